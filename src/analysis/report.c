@@ -1,0 +1,66 @@
+#include "analysis/report.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+
+struct hs_report *hs_report_create(void)
+{
+    struct hs_report *report = hs_alloc(1, sizeof(*report));
+    if (!report)
+        return NULL;
+    report->process = (struct hs_process_row){
+        .pid = HS_UNKNOWN,
+        .rank = HS_UNKNOWN,
+        .source = "",
+        .command = "",
+        .python = "",
+        .python_layout = "",
+        .pause_seconds = -1,
+    };
+    report->memory = (struct hs_ledger){
+        .rss = HS_UNKNOWN,
+        .swap = HS_UNKNOWN,
+        .limit = HS_UNKNOWN,
+        .limit_used = HS_UNKNOWN,
+        .job_bytes = HS_UNKNOWN,
+    };
+    return report;
+}
+
+void hs_report_destroy(struct hs_report *report)
+{
+    if (report)
+        hs_arena_deinit(&report->arena);
+    hs_free(report);
+}
+
+int64_t hs_weight_tensor_bytes(const struct hs_report *report, const struct hs_weight *weight)
+{
+    int64_t sum = 0;
+    for (size_t device = 0; weight->tensor_bytes && device < report->devices.count; device++)
+        sum += weight->tensor_bytes[device];
+    return sum;
+}
+
+void hs_report_add_finding(struct hs_report *report, struct hs_finding finding)
+{
+    const char **strings[] = {&finding.kind, &finding.path,     &finding.message,
+                              &finding.fix,  &finding.location, &finding.function};
+    for (size_t index = 0; index < HS_COUNT(strings); index++)
+        if (*strings[index])
+            *strings[index] = hs_arena_string(&report->arena, *strings[index]);
+
+    size_t count = report->findings.count;
+    struct hs_finding *items = hs_arena_alloc(&report->arena, count + 1, sizeof(*items));
+    if (!items)
+        return;
+    size_t place = 0;
+    while (place < count && report->findings.items[place].bytes >= finding.bytes)
+        place++;
+    for (size_t index = 0; index < count; index++)
+        items[index + (index >= place)] = report->findings.items[index];
+    items[place] = finding;
+    report->findings.items = items;
+    report->findings.count = count + 1;
+}

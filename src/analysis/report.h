@@ -1,0 +1,205 @@
+/*
+ * The result of an analysis: a plain value that refers to no target, and that every output format prints.
+ * Its strings are inert (base/text.h), and they and its arrays live in its arena. A string marked "or NULL"
+ * may be absent, and a figure that cannot be told is HS_UNKNOWN.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+/* An array in a report's arena. hs_vec_each works on it. */
+#define HS_LIST(type) \
+    struct {          \
+        type *items;  \
+        size_t count; \
+    }
+
+/* Copies a vector's items into a list. */
+#define hs_list_copy(arena, list, vec)                                                                       \
+    ((list)->items = hs_arena_copy((arena), (vec)->items, (vec)->count, sizeof(__typeof__(*(list)->items))), \
+     (list)->count = (list)->items ? (vec)->count : 0)
+
+typedef HS_LIST(const char *) hs_string_list;
+
+/* The three measures. In a growth row they are changes, and may be negative. */
+struct hs_weight {
+    int64_t *tensor_bytes; /* one for each of the report's devices; NULL stands for all zeros */
+    int64_t graph_nodes;
+    int64_t host_bytes;
+};
+
+/* So many things of one sort, and their bytes. */
+struct hs_tally {
+    const char *name;
+    int64_t count, bytes;
+};
+typedef HS_LIST(struct hs_tally) hs_tallies;
+
+struct hs_part {
+    const char *path;
+    const char *type;
+    struct hs_weight weight;
+};
+
+struct hs_chain_step {
+    const char *step; /* "train()", ".losses", "[3]" */
+    const char *type; /* of what the step leads to */
+};
+
+/* One way in which something is kept alive: the steps from a root, which join to a path. */
+struct hs_chain {
+    const char *root;
+    HS_LIST(struct hs_chain_step) steps;
+};
+
+/* What is inside a holder. Each list is largest first, and cut to a few entries. */
+struct hs_contents {
+    hs_tallies types;       /* Python objects by type, with their host bytes */
+    hs_tallies tensors;     /* by "float32[1024, 1024] cpu", with their storages' bytes */
+    hs_tallies graph_nodes; /* by kind, with their host bytes */
+    hs_tallies saved;       /* saved tensors by operation, as in "TanhBackward0.result" */
+    HS_LIST(struct hs_part) children;
+    HS_LIST(struct hs_chain) kept_by;
+};
+
+struct hs_holder {
+    const char *path;
+    hs_string_list also_held_by; /* the most telling first */
+    bool has_more_owners;        /* also_held_by was cut */
+    const char *root;            /* "module", "frame", "interpreter", "native" or "garbage" */
+    const char *location;        /* "train.py:41", or NULL */
+    const char *type;
+    int64_t length, capacity; /* items now, and the most that a bounded container takes */
+    int64_t tensors;
+    struct hs_weight weight;
+    const char *summary; /* a few words on what is in it: "float32[1024, 1024]", "Adam state"; or "" */
+    struct hs_contents *contents; /* or NULL */
+
+    /* Growth rows only. There `length` and `tensors` are changes too. */
+    struct {
+        double tensor_bytes, graph_nodes, host_bytes, items;
+    } per_second;
+    bool is_steady; /* it rose from look to look, so it is a trend and no swing */
+};
+typedef HS_LIST(struct hs_holder) hs_holder_list;
+
+struct hs_finding {
+    const char *kind;     /* "graph-kept" and so on */
+    const char *path;     /* "" if no variable is to blame */
+    const char *message;  /* what is wrong, with its evidence, in a sentence or two */
+    const char *fix;      /* what to change */
+    const char *location; /* "train.py:41", or NULL */
+    const char *function; /* "train()", or NULL */
+    int64_t bytes;        /* the memory at stake, which orders the findings */
+};
+
+struct hs_ledger_part {
+    const char *key;   /* the JSON name: "malloc_free" */
+    const char *title; /* "free in malloc" */
+    int64_t bytes;
+    hs_tallies groups; /* what it is made of, where that is known */
+};
+
+struct hs_gpu_row {
+    const char *device;
+    int64_t process_bytes, tensor_bytes, total_bytes;
+};
+
+struct hs_ledger {
+    int64_t rss; /* the parts add up to it */
+    int64_t swap, limit, limit_used;
+    int64_t job_bytes;     /* what the process and its children really use together: the sum of their PSS */
+    const char *allocator; /* "glibc", "jemalloc", ...; or NULL */
+    HS_LIST(struct hs_ledger_part) parts;
+    HS_LIST(struct hs_gpu_row) gpus;
+};
+
+struct hs_child_row {
+    int64_t pid, parent;
+    const char *name;
+    int64_t rss, pss, uss;
+    int64_t copied_bytes; /* of the parent's pages */
+};
+
+struct hs_stack_frame {
+    const char *function, *file;
+    int line;
+};
+
+struct hs_stack {
+    int64_t thread_id;
+    const char *name;                      /* or NULL */
+    const char *exception;                 /* or NULL */
+    HS_LIST(struct hs_stack_frame) frames; /* outermost first */
+};
+
+struct hs_process_row {
+    int64_t pid, rank;
+    const char *source; /* "attach", "core", "dump" or "gdb" */
+    const char *command;
+    const char *host; /* or NULL */
+    const char *python, *python_layout;
+    const char *torch, *torch_layout; /* NULL without torch; a layout reads "shipped 2.3.1" */
+    double pause_seconds;             /* negative if heapscope did not pause it */
+    double started_at, captured_at;   /* seconds since 1970; 0 if unknown */
+    int signal;                       /* the one that ended it, or 0 */
+    const char *trigger;              /* why a supervisor captured it, as a sentence; or NULL */
+    int64_t missing_bytes;            /* not 0 in a partial report */
+};
+
+/* One look at the process. */
+struct hs_sample {
+    double seconds; /* since the first */
+    int64_t rss, tensor_bytes, graph_nodes;
+};
+
+struct hs_growth {
+    double seconds;
+    int64_t looks;
+    hs_holder_list rows;
+    HS_LIST(struct hs_ledger_part) parts; /* changes */
+    int64_t rss_change;
+    double seconds_to_limit; /* negative if nothing grows or no limit is known */
+};
+
+/* What `show` and `why` answer. */
+struct hs_inspection {
+    struct hs_holder subject; /* with its contents */
+    hs_addr address;
+    bool is_why; /* the question was what keeps it, so the chains come first */
+};
+
+struct hs_report {
+    struct hs_process_row process;
+    hs_string_list devices;
+    int64_t python_objects, tensors;
+    struct hs_weight totals;
+    hs_holder_list holders; /* all of them: they add up to `totals`; formats choose the top ones */
+    HS_LIST(struct hs_finding) findings;
+    struct hs_ledger memory;
+    HS_LIST(struct hs_child_row) children;
+    HS_LIST(struct hs_stack) stacks;
+    HS_LIST(struct hs_sample) timeline;
+    struct hs_growth *growth;         /* or NULL */
+    struct hs_inspection *inspection; /* or NULL; if set, formats print this and not the holders */
+    hs_string_list warnings;
+    struct hs_arena arena;
+};
+
+/* An empty report whose figures are all unknown, or NULL. */
+struct hs_report *hs_report_create(void);
+void hs_report_destroy(struct hs_report *report);
+/* Over all devices. */
+int64_t hs_weight_tensor_bytes(const struct hs_report *report, const struct hs_weight *weight);
+/* Copies the finding and its strings, and keeps the list ordered by the bytes at stake. */
+void hs_report_add_finding(struct hs_report *report, struct hs_finding finding);
+
+/* The reports of several processes of one job, side by side. */
+struct hs_job_report {
+    HS_LIST(struct hs_report *) ranks; /* by rank, then by host and pid */
+    /* The one that differs from the others, or NULL; its holder that differs most; and a sentence on that. */
+    const struct hs_report *outlier;
+    const char *outlier_path, *outlier_message;
+    struct hs_arena arena;
+};

@@ -1,0 +1,36 @@
+/*
+ * All of heapscope's own memory.
+ *
+ * Large blocks are mapped: on huge pages while the budget lasts, from unlinked files in the spool folder
+ * after that. So --max-memory needs no care from callers.
+ *
+ * An allocation can fail, and a caller must then not crash or leak. It need not report the failure: every
+ * one is counted, and whoever hands a result to the user compares hs_alloc_failures() before and after,
+ * and gives an error in place of a result that may lack something. Safe to call from any thread.
+ */
+#pragma once
+
+#include "base/common.h"
+
+/* Blocks of at least this size start on a page boundary. */
+#define HS_ALLOC_LARGE (256 * HS_KIB)
+
+/* `count` zeroed items, or NULL. */
+void *hs_alloc(size_t count, size_t size) HS_MUST_CHECK;
+/* Like realloc: the added part is not zeroed, and on failure `block` stays valid. */
+void *hs_resize(void *block, size_t count, size_t size) HS_MUST_CHECK;
+void hs_free(void *block);
+char *hs_strdup(const char *string) HS_MUST_CHECK;
+char *hs_format(const char *format, ...) HS_PRINTF(1, 2) HS_MUST_CHECK;
+
+static inline void hs_free_at(void *pointer_to_block)
+{
+    hs_free(*(void **)pointer_to_block);
+}
+#define HS_AUTO_FREE HS_CLEANUP(hs_free_at)
+
+/* Keeps anonymous memory under `bytes`; 0 lifts the limit. `spool_folder` must outlive the setting. */
+void hs_alloc_set_budget(uint64_t bytes, const char *spool_folder);
+uint64_t hs_alloc_failures(void);
+/* Fault injection: the `n`th allocation from now fails; 0 turns it off. */
+void hs_alloc_fail_nth(uint64_t n);

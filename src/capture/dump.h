@@ -1,0 +1,10 @@
+/* Writes a snapshot as a small, self-contained core. doc/formats.md describes the file. */
+#pragma once
+
+#include "base/progress.h"
+#include "target/target.h"
+
+/* The file has mode 0600, and takes its name only once it is whole. `size` gets its length, and may be NULL.
+ */
+struct hs_error *hs_dump_write(struct hs_target *target, const char *path, const struct hs_progress *progress,
+                               uint64_t *size);

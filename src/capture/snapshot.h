@@ -1,0 +1,17 @@
+/*
+ * A consistent copy of a running process, less its tensor payloads, taken in one short pause.
+ * It never writes to the target or runs code in it, and the target runs on whatever happens to heapscope.
+ */
+#pragma once
+
+#include "base/progress.h"
+#include "target/target.h"
+
+struct hs_snapshot_options {
+    double max_pause_seconds; /* resume the target and give up after this long; 0 for the default */
+    const struct hs_progress *progress;
+};
+
+/* The target carries its layouts as attachments, so it can be analysed or dumped. */
+struct hs_error *hs_snapshot_take(int64_t pid, const struct hs_snapshot_options *options,
+                                  struct hs_target **target);

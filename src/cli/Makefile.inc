@@ -1,0 +1,1 @@
+heapscope_SOURCES += src/cli/main.c

@@ -1,0 +1,151 @@
+#include "graph/graph.h"
+
+#include <string.h>
+
+#include "graph/index.h"
+
+#define LARGEST_BLOCK (2 * HS_GIB)
+/* Far above any real allocation, and it bounds the blocks that one corrupt length can make. */
+#define LARGEST_ALLOCATION (4096 * HS_GIB)
+#define MOST_ITEMS (UINT32_MAX - 16)
+enum {
+    NODES_PER_TICK = 1 << 16
+};
+
+struct hs_error *hs_graph_init(struct hs_graph *graph)
+{
+    *graph = (struct hs_graph){.index = hs_alloc(1, sizeof(struct hs_node_index))};
+    hs_graph_add_type(graph, (struct hs_type){.name = "", .kind = HS_KIND_SYNTHETIC});
+    if (!graph->index || !graph->types.count || hs_graph_add_node(graph, 0, 0, HS_UNCOUNTED) != HS_TOP_NODE)
+        return hs_error_no_memory();
+    return NULL;
+}
+
+void hs_graph_deinit(struct hs_graph *graph)
+{
+    hs_vec_deinit(&graph->nodes);
+    hs_vec_deinit(&graph->edge_targets);
+    hs_vec_deinit(&graph->edge_labels);
+    hs_vec_deinit(&graph->types);
+    hs_vec_deinit(&graph->blocks);
+    hs_vec_deinit(&graph->payloads);
+    hs_vec_deinit(&graph->roots);
+    hs_vec_deinit(&graph->devices);
+    hs_arena_deinit(&graph->arena);
+    if (graph->index)
+        hs_arena_deinit(&graph->index->tables);
+    hs_free(graph->index);
+    graph->index = NULL;
+}
+
+uint32_t hs_graph_add_type(struct hs_graph *graph, struct hs_type type)
+{
+    type.name = hs_arena_string(&graph->arena, type.name);
+    return hs_vec_push(&graph->types, type) ? (uint32_t)graph->types.count - 1 : 0;
+}
+
+uint32_t hs_graph_device(struct hs_graph *graph, const char *name)
+{
+    for (uint32_t device = 0; device < graph->devices.count; device++)
+        if (strcmp(graph->devices.items[device], name) == 0)
+            return device;
+    name = hs_arena_string(&graph->arena, name);
+    return hs_vec_push(&graph->devices, name) ? (uint32_t)graph->devices.count - 1 : 0;
+}
+
+hs_node hs_graph_find(const struct hs_graph *graph, hs_addr address)
+{
+    /* Node 0 has no address, so 0 can mean none. The low bit tells the two words of the 16 bytes apart. */
+    const uint32_t *entry = hs_index_find(graph->index, address);
+    return entry && *entry && (uint64_t)(*entry & 1) << 3 == address % 16 ? *entry >> 1 : HS_NO_NODE;
+}
+
+hs_node hs_graph_add_node(struct hs_graph *graph, hs_addr address, uint32_t type, uint32_t references)
+{
+    hs_node node = (hs_node)graph->nodes.count;
+    uint32_t *entry = address ? hs_index_make(graph->index, address) : NULL;
+    if (node >= MOST_ITEMS / 2 || address % 8 || (address && (!entry || *entry)))
+        return HS_NO_NODE;
+    if (!hs_vec_push(&graph->nodes,
+                     (struct hs_node_info){.address = address, .type = type, .references = references}))
+        return HS_NO_NODE;
+    if (entry)
+        *entry = node << 1 | (address >> 3 & 1);
+    return node;
+}
+
+static void move_edges_to_end(struct hs_graph *graph, struct hs_node_info *info)
+{
+    size_t end = graph->edge_targets.count;
+    memcpy(graph->edge_targets.items + end, graph->edge_targets.items + info->first_edge,
+           info->edge_count * sizeof(hs_node));
+    memcpy(graph->edge_labels.items + end, graph->edge_labels.items + info->first_edge,
+           info->edge_count * sizeof(hs_edge_label));
+    for (uint32_t edge = 0; edge < info->edge_count; edge++)
+        graph->edge_labels.items[info->first_edge + edge] |= HS_EDGE_DROPPED;
+    graph->edge_targets.count = graph->edge_labels.count = end + info->edge_count;
+}
+
+void hs_graph_add_edge(struct hs_graph *graph, hs_node from, hs_node to, hs_edge_label label)
+{
+    if (from == HS_NO_NODE || to == HS_NO_NODE)
+        return;
+    struct hs_node_info *info = &graph->nodes.items[from];
+    size_t end = graph->edge_targets.count;
+    bool is_last = info->first_edge + info->edge_count == end;
+    size_t wanted = end + 1 + (is_last ? 0 : info->edge_count);
+    /* Past the last index, asking for the impossible makes it a counted failure. */
+    if (wanted > MOST_ITEMS)
+        wanted = SIZE_MAX;
+    if (!hs_vec_reserve(&graph->edge_targets, wanted) || !hs_vec_reserve(&graph->edge_labels, wanted))
+        return;
+    if (!is_last) {
+        if (info->edge_count)
+            move_edges_to_end(graph, info);
+        info->first_edge = (uint32_t)end;
+    }
+    graph->edge_targets.items[graph->edge_targets.count++] = to;
+    graph->edge_labels.items[graph->edge_labels.count++] = label;
+    info->edge_count++;
+}
+
+void hs_graph_add_block(struct hs_graph *graph, hs_node owner, hs_addr address, uint64_t size,
+                        enum hs_block_class class)
+{
+    if (owner == HS_NO_NODE || size > LARGEST_ALLOCATION)
+        return;
+    while (size) {
+        uint32_t part = (uint32_t)HS_MIN(size, LARGEST_BLOCK);
+        hs_vec_push(&graph->blocks,
+                    (struct hs_block){.address = address, .class = class, .size = part, .owner = owner});
+        address += part;
+        size -= part;
+    }
+}
+
+void hs_graph_add_root(struct hs_graph *graph, hs_node node, enum hs_root root, const char *name)
+{
+    if (node == HS_NO_NODE)
+        return;
+    name = name ? hs_arena_string(&graph->arena, name) : NULL;
+    hs_vec_push(&graph->roots, (struct hs_root_entry){.node = node, .root = root, .name = name});
+}
+
+void hs_graph_set_expander(struct hs_graph *graph, enum hs_kind kind, hs_expander *expand, void *context)
+{
+    graph->expanders[kind].expand = expand;
+    graph->expanders[kind].context = context;
+}
+
+struct hs_error *hs_graph_expand(struct hs_graph *graph, const struct hs_progress *progress)
+{
+    while (graph->expanded < graph->nodes.count) {
+        hs_node node = (hs_node)graph->expanded++;
+        if (node % NODES_PER_TICK == 0)
+            HS_TRY(hs_progress_tick(progress, "walking the heap"));
+        enum hs_kind kind = hs_graph_type(graph, node)->kind;
+        if (graph->expanders[kind].expand)
+            graph->expanders[kind].expand(graph->expanders[kind].context, node);
+    }
+    return NULL;
+}

@@ -1,0 +1,176 @@
+/*
+ * The heap as a graph: nodes are objects, edges are owning references. Walkers fill it; nothing here reads
+ * a target or knows a Python or torch type. Nodes are 32-bit indices into flat arrays.
+ *
+ * Walking is breadth first and never recurses: hs_graph_add_node queues a node, and hs_graph_expand later
+ * hands it to the expander of its kind, which adds its edges and blocks.
+ *
+ * Out of memory, additions are dropped and counted (base/alloc.h), and each function here accepts HS_NO_NODE.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/progress.h"
+#include "base/vec.h"
+#include "graph/edge.h"
+
+typedef uint32_t hs_node;
+typedef HS_VEC(hs_node) hs_nodes;
+#define HS_NO_NODE UINT32_MAX
+/* The node above all roots. */
+#define HS_TOP_NODE UINT32_C(0)
+
+/* Which walker expands a node. */
+enum hs_kind {
+    HS_KIND_SYNTHETIC, /* never expanded: whoever makes it adds its edges */
+    HS_KIND_OBJECT,    /* a Python object */
+    HS_KIND_FRAME,     /* a running frame that is no object */
+    HS_KIND_TENSOR,    /* a TensorImpl */
+    HS_KIND_STORAGE,   /* a StorageImpl */
+    HS_KIND_AUTOGRAD,  /* an autograd node: the report's "graph nodes" */
+    HS_KIND_NATIVE,    /* any other shared C++ object on the way to those */
+    HS_KIND_COUNT,
+};
+
+/* What a type is to someone who looks for a variable to edit. */
+enum hs_role {
+    HS_ROLE_OTHER, /* leaves, and types with no better role: iterators, capsules, unknown C types */
+    HS_ROLE_MODULE,
+    HS_ROLE_FRAME,     /* running frames and frame objects */
+    HS_ROLE_GENERATOR, /* also coroutines; its locals are its own edges */
+    HS_ROLE_CLASS,
+    HS_ROLE_FUNCTION, /* functions, methods, partials, descriptors, lru_cache wrappers */
+    HS_ROLE_CELL,
+    HS_ROLE_INSTANCE,  /* anything with named attributes: SimpleNamespace and thread-locals too */
+    HS_ROLE_EXCEPTION, /* exceptions and tracebacks */
+    HS_ROLE_MAPPING,   /* dict and its subclasses */
+    HS_ROLE_SEQUENCE,  /* list, tuple, deque, set, SimpleQueue, and their subclasses */
+    HS_ROLE_ARRAY,     /* numpy arrays */
+    HS_ROLE_TENSOR,    /* Python tensors and storages, and their C++ halves */
+};
+
+enum hs_type_flags {
+    HS_TYPE_MODEL = 1 << 0,     /* derives from torch.nn.Module */
+    HS_TYPE_OPTIMIZER = 1 << 1, /* derives from torch.optim.Optimizer */
+    HS_TYPE_INDEXED =
+        1 << 2, /* a model whose parts are reached by []: Sequential, ModuleList, ModuleDict... */
+    HS_TYPE_BUILTIN = 1 << 3, /* defined in C */
+};
+
+struct hs_type {
+    const char *name; /* inert and short: "list", "ResNet", "MulBackward0" */
+    enum hs_kind kind;
+    enum hs_role role;
+    unsigned flags;
+    const void *plan; /* the walker's own */
+};
+
+/* Why a node is alive, strongest first. Modules and frames rank alike. */
+enum hs_root {
+    HS_ROOT_MODULE,
+    HS_ROOT_FRAME,
+    HS_ROOT_INTERPRETER,
+    HS_ROOT_NATIVE,
+    HS_ROOT_GARBAGE,
+};
+
+/* A node whose count is unknown, or who is immortal: it is never taken for natively held on that account. */
+#define HS_UNCOUNTED UINT32_MAX
+
+struct hs_node_info {
+    hs_addr address; /* 0 for a synthetic node */
+    uint32_t type;
+    uint32_t references; /* the strong count that the object itself records */
+    uint32_t first_edge, edge_count;
+};
+
+enum hs_block_class {
+    HS_BLOCK_PYTHON, /* objects, and their item arrays and hash tables */
+    HS_BLOCK_ARRAY,  /* numpy buffers */
+    HS_BLOCK_TORCH,  /* tensor and graph bookkeeping */
+};
+
+/* Host memory that a node owns. A node's host bytes are the sum of its blocks. */
+struct hs_block {
+    hs_addr address : 56; /* where the allocation starts, any header before the object included */
+    uint64_t class : 8;
+    uint32_t size; /* a larger allocation is several blocks, end to end */
+    hs_node owner;
+};
+
+/* Tensor data that a node owns. Payloads never overlap. */
+struct hs_payload {
+    hs_addr address;
+    uint64_t size;
+    hs_node owner;
+    uint32_t device; /* an index into `devices` */
+};
+
+struct hs_root_entry {
+    hs_node node;
+    enum hs_root root;
+    const char
+        *name; /* inert: "__main__", "train()", "<thread 2 state>"; NULL for native and garbage roots */
+};
+
+struct hs_graph;
+typedef void hs_expander(void *context, hs_node node);
+
+struct hs_graph {
+    HS_VEC(struct hs_node_info) nodes;
+    HS_VEC(hs_node) edge_targets;
+    HS_VEC(hs_edge_label) edge_labels;
+    HS_VEC(struct hs_type) types;
+    HS_VEC(struct hs_block) blocks;
+    HS_VEC(struct hs_payload) payloads;
+    HS_VEC(struct hs_root_entry) roots;
+    hs_strings devices;
+    uint64_t folded_objects; /* leaves with one owner, which are blocks of that owner and no nodes */
+    struct hs_arena arena;
+
+    struct hs_node_index *index;
+    size_t expanded;
+    struct {
+        hs_expander *expand;
+        void *context;
+    } expanders[HS_KIND_COUNT];
+};
+
+struct hs_error *hs_graph_init(struct hs_graph *graph);
+void hs_graph_deinit(struct hs_graph *graph);
+
+/* Copies the name. Type 0 is the synthetic one, which is also what this gives when out of memory. */
+uint32_t hs_graph_add_type(struct hs_graph *graph, struct hs_type type);
+/* The index of "cpu", "cuda:1" and so on, added if new. */
+uint32_t hs_graph_device(struct hs_graph *graph, const char *name);
+
+/* The node at exactly `address`, or HS_NO_NODE. */
+hs_node hs_graph_find(const struct hs_graph *graph, hs_addr address);
+/* Adds and queues a node. HS_NO_NODE if another starts in the same 16 bytes, as no two real objects do. */
+hs_node hs_graph_add_node(struct hs_graph *graph, hs_addr address, uint32_t type, uint32_t references);
+/* Quick while one node's edges are added in a row. Coming back to an earlier node moves its edges. */
+void hs_graph_add_edge(struct hs_graph *graph, hs_node from, hs_node to, hs_edge_label label);
+void hs_graph_add_block(struct hs_graph *graph, hs_node owner, hs_addr address, uint64_t size,
+                        enum hs_block_class class);
+/* Copies the name. A root is not one of the node's counted references. Frames are added outermost first. */
+void hs_graph_add_root(struct hs_graph *graph, hs_node node, enum hs_root root, const char *name);
+
+void hs_graph_set_expander(struct hs_graph *graph, enum hs_kind kind, hs_expander *expand, void *context);
+/* Expands every queued node, and those that they queue. It can be called again after more are added. */
+struct hs_error *hs_graph_expand(struct hs_graph *graph, const struct hs_progress *progress);
+
+static inline const struct hs_type *hs_graph_type(const struct hs_graph *graph, hs_node node)
+{
+    return &graph->types.items[graph->nodes.items[node].type];
+}
+
+static inline hs_addr hs_graph_address(const struct hs_graph *graph, hs_node node)
+{
+    return graph->nodes.items[node].address;
+}
+
+/* `edge` indexes edge_targets and edge_labels. */
+#define hs_graph_each_edge(edge, graph, node)                                  \
+    for (uint32_t edge = (graph)->nodes.items[node].first_edge,                \
+                  edge##_end = (edge) + (graph)->nodes.items[node].edge_count; \
+         (edge) < edge##_end; (edge)++)

@@ -1,0 +1,88 @@
+/*
+ * The CPython walker: finds the interpreter in a target, and turns its heap into graph nodes.
+ *
+ *     hs_python_open      finds the interpreter, and a layout that passes its checks
+ *     hs_python_extend    (other walkers) claim their own C types
+ *     hs_python_begin     queues the roots and every object that the collector tracks
+ *     hs_graph_expand     walks
+ *
+ * Bad memory is a counted warning on the target, never an error or a crash. All text that comes out is inert.
+ */
+#pragma once
+
+#include "base/text.h"
+#include "graph/graph.h"
+#include "layout/layout.h"
+#include "target/target.h"
+
+struct hs_python;
+
+/* Refuses a target that is not CPython, or is one that it cannot read. It works on a running target too. */
+struct hs_error *hs_python_open(struct hs_target *target, const struct hs_progress *progress,
+                                struct hs_python **python);
+void hs_python_destroy(struct hs_python *python);
+/* A quick look, which needs no layout. */
+bool hs_python_is_present(struct hs_target *target);
+
+const char *hs_python_version(const struct hs_python *python);
+const struct hs_layout *hs_python_layout(const struct hs_python *python);
+/* A module's global, or 0. It needs no graph: this is how torch.version.__version__ is read. */
+hs_addr hs_python_global(struct hs_python *python, const char *module, const char *name);
+
+/* How another walker takes over a C type and its subclasses. */
+struct hs_python_extension {
+    const char *type_name; /* the tp_name of the C type: "torch._C.TensorBase", "numpy.ndarray" */
+    /* For types with no fixed name; used if `type_name` is NULL. It is asked once about each C type. */
+    bool (*claims)(void *context, hs_addr type, const char *type_name);
+    enum hs_role role;
+    /* Adds the edges and blocks of the C part, in place of a scan. Class, dict and slots are done already. */
+    void (*expand)(void *context, hs_node node, hs_addr object);
+    void *context;
+};
+void hs_python_extend(struct hs_python *python, struct hs_python_extension extension);
+
+struct hs_error *hs_python_begin(struct hs_python *python, struct hs_graph *graph);
+/* Adds the edge from `from` to the object at `object`, queued if new. It ignores 0, and warns of a
+ * non-object. */
+void hs_python_link(struct hs_python *python, hs_node from, hs_addr object, hs_edge_label label);
+/* Whether `address` looks like a live object. It never warns, so it can test a guess. */
+bool hs_python_is_object(struct hs_python *python, hs_addr address);
+/* Its reference count, or HS_UNCOUNTED. */
+uint32_t hs_python_references(struct hs_python *python, hs_addr object);
+
+/* Appends at most `most` characters of a str. False if it is none. */
+bool hs_python_append_str(struct hs_python *python, hs_addr object, size_t most, struct hs_text *text);
+/* Appends a dict key as Python would spell it: 'loss', 12, (0, 'a'), None; else <Parameter>. */
+void hs_python_append_key(struct hs_python *python, hs_addr object, struct hs_text *text);
+bool hs_python_is_str(struct hs_python *python, hs_addr object);
+/* len() of a builtin container, a subclass of one or an lru_cache; else HS_UNKNOWN. */
+int64_t hs_python_length(struct hs_python *python, hs_addr object);
+/* The maxlen of a deque or the maxsize of an lru_cache; else HS_UNKNOWN. */
+int64_t hs_python_capacity(struct hs_python *python, hs_addr object);
+
+struct hs_code_place {
+    const char *function; /* qualified where the version records it; NULL for a module */
+    const char *file;     /* or NULL */
+    int line;             /* or 0 */
+};
+
+/* Where a frame or generator is now, where a function is defined, or a module's file. It lives as the graph
+ * does. */
+bool hs_python_place(struct hs_python *python, hs_node node, struct hs_code_place *place);
+/*
+ * The line on which a frame's, generator's or function's code changes the variable or attribute `name`: where
+ * it last stores to it or calls a method on it such as append, else where it last mentions it. 0 if it never
+ * does.
+ */
+int hs_python_line_changing(struct hs_python *python, hs_node node, const char *name);
+
+struct hs_python_thread {
+    int64_t id;            /* the kernel's, or HS_UNKNOWN */
+    const char *name;      /* threading's, or NULL */
+    hs_nodes frames;       /* outermost first */
+    const char *exception; /* the type's name of one that is being raised or handled, or NULL */
+};
+
+/* The main thread first. Valid after hs_python_begin. */
+const struct hs_python_thread *hs_python_threads(const struct hs_python *python, size_t *count);
+bool hs_python_collector_enabled(const struct hs_python *python);

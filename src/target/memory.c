@@ -1,0 +1,121 @@
+#include "target/memory.h"
+
+#include "base/alloc.h"
+
+#define BRANCHES (HS_ADDRESS_LIMIT >> 32)
+
+bool hs_memory_init(struct hs_memory *memory, hs_pager *pager, void *pager_context)
+{
+    *memory = (struct hs_memory){.pager = pager, .pager_context = pager_context};
+    memory->branches = hs_alloc(BRANCHES, sizeof(struct hs_memory_branch *));
+    return memory->branches;
+}
+
+void hs_memory_clear(struct hs_memory *memory)
+{
+    for (size_t index = 0; memory->branches && index < BRANCHES; index++) {
+        struct hs_memory_branch *branch = memory->branches[index];
+        if (!branch)
+            continue;
+        for (size_t leaf = 0; leaf < HS_MEMORY_FANOUT; leaf++)
+            hs_free(branch->leaves[leaf]);
+        hs_free(branch);
+        memory->branches[index] = NULL;
+    }
+}
+
+void hs_memory_deinit(struct hs_memory *memory)
+{
+    hs_memory_clear(memory);
+    hs_free(memory->branches);
+    memory->branches = NULL;
+}
+
+static struct hs_memory_leaf *find_leaf(const struct hs_memory *memory, hs_addr address)
+{
+    const struct hs_memory_branch *branch = memory->branches[address >> 32];
+    return branch ? branch->leaves[(address >> 22) % HS_MEMORY_FANOUT] : NULL;
+}
+
+static struct hs_memory_leaf *make_leaf(struct hs_memory *memory, hs_addr address)
+{
+    struct hs_memory_branch **branch = &memory->branches[address >> 32];
+    if (!*branch)
+        *branch = hs_alloc(1, sizeof(**branch));
+    if (!*branch)
+        return NULL;
+    struct hs_memory_leaf **leaf = &(*branch)->leaves[(address >> 22) % HS_MEMORY_FANOUT];
+    if (!*leaf)
+        *leaf = hs_alloc(1, sizeof(**leaf));
+    return *leaf;
+}
+
+static size_t index_in_leaf(hs_addr address)
+{
+    return address / HS_GRANULE % HS_MEMORY_FANOUT;
+}
+
+static void set_granule(struct hs_memory_leaf *leaf, hs_addr address, const uint8_t *bytes)
+{
+    size_t index = index_in_leaf(address);
+    leaf->granules[index] = bytes;
+    if (!bytes)
+        leaf->missing[index / 64] |= UINT64_C(1) << index % 64;
+}
+
+bool hs_memory_place(struct hs_memory *memory, struct hs_range range, const uint8_t *bytes)
+{
+    if (range.end > HS_ADDRESS_LIMIT || range.start % HS_GRANULE || range.end % HS_GRANULE)
+        return false;
+    for (hs_addr address = range.start; address < range.end; address += HS_GRANULE) {
+        struct hs_memory_leaf *leaf = make_leaf(memory, address);
+        if (!leaf)
+            return false;
+        set_granule(leaf, address, bytes ? bytes + (address - range.start) : NULL);
+    }
+    return true;
+}
+
+const uint8_t *hs_memory_page_in(struct hs_memory *memory, hs_addr address)
+{
+    if (address >= HS_ADDRESS_LIMIT || !memory->pager)
+        return NULL;
+    struct hs_memory_leaf *leaf = find_leaf(memory, address);
+    size_t index = index_in_leaf(address);
+    if (leaf && leaf->missing[index / 64] >> index % 64 & 1)
+        return NULL;
+    const uint8_t *granule = memory->pager(memory->pager_context, hs_align_down(address, HS_GRANULE));
+    /* A miss makes no leaf: wild pointers must not grow the table. */
+    leaf = granule ? make_leaf(memory, address) : find_leaf(memory, address);
+    if (leaf)
+        set_granule(leaf, address, granule);
+    return granule ? granule + address % HS_GRANULE : NULL;
+}
+
+bool hs_memory_copy(struct hs_memory *memory, hs_addr address, void *out, size_t size)
+{
+    for (uint8_t *next = out; size;) {
+        const uint8_t *bytes = hs_memory_at(memory, address);
+        if (!bytes)
+            return false;
+        size_t length = HS_MIN(size, HS_GRANULE - address % HS_GRANULE);
+        memcpy(next, bytes, length);
+        next += length;
+        address += length;
+        size -= length;
+    }
+    return true;
+}
+
+bool hs_read_string(struct hs_memory *memory, hs_addr address, char *out, size_t capacity)
+{
+    size_t length = 0;
+    for (; length + 1 < capacity; length++) {
+        const uint8_t *byte = hs_memory_at(memory, address + length);
+        out[length] = (char)(byte ? *byte : 0);
+        if (!out[length])
+            return byte;
+    }
+    out[length] = '\0';
+    return true;
+}

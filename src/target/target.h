@@ -1,0 +1,131 @@
+/*
+ * A process as the walkers see it: bytes, mappings, modules, and facts about the process. A live process, a
+ * snapshot, a core, a dump and gdb each fill in this same value, so one engine serves them all.
+ *
+ * Strings are raw bytes from the target unless marked inert. A figure that a source cannot tell is
+ * HS_UNKNOWN.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/warnings.h"
+#include "target/memory.h"
+
+enum hs_source {
+    HS_SOURCE_LIVE,     /* read page by page while it runs: only for what does not change */
+    HS_SOURCE_SNAPSHOT, /* copied during one pause */
+    HS_SOURCE_CORE,
+    HS_SOURCE_DUMP,
+    HS_SOURCE_DEBUGGER,
+};
+
+enum hs_mapping_flags {
+    HS_MAPPING_READ = 1 << 0,
+    HS_MAPPING_WRITE = 1 << 1,
+    HS_MAPPING_EXECUTE = 1 << 2,
+    HS_MAPPING_SHARED = 1 << 3,
+    HS_MAPPING_FILE = 1 << 4,
+    HS_MAPPING_DEVICE = 1 << 5, /* never read */
+};
+
+struct hs_mapping {
+    struct hs_range range;
+    unsigned flags;
+    uint64_t file_offset;
+    const char *name;       /* a path, "[heap]", "[stack]", or "" */
+    int64_t resident_bytes; /* as the kernel counted them */
+    int64_t anonymous_bytes;
+};
+
+/* An ELF executable or library that is loaded. */
+struct hs_module {
+    const char *path; /* in the target's own mount namespace */
+    struct hs_range range;
+    hs_addr bias;
+    const char *build_id; /* hexadecimal, or NULL */
+    bool is_executable;
+};
+
+struct hs_thread {
+    int64_t id;
+    hs_addr stack_pointer, thread_pointer; /* 0 if unknown */
+};
+
+/* One process of the job's tree below the target. */
+struct hs_child {
+    int64_t pid, parent;
+    const char *name;
+    bool is_fork; /* it has not called exec since the target forked it */
+    int64_t rss, pss, uss;
+    hs_ranges copied; /* sorted: the target's pages of which this child now has a private copy */
+};
+
+struct hs_gpu_use {
+    const char *device; /* as the target numbers it: "cuda:0" */
+    int64_t process_bytes, total_bytes;
+};
+
+struct hs_process {
+    int64_t pid;
+    const char *command;    /* the arguments, joined by spaces */
+    const char *executable; /* or NULL */
+    const char *host;       /* or NULL */
+    int64_t rank;           /* from RANK and its like in the environment */
+    int64_t user_id;
+    double started_at, captured_at; /* seconds since 1970; 0 if unknown */
+    double pause_seconds;           /* negative if heapscope did not pause it */
+    int signal;                     /* the one that ended it, or 0 */
+    int64_t rss, pss, uss, swap;
+    int64_t memory_limit, memory_used; /* the nearest cgroup's, or the machine's */
+};
+
+/* Named bytes that travel with a target into its dump, such as its layouts or a supervisor's timeline. */
+struct hs_attachment {
+    const char *name;
+    const void *bytes;
+    size_t size;
+};
+
+struct hs_target;
+
+/* What differs between sources besides their pager. Any member may be NULL. */
+struct hs_target_operations {
+    /* Opens a file as the target sees it, for reading. Gives -1 if it is missing or not to be trusted. */
+    int (*open_file)(struct hs_target *target, const char *path);
+    void (*destroy)(void *state);
+};
+
+struct hs_target {
+    enum hs_source source;
+    uint16_t machine; /* EM_X86_64, EM_AARCH64 */
+    uint64_t page_size;
+    struct hs_memory memory;
+    struct hs_process process;
+    HS_VEC(struct hs_mapping) mappings; /* sorted and disjoint */
+    HS_VEC(struct hs_module) modules;   /* sorted */
+    HS_VEC(struct hs_thread) threads;
+    hs_ranges resident; /* sorted and disjoint: the pages that were in RAM; empty if the source cannot tell */
+    HS_VEC(struct hs_child) children;
+    HS_VEC(struct hs_gpu_use) gpus;
+    HS_VEC(struct hs_attachment) attachments;
+    int64_t missing_bytes; /* memory that the source should have and lacks, as in a truncated core */
+    hs_warnings warnings;  /* inert; every layer adds to these, and the report shows them */
+    struct hs_arena arena; /* owns the strings above */
+    const struct hs_target_operations *operations;
+    void *state; /* the source's own; also the pager's context */
+};
+
+/* An empty target whose facts are all unknown. It owns `state` from here on, even if this fails. */
+struct hs_error *hs_target_create(enum hs_source source, const struct hs_target_operations *operations,
+                                  hs_pager *pager, void *state, struct hs_target **target);
+void hs_target_destroy(struct hs_target *target);
+
+const struct hs_mapping *hs_target_mapping_at(const struct hs_target *target, hs_addr address);
+int hs_target_open_file(struct hs_target *target, const char *path);
+/* How many bytes of `range` were in RAM. */
+uint64_t hs_target_resident_in(const struct hs_target *target, struct hs_range range);
+
+/* Copies both name and bytes, in place of any attachment of that name. */
+void hs_target_attach(struct hs_target *target, const char *name, const void *bytes, size_t size);
+const struct hs_attachment *hs_target_attachment(const struct hs_target *target, const char *name);
