@@ -12,6 +12,8 @@ libheapscope_a_SOURCES += \
 	src/base/map.c \
 	src/base/map.h \
 	src/base/progress.h \
+	src/base/similar.c \
+	src/base/similar.h \
 	src/base/text.c \
 	src/base/text.h \
 	src/base/units.c \

@@ -1,1 +1,7 @@
-heapscope_SOURCES += src/cli/main.c
+heapscope_SOURCES += \
+	src/cli/arguments.c \
+	src/cli/arguments.h \
+	src/cli/command.h \
+	src/cli/console.c \
+	src/cli/console.h \
+	src/cli/main.c

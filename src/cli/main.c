@@ -1,4 +1,97 @@
-int main(void)
+#include "config.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/similar.h"
+#include "cli/command.h"
+#include "cli/console.h"
+
+enum {
+    EXIT_NO_REPORT = 1,
+    EXIT_USAGE = 2,
+    MOST_TYPOS = 2
+};
+
+static const struct hs_command *const commands[] = {
+    NULL,
+};
+
+static void print_help(FILE *stream)
 {
-    return 2;
+    (void)fputs("heapscope names the variable that holds a PyTorch job's memory.\n\n"
+                "Usage: heapscope COMMAND [OPTIONS]\n\nCommands:\n",
+                stream);
+    for (const struct hs_command *const *command = commands; *command; command++) {
+        char usage[40];
+        (void)snprintf(usage, sizeof(usage), "%s %s", (*command)->name, (*command)->operands);
+        (void)fprintf(stream, "  %-24s %s\n", usage, (*command)->summary);
+    }
+    (void)fputs("\n`heapscope COMMAND --help` gives a command's options and examples.\n"
+                "`heapscope --version` gives the version.\n",
+                stream);
+}
+
+static struct hs_error *find_command(const char *name, const struct hs_command **found)
+{
+    const char *nearest = NULL;
+    size_t least = MOST_TYPOS + 1;
+    for (const struct hs_command *const *command = commands; *command; command++) {
+        size_t distance = hs_edit_distance(name, (*command)->name);
+        if (distance == 0) {
+            *found = *command;
+            return NULL;
+        }
+        if (distance < least) {
+            least = distance;
+            nearest = (*command)->name;
+        }
+    }
+    struct hs_error *error = hs_error_new(HS_ERROR_USAGE, "there is no command '%s'", name);
+    if (*name && !name[strspn(name, "0123456789")])
+        return hs_error_remedy(error, "Did you mean `heapscope attach %s`?", name);
+    return nearest ? hs_error_remedy(error, "Did you mean `heapscope %s`?", nearest)
+                   : hs_error_remedy(error, "`heapscope --help` lists the commands.");
+}
+
+static struct hs_error *dispatch(int argc, char **argv, struct hs_arguments *arguments)
+{
+    bool is_help =
+        strcmp(argv[0], "help") == 0 || strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0;
+    if (is_help && argc == 1) {
+        print_help(stdout);
+        return NULL;
+    }
+    if (strcmp(argv[0], "--version") == 0 || strcmp(argv[0], "-V") == 0) {
+        puts(PACKAGE_STRING);
+        return NULL;
+    }
+    const struct hs_command *command = NULL;
+    HS_TRY(find_command(argv[is_help], &command));
+    struct hs_error *error = is_help ? NULL : hs_arguments_parse(command, argc, argv, arguments);
+    if (error)
+        return error->remedy ? error : hs_error_remedy(error, "See `heapscope %s --help`.", command->name);
+    if (is_help || arguments->wants_help) {
+        hs_print_command_help(command);
+        return NULL;
+    }
+    return command->run(arguments);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_help(stderr);
+        return EXIT_USAGE;
+    }
+    struct hs_arguments arguments = {0};
+    struct hs_error *error = dispatch(argc - 1, argv + 1, &arguments);
+    hs_console_clear();
+    hs_console_raise_interrupt();
+    if (!error)
+        return arguments.exit_status;
+    hs_console_error(error);
+    int status = error->kind == HS_ERROR_USAGE ? EXIT_USAGE : EXIT_NO_REPORT;
+    hs_error_destroy(error);
+    return arguments.exit_status ? arguments.exit_status : status;
 }

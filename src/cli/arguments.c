@@ -1,0 +1,193 @@
+#include <errno.h>
+#include <getopt.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "cli/command.h"
+#include "cli/console.h"
+
+enum {
+    DEFAULT_TOP = 10,
+    FIRST_LONG_OPTION = 256
+};
+
+static const struct option_row {
+    enum hs_option option;
+    const char *name, *value, *help;
+} rows[] = {
+    {HS_OPTION_FOR, "for", "DURATION", "look several times over 30s, 5m, ..., and report what grows"},
+    {HS_OPTION_ALL, "all", NULL, "inspect every rank under a launcher"},
+    {HS_OPTION_OUT, "out", "DIR", "where dumps and reports go"},
+    {HS_OPTION_LIMIT, "limit", "SIZE", "capture at this much memory: 8G, 512M, or 90% of the limit"},
+    {HS_OPTION_NO_HOOK, "no-hook", NULL, "put no start-up hook in the job's Python"},
+    {HS_OPTION_FORMAT, "format", "FORMAT", "text (the default), json, html or pprof"},
+    {HS_OPTION_OUTPUT, "output", "FILE", "write to FILE; a report's format follows its ending"},
+    {HS_OPTION_TOP, "top", "N", "rows for each measure (default 10; 0 is all)"},
+    {HS_OPTION_DEVICE, "device", "NAME", "count tensors on this device alone: cpu, cuda, cuda:1"},
+    {HS_OPTION_COLOR, "color", "WHEN", "auto (the default), always or never"},
+    {HS_OPTION_SYSROOT, "sysroot", "DIR", "find a core's binaries under DIR"},
+    {HS_OPTION_EXE, "exe", "FILE", "a core's Python executable"},
+    {HS_OPTION_MAX_PAUSE, "max-pause", "DURATION", "resume the process and give up after this long"},
+    {HS_OPTION_MAX_MEMORY, "max-memory", "SIZE", "use at most this much RAM, and spool the rest to TMPDIR"},
+};
+
+static bool parse_number(const char *text, long long most, long long *number)
+{
+    char *end = NULL;
+    errno = 0;
+    *number = strtoll(text, &end, 10);
+    return end != text && !*end && !errno && *number >= 0 && *number <= most;
+}
+
+struct hs_error *hs_parse_pid(const char *text, int64_t *pid)
+{
+    long long number = 0;
+    if (!parse_number(text, INT_MAX, &number) || !number)
+        return hs_error_remedy(hs_error_new(HS_ERROR_USAGE, "'%s' is not a process id", text),
+                               "`heapscope ps` lists the Python processes that can be inspected.");
+    *pid = number;
+    return NULL;
+}
+
+static struct hs_error *parse_top(const char *value, size_t *top)
+{
+    long long number = 0;
+    if (!parse_number(value, INT_MAX, &number))
+        return hs_error_new(HS_ERROR_USAGE, "--top takes a number of rows, or 0 for all, not '%s'", value);
+    *top = (size_t)number;
+    return NULL;
+}
+
+static struct hs_error *parse_color(const char *value, struct hs_arguments *arguments)
+{
+    arguments->render.colour = strcmp(value, "always") == 0;
+    if (strcmp(value, "auto") == 0)
+        arguments->given &= ~(unsigned)HS_OPTION_COLOR;
+    else if (!arguments->render.colour && strcmp(value, "never") != 0)
+        return hs_error_new(HS_ERROR_USAGE, "--color takes auto, always or never, not '%s'", value);
+    return NULL;
+}
+
+static struct hs_error *take_option(enum hs_option option, const char *value, struct hs_arguments *arguments)
+{
+    arguments->given |= option;
+    switch (option) {
+    case HS_OPTION_FORMAT:
+        return hs_format_parse(value, &arguments->render.format);
+    case HS_OPTION_TOP:
+        return parse_top(value, &arguments->render.top);
+    case HS_OPTION_COLOR:
+        return parse_color(value, arguments);
+    case HS_OPTION_FOR:
+        return hs_parse_duration(value, &arguments->for_seconds);
+    case HS_OPTION_MAX_PAUSE:
+        return hs_parse_duration(value, &arguments->max_pause_seconds);
+    case HS_OPTION_MAX_MEMORY:
+        return hs_parse_size(value, &arguments->max_memory);
+    case HS_OPTION_OUTPUT:
+        arguments->output = strcmp(value, "-") == 0 ? NULL : value;
+        break;
+    case HS_OPTION_DEVICE:
+        arguments->render.device = value;
+        break;
+    case HS_OPTION_SYSROOT:
+        arguments->sysroot = value;
+        break;
+    case HS_OPTION_EXE:
+        arguments->executable = value;
+        break;
+    case HS_OPTION_OUT:
+        arguments->out_folder = value;
+        break;
+    case HS_OPTION_LIMIT:
+        arguments->limit = value;
+        break;
+    default:
+        break;
+    }
+    return NULL;
+}
+
+static struct hs_error *take_options(const struct hs_command *command, int argc, char **argv,
+                                     struct hs_arguments *arguments)
+{
+    struct option table[HS_COUNT(rows) + 2] = {{"help", no_argument, NULL, 'h'}};
+    size_t count = 1;
+    for (size_t row = 0; row < HS_COUNT(rows); row++)
+        if (command->options & rows[row].option)
+            table[count++] =
+                (struct option){rows[row].name, rows[row].value ? required_argument : no_argument, NULL,
+                                FIRST_LONG_OPTION + (int)row};
+    const char *letters = command->options & HS_OPTION_OUTPUT ? "+:ho:" : "+:h";
+    letters += !command->runs_a_command;
+
+    opterr = 0;
+    for (int found = 0; (found = getopt_long(argc, argv, letters, table, NULL)) != -1;) {
+        if (found == ':')
+            return hs_error_new(HS_ERROR_USAGE, "%s needs a value", argv[optind - 1]);
+        if (found == '?' && optopt && optopt < FIRST_LONG_OPTION)
+            return hs_error_new(HS_ERROR_USAGE, "`%s` has no option -%c", command->name, optopt);
+        if (found == '?')
+            return hs_error_new(HS_ERROR_USAGE, "`%s` has no option %s", command->name, argv[optind - 1]);
+        if (found == 'h')
+            arguments->wants_help = true;
+        else
+            HS_TRY(take_option(found == 'o' ? HS_OPTION_OUTPUT : rows[found - FIRST_LONG_OPTION].option,
+                               optarg, arguments));
+    }
+    return NULL;
+}
+
+static void choose_defaults(struct hs_arguments *arguments)
+{
+    if (arguments->output && !(arguments->given & HS_OPTION_FORMAT))
+        (void)hs_format_of_file(arguments->output, &arguments->render.format);
+    if (arguments->output)
+        return;
+    if (!(arguments->given & HS_OPTION_COLOR))
+        arguments->render.colour = hs_console_has_colour(STDOUT_FILENO);
+    arguments->render.width = hs_console_width(STDOUT_FILENO);
+}
+
+struct hs_error *hs_arguments_parse(const struct hs_command *command, int argc, char **argv,
+                                    struct hs_arguments *arguments)
+{
+    *arguments = (struct hs_arguments){.render.top = DEFAULT_TOP};
+    HS_TRY(take_options(command, argc, argv, arguments));
+    choose_defaults(arguments);
+    arguments->operands = argv + optind;
+    arguments->operand_count = argc - optind;
+    if (arguments->wants_help)
+        return NULL;
+    if (arguments->operand_count < command->least_operands)
+        return hs_error_new(HS_ERROR_USAGE, "`%s` needs %s", command->name, command->operands);
+    if (arguments->operand_count > command->most_operands)
+        return hs_error_new(HS_ERROR_USAGE, "`%s` does not expect '%s'", command->name,
+                            arguments->operands[command->most_operands]);
+    return NULL;
+}
+
+void hs_print_command_help(const struct hs_command *command)
+{
+    printf("Usage: heapscope %s%s%s%s\n\n%s\n\nOptions:\n", command->name,
+           command->options ? " [OPTIONS]" : "", *command->operands ? " " : "", command->operands,
+           command->details);
+    for (const struct option_row *row = rows; row < rows + HS_COUNT(rows); row++) {
+        char spelling[32];
+        (void)snprintf(spelling, sizeof(spelling), "%s --%s %s",
+                       row->option == HS_OPTION_OUTPUT ? "-o," : "   ", row->name,
+                       row->value ? row->value : "");
+        if (command->options & row->option)
+            printf("  %-25s %s\n", spelling, row->help);
+    }
+    printf("  %-25s %s\n\nExamples:\n", "-h, --help", "show this help");
+    for (const char *line = command->examples; *line;) {
+        int length = (int)strcspn(line, "\n");
+        printf("  %.*s\n", length, line);
+        line += length + (line[length] == '\n');
+    }
+}
