@@ -1,0 +1,4 @@
+unit_tests_SOURCES += \
+	tests/base/containers.c \
+	tests/base/text.c \
+	tests/base/units.c
