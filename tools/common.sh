@@ -1,0 +1,75 @@
+# Shared by the scripts of this project, which source it.
+# shellcheck shell=bash
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${HEAPSCOPE_DEV_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/heapscope-dev}
+export root cache
+
+say() {
+    printf '==> %s\n' "$*" >&2
+}
+
+die() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+    exit 1
+}
+
+have() {
+    command -v "$1" >/dev/null
+}
+
+# The distribution's own Python where there is one: it is stripped, as most users' are.
+system_python() {
+    if [[ -x /usr/bin/python3 ]]; then echo /usr/bin/python3; else command -v python3; fi
+}
+
+# once DIRECTORY RECIPE COMMAND...: runs COMMAND to fill DIRECTORY, unless it was already made from RECIPE.
+# The stamp is written last, so a run that was interrupted is redone; the lock keeps two runs apart.
+once() (
+    local directory=$1 recipe=$2
+    shift 2
+    mkdir -p "$(dirname "$directory")"
+    exec 9>"$directory.lock"
+    flock 9
+    [[ $(cat "$directory/.recipe" 2>/dev/null) == "$recipe" ]] && return
+    rm -rf "$directory"
+    if ! "$@" >&2 9>&-; then
+        rm -rf "$directory"
+        return 1
+    fi
+    printf '%s\n' "$recipe" >"$directory/.recipe"
+)
+
+# make_venv DIRECTORY PYTHON [PIP-ARGUMENT...]
+make_venv() {
+    local directory=$1 python=$2
+    shift 2
+    # uv is much faster, but reads none of pip's settings: where it fails, pip may still know a mirror.
+    if have uv && uv venv -q --python "$python" "$directory" &&
+        { (($# == 0)) || uv pip install -q --compile-bytecode --python "$directory/bin/python" "$@"; }; then
+        return
+    fi
+    "$python" -m venv --clear "$directory" &&
+        { (($# == 0)) || "$directory/bin/python" -m pip install -q --disable-pip-version-check "$@"; }
+}
+
+# tool_env NAME: prints the bin folder of an environment that has tools/requirements/NAME.txt.
+tool_env() {
+    local requirements=$root/tools/requirements/$1.txt directory=$cache/tools/$1 python
+    python=$(system_python)
+    once "$directory" "$("$python" -V; cat "$requirements")" make_venv "$directory" "$python" -r "$requirements" ||
+        die "could not install $requirements"
+    echo "$directory/bin"
+}
+
+# The project's files, one a line, relative to its root: a checkout's, or an unpacked tarball's.
+project_files() (
+    cd "$root" || exit
+    if [[ -e .git ]]; then
+        git ls-files --cached --others --exclude-standard | while read -r file; do
+            if [[ -f $file ]]; then echo "$file"; fi
+        done
+    else
+        cat build-aux/manifest
+    fi
+)
