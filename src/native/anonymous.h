@@ -1,0 +1,15 @@
+/* Steps through the pages in which an allocator may keep a header: private, writable, and of no file. */
+#pragma once
+
+#include "target/target.h"
+
+struct hs_anonymous_pages {
+    const struct hs_target *target;
+    hs_addr page;        /* the current one */
+    struct hs_range run; /* the adjacent mappings around it: the kernel splits and merges them at will */
+    size_t next_mapping, next_resident;
+    uint64_t visited;
+};
+
+/* Moves to the first such page at or after `address`, passing over those known not to be in RAM. */
+bool hs_anonymous_seek(struct hs_anonymous_pages *pages, hs_addr address);
