@@ -12,6 +12,8 @@ libheapscope_a_SOURCES += \
 	src/base/map.c \
 	src/base/map.h \
 	src/base/progress.h \
+	src/base/ranges.c \
+	src/base/ranges.h \
 	src/base/similar.c \
 	src/base/similar.h \
 	src/base/text.c \

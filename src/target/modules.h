@@ -13,7 +13,8 @@ const struct hs_module *hs_module_at(const struct hs_target *target, hs_addr add
 /* The first module whose file name starts with `prefix`, such as "libc10.so". */
 const struct hs_module *hs_module_named(const struct hs_target *target, const char *prefix);
 
-/* Where `module` defines the dynamic symbol `name`, or 0. */
+/* Where `module` defines the dynamic symbol `name`, or 0. For a variable that the executable copied, the
+ * copy. */
 hs_addr hs_module_symbol(struct hs_target *target, const struct hs_module *module, const char *name);
 /* The same in whichever module defines it, the executable first. `module` may be NULL. */
 hs_addr hs_target_symbol(struct hs_target *target, const char *name, const struct hs_module **module);

@@ -26,7 +26,8 @@ enum hs_mapping_flags {
     HS_MAPPING_EXECUTE = 1 << 2,
     HS_MAPPING_SHARED = 1 << 3,
     HS_MAPPING_FILE = 1 << 4,
-    HS_MAPPING_DEVICE = 1 << 5, /* never read */
+    HS_MAPPING_DEVICE = 1 << 5,  /* never read */
+    HS_MAPPING_DELETED = 1 << 6, /* the file has gone, or was replaced; the name has no " (deleted)" */
 };
 
 struct hs_mapping {
@@ -36,7 +37,10 @@ struct hs_mapping {
     const char *name;       /* a path, "[heap]", "[stack]", or "" */
     int64_t resident_bytes; /* as the kernel counted them */
     int64_t anonymous_bytes;
+    uint64_t device, inode; /* of the file; 0 if unknown */
 };
+
+typedef HS_VEC(struct hs_mapping) hs_mappings;
 
 /* An ELF executable or library that is loaded. */
 struct hs_module {
@@ -102,10 +106,13 @@ struct hs_target {
     uint64_t page_size;
     struct hs_memory memory;
     struct hs_process process;
-    HS_VEC(struct hs_mapping) mappings; /* sorted and disjoint */
-    HS_VEC(struct hs_module) modules;   /* sorted */
+    hs_mappings mappings;             /* sorted and disjoint */
+    HS_VEC(struct hs_module) modules; /* sorted */
     HS_VEC(struct hs_thread) threads;
     hs_ranges resident; /* sorted and disjoint: the pages that were in RAM; empty if the source cannot tell */
+    /* Of a snapshot, sorted and disjoint: what was copied, and anonymous pages that are zeros without a copy.
+     */
+    hs_ranges copied, untouched;
     HS_VEC(struct hs_child) children;
     HS_VEC(struct hs_gpu_use) gpus;
     HS_VEC(struct hs_attachment) attachments;
@@ -121,6 +128,7 @@ struct hs_error *hs_target_create(enum hs_source source, const struct hs_target_
                                   hs_pager *pager, void *state, struct hs_target **target);
 void hs_target_destroy(struct hs_target *target);
 
+const struct hs_mapping *hs_mapping_at(const hs_mappings *mappings, hs_addr address);
 const struct hs_mapping *hs_target_mapping_at(const struct hs_target *target, hs_addr address);
 int hs_target_open_file(struct hs_target *target, const char *path);
 /* How many bytes of `range` were in RAM. */
