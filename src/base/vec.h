@@ -39,8 +39,8 @@ bool hs_vec_grow(void *pointer_to_items, size_t *capacity, size_t wanted, size_t
 #define hs_vec_pop(vec) ((vec)->items[--(vec)->count])
 #define hs_vec_last(vec) (&(vec)->items[(vec)->count - 1])
 
-#define hs_vec_each(item, vec)                                                                         \
-    for (__typeof__((vec)->items) item = (vec)->items; (item) && (item) < (vec)->items + (vec)->count; \
+#define hs_vec_each(item, vec)                                                                           \
+    for (__typeof__(&*(vec)->items) item = (vec)->items; (item) && (item) < (vec)->items + (vec)->count; \
          (item)++)
 
 #define hs_vec_sort(vec, compare)                                                                       \
