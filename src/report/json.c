@@ -1,0 +1,374 @@
+/*
+ * The JSON report, which doc/report.schema.json describes. Every builder gives a new reference, or NULL when
+ * out of memory; json_pack takes over its "o" arguments and fails on a NULL one, so failures rise to the top.
+ */
+#include <jansson.h>
+#include <math.h>
+#include <string.h>
+
+#include "report/formats.h"
+#include "report/steps.h"
+
+#define SCHEMA_VERSION 1
+/* Enough digits for a time since 1970, to the millisecond. */
+#define REAL_DIGITS 13
+
+struct writer {
+    struct hs_view view;
+    bool with_steps;
+};
+
+static json_t *appended(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+static json_t *with(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_set_new(object, key, value) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+/* An array of `value`, which is evaluated for each `item` of `list`. */
+#define ARRAY_OF(item, list, value)                 \
+    __extension__({                                 \
+        json_t *item##s_ = json_array();            \
+        hs_vec_each (item, (list))                  \
+            item##s_ = appended(item##s_, (value)); \
+        item##s_;                                   \
+    })
+
+static json_t *string_of_length(const char *bytes, size_t length)
+{
+    HS_AUTO_TEXT struct hs_text inert = {0};
+    hs_text_append_inert(&inert, bytes, length, HS_STRING_MOST);
+    return json_string_nocheck(hs_text_string(&inert));
+}
+
+static json_t *string(const char *text)
+{
+    return text ? string_of_length(text, strlen(text)) : json_null();
+}
+
+/* For a field that is always a string. */
+static json_t *words(const char *text)
+{
+    return string(text ? text : "");
+}
+
+static json_t *integer(int64_t value)
+{
+    return value == HS_UNKNOWN ? json_null() : json_integer(value);
+}
+
+static json_t *real_if(bool is_known, double value)
+{
+    return is_known && isfinite(value) ? json_real(value) : json_null();
+}
+
+static json_t *real(double value)
+{
+    return real_if(true, value);
+}
+
+static json_t *with_keyed(json_t *object, const char *untrusted_key, json_t *value)
+{
+    json_auto_t *key = string(untrusted_key);
+    return with(object, json_string_value(key), value);
+}
+
+static json_t *with_weight(const struct writer *writer, json_t *object, const struct hs_weight *weight)
+{
+    const hs_string_list *devices = &writer->view.report->devices;
+    json_t *by_device = json_object();
+    for (size_t device = 0; device < devices->count; device++) {
+        int64_t bytes = hs_view_amount(&writer->view, weight, device);
+        if (bytes)
+            by_device = with_keyed(by_device, devices->items[device], json_integer(bytes));
+    }
+    object = with(object, "tensor_bytes", by_device);
+    object = with(object, "graph_nodes", integer(weight->graph_nodes));
+    return with(object, "host_bytes", integer(weight->host_bytes));
+}
+
+/* A new object that starts with the path. */
+static json_t *named(const struct writer *writer, const char *path)
+{
+    json_t *text = words(path);
+    if (!writer->with_steps || !text)
+        return with(json_object(), "path", text);
+    json_t *steps = json_array();
+    for (const char *rest = json_string_value(text); *rest; rest += hs_step_length(rest))
+        steps = appended(steps, string_of_length(rest, hs_step_length(rest)));
+    return json_pack("{so so}", "path", text, "steps", steps);
+}
+
+static json_t *tallies(const hs_tallies *list)
+{
+    return ARRAY_OF(tally, list,
+                    json_pack("{so so so}", "name", words(tally->name), "count", integer(tally->count),
+                              "bytes", integer(tally->bytes)));
+}
+
+static json_t *chain_json(const struct hs_chain *chain)
+{
+    json_t *steps = ARRAY_OF(step, &chain->steps,
+                             json_pack("{so so}", "step", words(step->step), "type", words(step->type)));
+    return json_pack("{so so}", "root", words(chain->root), "steps", steps);
+}
+
+static json_t *part_json(const struct writer *writer, const struct hs_part *part)
+{
+    return with_weight(writer, with(named(writer, part->path), "type", words(part->type)), &part->weight);
+}
+
+static json_t *contents_json(const struct writer *writer, const struct hs_contents *contents)
+{
+    json_t *object = with(json_object(), "types", tallies(&contents->types));
+    object = with(object, "tensors", tallies(&contents->tensors));
+    object = with(object, "graph_nodes", tallies(&contents->graph_nodes));
+    object = with(object, "saved", tallies(&contents->saved));
+    object = with(object, "children", ARRAY_OF(child, &contents->children, part_json(writer, child)));
+    return with(object, "kept_by", ARRAY_OF(chain, &contents->kept_by, chain_json(chain)));
+}
+
+static json_t *holder_json(const struct writer *writer, const struct hs_holder *row)
+{
+    json_t *object = named(writer, row->path);
+    object = with(object, "also_held_by", ARRAY_OF(owner, &row->also_held_by, words(*owner)));
+    object = with(object, "has_more_owners", json_boolean(row->has_more_owners));
+    object = with(object, "root", words(row->root));
+    object = with(object, "location", string(row->location));
+    object = with(object, "type", words(row->type));
+    object = with(object, "length", integer(row->length));
+    object = with(object, "capacity", integer(row->capacity));
+    object = with(object, "summary", words(row->summary));
+    object = with(object, "tensors", integer(row->tensors));
+    object = with_weight(writer, object, &row->weight);
+    return row->contents ? with(object, "contents", contents_json(writer, row->contents)) : object;
+}
+
+static json_t *growth_row_json(const struct writer *writer, const struct hs_holder *row)
+{
+    json_t *rates = json_pack("{so so so so}", "tensor_bytes", real(row->per_second.tensor_bytes),
+                              "graph_nodes", real(row->per_second.graph_nodes), "host_bytes",
+                              real(row->per_second.host_bytes), "items", real(row->per_second.items));
+    return with(with(holder_json(writer, row), "per_second", rates), "is_steady",
+                json_boolean(row->is_steady));
+}
+
+/* What the rows that were not chosen hold. */
+static json_t *omitted_json(const struct writer *writer, const hs_holder_list *rows, const hs_ranking *chosen)
+{
+    const struct hs_view *view = &writer->view;
+    HS_AUTO_FREE int64_t *sums = hs_alloc(hs_host_measure(view) + 1, sizeof(*sums));
+    if (!sums)
+        return NULL;
+    for (size_t measure = 0; measure <= hs_host_measure(view); measure++) {
+        hs_vec_each (row, rows)
+            sums[measure] += hs_view_amount(view, &row->weight, measure);
+        hs_vec_each (shown, chosen)
+            sums[measure] -= hs_view_amount(view, &shown->row->weight, measure);
+    }
+    struct hs_weight weight = {sums, sums[hs_graph_measure(view)], sums[hs_host_measure(view)]};
+    return with_weight(writer, json_pack("{sI}", "rows", (json_int_t)(rows->count - chosen->count)), &weight);
+}
+
+static json_t *with_holders(const struct writer *writer, json_t *object)
+{
+    const hs_holder_list *rows = &writer->view.report->holders;
+    HS_AUTO_VEC hs_ranking chosen = {0};
+    if (!writer->view.report->inspection)
+        hs_view_choose(&writer->view, rows, &chosen);
+    object = with(object, "holders", ARRAY_OF(shown, &chosen, holder_json(writer, shown->row)));
+    return with(object, "omitted", omitted_json(writer, rows, &chosen));
+}
+
+static json_t *part_sizes(const struct hs_ledger_part *parts, size_t count)
+{
+    json_t *object = json_object();
+    for (size_t index = 0; index < count; index++)
+        if (parts[index].bytes != HS_UNKNOWN)
+            object = with(object, parts[index].key, json_integer(parts[index].bytes));
+    return object;
+}
+
+static json_t *with_growth(const struct writer *writer, json_t *object, const struct hs_growth *growth)
+{
+    HS_AUTO_VEC hs_ranking chosen = {0};
+    hs_view_choose(&writer->view, &growth->rows, &chosen);
+    object = with(object, "growth", ARRAY_OF(shown, &chosen, growth_row_json(writer, shown->row)));
+
+    json_t *summary = with(json_object(), "seconds", real(growth->seconds));
+    summary = with(summary, "looks", integer(growth->looks));
+    summary = with(summary, "rss", integer(growth->rss_change));
+    summary = with(summary, "parts", part_sizes(growth->parts.items, growth->parts.count));
+    summary =
+        with(summary, "seconds_to_limit", real_if(growth->seconds_to_limit >= 0, growth->seconds_to_limit));
+    summary = with(summary, "omitted", omitted_json(writer, &growth->rows, &chosen));
+    return with(object, "growth_summary", summary);
+}
+
+static json_t *process_json(const struct hs_process_row *process)
+{
+    json_t *object = with(json_object(), "pid", integer(process->pid));
+    object = with(object, "rank", integer(process->rank));
+    object = with(object, "host", string(process->host));
+    object = with(object, "command", words(process->command));
+    object = with(object, "source", words(process->source));
+    object = with(object, "python", words(process->python));
+    object = with(object, "python_layout", words(process->python_layout));
+    object = with(object, "torch", string(process->torch));
+    object = with(object, "torch_layout", string(process->torch_layout));
+    object = with(object, "pause_seconds", real_if(process->pause_seconds >= 0, process->pause_seconds));
+    object = with(object, "started_at", real_if(process->started_at > 0, process->started_at));
+    object = with(object, "captured_at", real_if(process->captured_at > 0, process->captured_at));
+    object = with(object, "signal", integer(process->signal ? process->signal : HS_UNKNOWN));
+    object = with(object, "signal_name", string(hs_signal_name(process->signal)));
+    object = with(object, "trigger", string(process->trigger));
+    return with(object, "missing_bytes", integer(process->missing_bytes));
+}
+
+static json_t *gpu_json(const struct hs_gpu_row *gpu)
+{
+    return json_pack("{so so so so}", "device", words(gpu->device), "process_bytes",
+                     integer(gpu->process_bytes), "tensor_bytes", integer(gpu->tensor_bytes), "total_bytes",
+                     integer(gpu->total_bytes));
+}
+
+static json_t *memory_json(const struct hs_ledger *memory)
+{
+    json_t *details = json_object();
+    hs_vec_each (part, &memory->parts)
+        details = with(details, part->key,
+                       json_pack("{so so}", "title", words(part->title), "groups", tallies(&part->groups)));
+
+    json_t *object = with(json_object(), "rss", integer(memory->rss));
+    object = with(object, "parts", part_sizes(memory->parts.items, memory->parts.count));
+    object = with(object, "part_details", details);
+    object = with(object, "swap", integer(memory->swap));
+    object = with(object, "limit", integer(memory->limit));
+    object = with(object, "limit_used", integer(memory->limit_used));
+    object = with(object, "job_bytes", integer(memory->job_bytes));
+    object = with(object, "allocator", string(memory->allocator));
+    return with(object, "gpus", ARRAY_OF(gpu, &memory->gpus, gpu_json(gpu)));
+}
+
+static json_t *child_json(const struct hs_child_row *child)
+{
+    return json_pack("{so so so so so so so}", "pid", integer(child->pid), "parent", integer(child->parent),
+                     "name", words(child->name), "rss", integer(child->rss), "pss", integer(child->pss),
+                     "uss", integer(child->uss), "copied_bytes", integer(child->copied_bytes));
+}
+
+static json_t *finding_json(const struct hs_finding *finding)
+{
+    return json_pack("{so so so so so so so}", "kind", words(finding->kind), "path", words(finding->path),
+                     "message", words(finding->message), "fix", words(finding->fix), "location",
+                     string(finding->location), "function", string(finding->function), "bytes",
+                     integer(finding->bytes));
+}
+
+static json_t *thread_json(const struct hs_stack *stack)
+{
+    json_t *frames =
+        ARRAY_OF(frame, &stack->frames,
+                 json_pack("{so so so}", "function", words(frame->function), "file", words(frame->file),
+                           "line", integer(frame->line > 0 ? frame->line : HS_UNKNOWN)));
+    return json_pack("{so so so so}", "id", integer(stack->thread_id), "name", string(stack->name),
+                     "exception", string(stack->exception), "frames", frames);
+}
+
+static json_t *sample_json(const struct hs_sample *sample)
+{
+    return json_pack("{so so so so}", "seconds", real(sample->seconds), "rss", integer(sample->rss),
+                     "all_tensor_bytes", integer(sample->tensor_bytes), "graph_nodes",
+                     integer(sample->graph_nodes));
+}
+
+static json_t *warnings_json(const struct hs_view *view)
+{
+    json_t *warnings = ARRAY_OF(warning, &view->report->warnings, words(*warning));
+    if (!hs_view_misses_device(view))
+        return warnings;
+    HS_AUTO_TEXT struct hs_text note = {0};
+    hs_view_explain_missed_device(view, &note);
+    return appended(warnings, words(note.items));
+}
+
+static json_t *inspection_json(const struct writer *writer, const struct hs_inspection *inspection)
+{
+    json_t *address =
+        inspection->address ? json_sprintf("%#jx", (uintmax_t)inspection->address) : json_null();
+    return with(holder_json(writer, &inspection->subject), "address", address);
+}
+
+static json_t *report_json(const struct hs_report *report, const struct hs_render_options *options,
+                           bool with_steps)
+{
+    const struct writer writer = {{report, options}, with_steps};
+    json_t *totals = json_pack("{so so}", "python_objects", integer(report->python_objects), "tensors",
+                               integer(report->tensors));
+    json_t *object =
+        json_pack("{si so so}", "schema", SCHEMA_VERSION, "process", process_json(&report->process), "totals",
+                  with_weight(&writer, totals, &report->totals));
+    object = with(object, "findings", ARRAY_OF(finding, &report->findings, finding_json(finding)));
+    if (report->inspection)
+        object = with(object, "inspection", inspection_json(&writer, report->inspection));
+    if (report->growth)
+        object = with_growth(&writer, object, report->growth);
+    object = with_holders(&writer, object);
+    object = with(object, "memory", memory_json(&report->memory));
+    object = with(object, "children", ARRAY_OF(child, &report->children, child_json(child)));
+    object = with(object, "threads", ARRAY_OF(stack, &report->stacks, thread_json(stack)));
+    object = with(object, "timeline", ARRAY_OF(sample, &report->timeline, sample_json(sample)));
+    return with(object, "warnings", warnings_json(&writer.view));
+}
+
+static json_t *outlier_json(const struct hs_job_report *job)
+{
+    hs_vec_each (rank, &job->ranks)
+        if (*rank == job->outlier)
+            return json_pack("{so so so so so}", "index", integer(rank - job->ranks.items), "rank",
+                             integer((*rank)->process.rank), "pid", integer((*rank)->process.pid), "path",
+                             words(job->outlier_path), "message", words(job->outlier_message));
+    return json_null();
+}
+
+static int append_chunk(const char *bytes, size_t length, void *out)
+{
+    hs_text_append_bytes(out, bytes, length);
+    return 0;
+}
+
+static struct hs_error *write_subject(struct hs_subject subject, const struct hs_render_options *options,
+                                      bool for_page, struct hs_text *out)
+{
+    const struct hs_job_report *job = subject.job;
+    json_auto_t *root =
+        job ? json_pack("{si so so}", "schema", SCHEMA_VERSION, "outlier", outlier_json(job), "ranks",
+                        ARRAY_OF(rank, &job->ranks, report_json(*rank, options, for_page)))
+            : report_json(subject.report, options, for_page);
+    size_t flags = JSON_REAL_PRECISION(REAL_DIGITS) | (for_page ? JSON_COMPACT : JSON_INDENT(2));
+    if (!root || json_dump_callback(root, append_chunk, out, flags) != 0)
+        return hs_error_no_memory();
+    hs_text_append(out, "\n");
+    return NULL;
+}
+
+struct hs_error *hs_write_json(struct hs_subject subject, const struct hs_render_options *options,
+                               struct hs_text *out)
+{
+    return write_subject(subject, options, false, out);
+}
+
+struct hs_error *hs_write_page_json(struct hs_subject subject, const struct hs_render_options *options,
+                                    struct hs_text *out)
+{
+    return write_subject(subject, options, true, out);
+}

@@ -1,0 +1,150 @@
+/* The holders, ranked by each measure. */
+#include <string.h>
+
+#include "report/text/sections.h"
+
+#define OWNERS_NAMED 2
+/* A row is noise below 1/200 of its total, or 1/20 of an even share of it if that is less. */
+#define NOISE_PARTS 200
+#define NOISE_PARTS_PER_ROW 20
+/* Every interpreter has a long tail of modules with a little host memory each. */
+#define HOST_NOISE_FACTOR 4
+
+bool hs_is_negligible(const struct hs_view *view, int64_t amount, int64_t total)
+{
+    double parts = HS_MAX(NOISE_PARTS, NOISE_PARTS_PER_ROW * (double)view->options->top);
+    return view->options->top ? (double)llabs(amount) * parts < (double)llabs(total) : !amount;
+}
+
+const struct hs_holder *hs_largest_row(const struct hs_view *view, const hs_holder_list *rows)
+{
+    struct hs_ranked largest = {0};
+    hs_vec_each (row, rows) {
+        int64_t bytes = hs_view_bytes(view, &row->weight);
+        if (bytes > largest.amount)
+            largest = (struct hs_ranked){row, bytes};
+    }
+    return largest.row;
+}
+
+void hs_phrase_weight(const struct hs_view *view, const struct hs_weight *weight, bool is_change,
+                      struct hs_text *list)
+{
+    for (size_t measure = 0; measure <= hs_host_measure(view); measure++) {
+        int64_t amount = hs_view_amount(view, weight, measure);
+        const char *sign = is_change && amount > 0 ? "+" : "";
+        if (!amount)
+            continue;
+        if (measure == hs_graph_measure(view))
+            hs_phrase(list, "%s%s graph node%s", sign, hs_count_label(amount).text, hs_plural(amount));
+        else
+            hs_phrase(list, "%s%s %s", sign, hs_bytes_label(amount).text,
+                      measure == hs_host_measure(view) ? "host" : view->report->devices.items[measure]);
+    }
+}
+
+void hs_describe_holder(struct hs_sheet *sheet, const struct hs_holder *row)
+{
+    HS_AUTO_TEXT struct hs_text kind = {0};
+    hs_text_append(&kind, row->type ? row->type : "");
+    if (row->length >= 0)
+        hs_text_printf(&kind, " of %s", hs_count_label(row->length).text);
+    if (row->capacity > 0 && row->length >= row->capacity)
+        hs_text_append(&kind, " (full)");
+    else if (row->capacity > 0)
+        hs_text_printf(&kind, " (max %s)", hs_count_label(row->capacity).text);
+    hs_sheet_text(sheet, HS_PLAIN, kind.items);
+    hs_sheet_text(sheet, HS_SPAN, row->summary);
+}
+
+static void name_other_owners(struct hs_sheet *sheet, const struct hs_holder *row)
+{
+    const hs_string_list *owners = &row->also_held_by;
+    if (!owners->count)
+        return;
+    HS_AUTO_TEXT struct hs_text names = {0};
+    for (size_t index = 0; index < HS_MIN(owners->count, OWNERS_NAMED); index++)
+        hs_phrase(&names, "%s", owners->items[index]);
+    if (row->has_more_owners)
+        hs_text_append(&names, " and more");
+    else if (owners->count > OWNERS_NAMED)
+        hs_text_printf(&names, " and %zu more", owners->count - OWNERS_NAMED);
+    hs_sheet_cell(sheet, HS_DIM, "also held by %s", hs_text_string(&names));
+}
+
+static void put_amount(struct hs_sheet *sheet, size_t measure, int64_t amount)
+{
+    const hs_string_list *devices = &sheet->view.report->devices;
+    if (measure == hs_graph_measure(&sheet->view))
+        hs_sheet_count(sheet, amount);
+    else
+        hs_sheet_bytes(sheet, amount);
+    hs_sheet_text(sheet, HS_UNIT, measure < devices->count ? devices->items[measure] : NULL);
+}
+
+static void put_ranking(struct hs_sheet *sheet, size_t measure)
+{
+    const struct hs_view *view = &sheet->view;
+    int64_t total = hs_view_amount(view, &view->report->totals, measure);
+    int64_t factor = measure == hs_host_measure(view) && view->options->top ? HOST_NOISE_FACTOR : 1;
+    HS_AUTO_VEC hs_ranking ranking = {0};
+    hs_view_rank(view, &view->report->holders, measure, &ranking);
+
+    size_t shown = 0;
+    for (; shown < ranking.count && (!view->options->top || shown < view->options->top); shown++) {
+        const struct hs_ranked *next = &ranking.items[shown];
+        if (shown && hs_is_negligible(view, next->amount / factor, total))
+            break;
+        put_amount(sheet, measure, next->amount);
+        hs_sheet_text(sheet, HS_NAME, next->row->path);
+        hs_describe_holder(sheet, next->row);
+        name_other_owners(sheet, next->row);
+        hs_sheet_end_row(sheet);
+    }
+    int64_t rest = 0;
+    for (size_t index = shown; index < ranking.count; index++)
+        rest += ranking.items[index].amount;
+    if (!rest)
+        return;
+    int64_t others = (int64_t)(ranking.count - shown);
+    put_amount(sheet, measure, rest);
+    hs_sheet_cell(sheet, HS_DIM | HS_SPAN, "in %s more holder%s", hs_count_label(others).text,
+                  hs_plural(others));
+    hs_sheet_end_row(sheet);
+}
+
+static void print_tensor_bytes(struct hs_sheet *sheet)
+{
+    const struct hs_view *view = &sheet->view;
+    const struct hs_report *report = view->report;
+    HS_AUTO_TEXT struct hs_text remark = {0};
+    if (hs_view_misses_device(view))
+        hs_view_explain_missed_device(view, &remark);
+    hs_phrase_weight(view, &(struct hs_weight){.tensor_bytes = report->totals.tensor_bytes}, false, &remark);
+    if (!remark.count)
+        return;
+    hs_sheet_heading(sheet, "Tensor bytes", remark.items);
+    for (size_t device = 0; device < report->devices.count; device++)
+        put_ranking(sheet, device);
+    hs_sheet_flush(sheet, HS_INDENT);
+}
+
+void hs_print_holders(struct hs_sheet *sheet)
+{
+    const struct hs_view *view = &sheet->view;
+    const struct hs_report *report = view->report;
+    print_tensor_bytes(sheet);
+    if (report->totals.graph_nodes > 0) {
+        hs_sheet_heading(sheet, "Graph nodes", hs_count_label(report->totals.graph_nodes).text);
+        put_ranking(sheet, hs_graph_measure(view));
+        hs_sheet_flush(sheet, HS_INDENT);
+    }
+    if (report->totals.host_bytes > 0) {
+        HS_AUTO_TEXT struct hs_text remark = {0};
+        hs_text_printf(&remark, "%s of Python objects, arrays and bookkeeping",
+                       hs_bytes_label(report->totals.host_bytes).text);
+        hs_sheet_heading(sheet, "Host bytes", remark.items);
+        put_ranking(sheet, hs_host_measure(view));
+        hs_sheet_flush(sheet, HS_INDENT);
+    }
+}

@@ -1,0 +1,136 @@
+/* One holder in detail: the answer to `show` and `why`. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "report/text/sections.h"
+
+static size_t rows_shown(const struct hs_sheet *sheet, size_t count)
+{
+    return sheet->view.options->top ? HS_MIN(count, sheet->view.options->top) : count;
+}
+
+static void end_list(struct hs_sheet *sheet, size_t count)
+{
+    if (rows_shown(sheet, count) < count)
+        hs_sheet_cell(sheet, HS_DIM | HS_SPAN, "and %zu more", count - rows_shown(sheet, count));
+    hs_sheet_flush(sheet, HS_INDENT);
+}
+
+static void print_tallies(struct hs_sheet *sheet, const char *title, const char *remark,
+                          const hs_tallies *tallies)
+{
+    if (!tallies->count)
+        return;
+    hs_sheet_heading(sheet, title, remark);
+    for (size_t index = 0; index < rows_shown(sheet, tallies->count); index++) {
+        hs_sheet_bytes(sheet, tallies->items[index].bytes);
+        hs_sheet_count(sheet, tallies->items[index].count);
+        hs_sheet_text(sheet, HS_UNIT | HS_DIM, "x");
+        hs_sheet_text(sheet, HS_UNIT, tallies->items[index].name);
+        hs_sheet_end_row(sheet);
+    }
+    end_list(sheet, tallies->count);
+}
+
+static void print_children(struct hs_sheet *sheet, const struct hs_contents *contents)
+{
+    if (!contents->children.count)
+        return;
+    hs_sheet_heading(sheet, "Largest parts", NULL);
+    for (size_t index = 0; index < rows_shown(sheet, contents->children.count); index++) {
+        const struct hs_part *child = &contents->children.items[index];
+        HS_AUTO_TEXT struct hs_text weight = {0};
+        hs_phrase_weight(&sheet->view, &child->weight, false, &weight);
+        hs_sheet_bytes(sheet, hs_view_bytes(&sheet->view, &child->weight));
+        hs_sheet_text(sheet, HS_NAME, child->path);
+        hs_sheet_text(sheet, HS_PLAIN, child->type);
+        hs_sheet_text(sheet, HS_DIM, weight.items);
+        hs_sheet_end_row(sheet);
+    }
+    end_list(sheet, contents->children.count);
+}
+
+static const char *explain_root(const char *root)
+{
+    static const char *const explanations[][2] = {
+        {"module", "from a module"},
+        {"frame", "from a running function"},
+        {"interpreter", "from the interpreter"},
+        {"native", "from C or C++ code"},
+        {"garbage", "in a cycle that nothing else reaches"},
+    };
+    for (size_t index = 0; root && index < HS_COUNT(explanations); index++)
+        if (strcmp(root, explanations[index][0]) == 0)
+            return explanations[index][1];
+    return root;
+}
+
+static void print_chains(struct hs_sheet *sheet, const struct hs_contents *contents)
+{
+    if (!contents->kept_by.count)
+        return;
+    hs_sheet_heading(sheet, "Kept alive by", NULL);
+    hs_vec_each (chain, &contents->kept_by) {
+        HS_AUTO_TEXT struct hs_text path = {0};
+        HS_AUTO_TEXT struct hs_text types = {0};
+        hs_vec_each (step, &chain->steps) {
+            hs_text_append(&path, step->step);
+            if (step->type && *step->type)
+                hs_text_printf(&types, "%s%s", types.count ? " > " : "", step->type);
+        }
+        hs_sheet_text(sheet, HS_NAME, path.items);
+        hs_sheet_text(sheet, HS_SPAN, explain_root(chain->root));
+        hs_sheet_text(sheet, HS_DIM, types.items);
+        hs_sheet_end_row(sheet);
+    }
+    hs_sheet_flush(sheet, HS_INDENT);
+}
+
+static void print_subject(struct hs_sheet *sheet, const struct hs_inspection *inspection)
+{
+    const struct hs_holder *subject = &inspection->subject;
+    hs_sheet_gap(sheet);
+    hs_sheet_text(sheet, HS_BOLD | HS_NAME | HS_SPAN, subject->path);
+    hs_describe_holder(sheet, subject);
+    hs_sheet_text(sheet, HS_DIM, subject->location);
+    if (inspection->address)
+        hs_sheet_cell(sheet, HS_DIM, "at %#" PRIx64, inspection->address);
+    hs_sheet_flush(sheet, 0);
+
+    HS_AUTO_TEXT struct hs_text list = {0};
+    if (subject->tensors > 0)
+        hs_phrase_count(&list, subject->tensors, "tensor");
+    hs_phrase_weight(&sheet->view, &subject->weight, false, &list);
+    if (list.count)
+        hs_sheet_paragraph(sheet, HS_INDENT, HS_PLAIN, "Keeps %s.", list.items);
+    hs_text_truncate(&list, 0);
+    hs_vec_each (owner, &subject->also_held_by)
+        hs_phrase(&list, "%s", *owner);
+    if (list.count)
+        hs_sheet_paragraph(sheet, HS_INDENT, HS_PLAIN, "Also held by %s%s.", list.items,
+                           subject->has_more_owners ? " and more" : "");
+}
+
+void hs_print_inspection(struct hs_sheet *sheet)
+{
+    const struct hs_inspection *inspection = sheet->view.report->inspection;
+    const struct hs_contents *contents = inspection->subject.contents;
+    print_subject(sheet, inspection);
+    hs_vec_each (finding, &sheet->view.report->findings) {
+        if (strcmp(finding->path, inspection->subject.path) == 0) {
+            hs_sheet_gap(sheet);
+            hs_print_finding(sheet, finding);
+        }
+    }
+    if (!contents)
+        return;
+    if (inspection->is_why)
+        print_chains(sheet, contents);
+    print_tallies(sheet, "Tensors", "by shape", &contents->tensors);
+    print_tallies(sheet, "Graph nodes", "by kind", &contents->graph_nodes);
+    print_tallies(sheet, "Saved tensors", "by the operation that saved them for backward", &contents->saved);
+    print_tallies(sheet, "Python objects", "by type", &contents->types);
+    print_children(sheet, contents);
+    if (!inspection->is_why)
+        print_chains(sheet, contents);
+}

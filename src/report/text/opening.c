@@ -1,0 +1,101 @@
+/* What a reader sees first: the process, what happened to it, and the findings. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "report/text/sections.h"
+
+#define COMMAND_MOST 100
+
+void hs_print_partial_notice(struct hs_sheet *sheet)
+{
+    int64_t missing = sheet->view.report->process.missing_bytes;
+    if (!missing)
+        return;
+    hs_sheet_paragraph(
+        sheet, 0, HS_ALERT,
+        "Partial report: %s of the process's memory is missing. Figures may be too low, and holders "
+        "may be absent or misnamed.",
+        missing == HS_UNKNOWN ? "some" : hs_bytes_label(missing).text);
+}
+
+void hs_print_process(struct hs_sheet *sheet)
+{
+    const struct hs_process_row *process = &sheet->view.report->process;
+    HS_AUTO_TEXT struct hs_text name = {0};
+    HS_AUTO_TEXT struct hs_text identity = {0};
+    if (process->pid != HS_UNKNOWN)
+        hs_phrase(&identity, "pid %" PRId64, process->pid);
+    if (process->rank != HS_UNKNOWN)
+        hs_phrase(&identity, "rank %" PRId64, process->rank);
+    if (process->host && strcmp(process->source, "attach") != 0)
+        hs_phrase(&identity, "on %s", process->host);
+    /* The interpreter's folder is long, and says little. */
+    const char *slash = memrchr(process->command, '/', strcspn(process->command, " "));
+    const char *command = slash ? slash + 1 : process->command;
+    hs_text_append_inert(&name, command, strlen(command), COMMAND_MOST);
+    if (identity.count)
+        hs_text_printf(&name, "%s(%s)", name.count ? " " : "", identity.items);
+
+    hs_sheet_text(sheet, HS_BOLD | HS_SPAN, name.items);
+    hs_sheet_cell(sheet, HS_PLAIN | HS_SPAN, "CPython %s, %s%s", process->python,
+                  process->torch ? "torch " : "no torch", process->torch ? process->torch : "");
+    if (process->pause_seconds >= 0)
+        hs_sheet_cell(sheet, HS_DIM, "paused %s", hs_duration_label(process->pause_seconds).text);
+    hs_sheet_flush(sheet, 0);
+}
+
+void hs_print_ending(struct hs_sheet *sheet)
+{
+    const struct hs_process_row *process = &sheet->view.report->process;
+    const char *name = hs_signal_name(process->signal);
+    if (process->trigger)
+        hs_sheet_paragraph(sheet, 0, HS_ALERT, "%s", process->trigger);
+    if (name && !(process->trigger && strstr(process->trigger, name)))
+        hs_sheet_paragraph(sheet, 0, HS_ALERT, "The process was ended by %s.", name);
+    else if (!name && process->signal)
+        hs_sheet_paragraph(sheet, 0, HS_ALERT, "The process got signal %d.", process->signal);
+}
+
+void hs_print_finding(struct hs_sheet *sheet, const struct hs_finding *finding)
+{
+    HS_AUTO_TEXT struct hs_text place = {0};
+    if (finding->function)
+        hs_phrase(&place, "in %s", finding->function);
+    if (finding->location)
+        hs_phrase(&place, "%s%s", finding->function ? "" : "at ", finding->location);
+    hs_sheet_paragraph(sheet, 0, HS_BOLD, "%s", finding->message);
+    hs_sheet_text(sheet, HS_SPAN, finding->fix);
+    hs_sheet_text(sheet, HS_DIM, place.items);
+    hs_sheet_flush(sheet, HS_INDENT);
+}
+
+static void print_all_clear(struct hs_sheet *sheet)
+{
+    const struct hs_report *report = sheet->view.report;
+    const struct hs_process_row *process = &report->process;
+    const struct hs_holder *largest = hs_largest_row(&sheet->view, &report->holders);
+    if (process->trigger || process->signal || process->missing_bytes) {
+        if (largest)
+            hs_sheet_paragraph(
+                sheet, 0, HS_BOLD, "No known leak pattern was found. The largest holder is %s, with %s.",
+                largest->path, hs_bytes_label(hs_view_bytes(&sheet->view, &largest->weight)).text);
+        return;
+    }
+    hs_sheet_paragraph(sheet, 0, HS_BOLD, "Nothing looks wrong: no known leak pattern was found.");
+    if (!report->growth && strcmp(process->source, "attach") == 0)
+        hs_sheet_paragraph(sheet, HS_INDENT, HS_PLAIN,
+                           "One look cannot tell what grows. This can: heapscope attach %" PRId64
+                           " --for 30s",
+                           process->pid);
+}
+
+void hs_print_findings(struct hs_sheet *sheet)
+{
+    hs_vec_each (finding, &sheet->view.report->findings) {
+        hs_sheet_gap(sheet);
+        hs_print_finding(sheet, finding);
+    }
+    hs_sheet_gap(sheet);
+    if (!sheet->view.report->findings.count)
+        print_all_clear(sheet);
+}

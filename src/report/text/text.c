@@ -1,0 +1,142 @@
+/* The order of the text report's sections, and the verdict that is cut from them. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "report/formats.h"
+#include "report/text/sections.h"
+
+#define VERDICT_LINES 3
+/* A longer path would make the hint harder to read than a placeholder does. */
+#define HINT_PATH_MOST 50
+
+static void print_warnings(struct hs_sheet *sheet)
+{
+    if (sheet->view.report->warnings.count)
+        hs_sheet_heading(sheet, "Warnings", NULL);
+    hs_vec_each (warning, &sheet->view.report->warnings) {
+        hs_sheet_text(sheet, HS_ALERT, "!");
+        hs_sheet_text(sheet, HS_UNIT, *warning);
+        hs_sheet_flush(sheet, HS_INDENT);
+    }
+}
+
+static void print_hint(struct hs_sheet *sheet)
+{
+    const struct hs_report *report = sheet->view.report;
+    const struct hs_holder *largest = hs_largest_row(&sheet->view, &report->holders);
+    if (!largest)
+        return;
+    const char *path = report->findings.count && *report->findings.items->path ? report->findings.items->path
+                                                                               : largest->path;
+    HS_AUTO_TEXT struct hs_text command = {0};
+    if (strcmp(report->process.source, "attach") == 0)
+        hs_text_printf(&command, "%" PRId64 " ", report->process.pid);
+    else if (strcmp(report->process.source, "gdb") != 0)
+        hs_text_append(&command, "FILE ");
+    /* The user may paste this into a shell, where the characters listed act even inside double quotes. */
+    if (strlen(path) <= HINT_PATH_MOST && !strpbrk(path, "\"$`\\!"))
+        hs_text_printf(&command, "\"%s\"", path);
+    else
+        hs_text_append(&command, "PATH");
+    hs_sheet_gap(sheet);
+    hs_sheet_text(sheet, HS_DIM, "To look inside a holder:");
+    hs_sheet_cell(sheet, HS_DIM | HS_UNIT, "heapscope show %s", hs_text_string(&command));
+    hs_sheet_flush(sheet, 0);
+}
+
+static bool is_post_mortem(const struct hs_process_row *process)
+{
+    return process->signal || process->trigger || strcmp(process->source, "core") == 0;
+}
+
+static void print_report(struct hs_sheet *sheet)
+{
+    const struct hs_report *report = sheet->view.report;
+    hs_print_partial_notice(sheet);
+    hs_sheet_gap(sheet);
+    hs_print_process(sheet);
+    if (report->inspection) {
+        hs_print_inspection(sheet);
+        print_warnings(sheet);
+        return;
+    }
+    hs_sheet_gap(sheet);
+    hs_print_ending(sheet);
+    hs_print_findings(sheet);
+    hs_print_growth(sheet);
+    hs_print_holders(sheet);
+    hs_print_ledger(sheet);
+    hs_print_gpus(sheet);
+    hs_print_children(sheet);
+    if (is_post_mortem(&report->process))
+        hs_print_stacks(sheet);
+    print_warnings(sheet);
+    print_hint(sheet);
+}
+
+/* The one to read in full: the outlier, or else the first that has a finding, or else the first. */
+static const struct hs_report *most_telling(const struct hs_job_report *job)
+{
+    if (job->outlier)
+        return job->outlier;
+    hs_vec_each (rank, &job->ranks)
+        if ((*rank)->findings.count)
+            return *rank;
+    return job->ranks.count ? job->ranks.items[0] : NULL;
+}
+
+struct hs_error *hs_write_text(struct hs_subject subject, const struct hs_render_options *options,
+                               struct hs_text *out)
+{
+    const struct hs_report *report = subject.job ? most_telling(subject.job) : subject.report;
+    HS_CLEANUP(hs_sheet_deinit) struct hs_sheet sheet = {.view = {report, options}, .out = out};
+    if (subject.job) {
+        hs_print_ranks(&sheet, subject.job);
+        hs_sheet_gap(&sheet);
+    }
+    if (report)
+        print_report(&sheet);
+    return NULL;
+}
+
+/* Prints the rows with the most bytes, and gives how many. Beside a trend, swings are left out. */
+static size_t print_largest(struct hs_sheet *sheet, const hs_holder_list *rows, bool is_change)
+{
+    HS_AUTO_VEC hs_ranking chosen = {0};
+    hs_view_choose(&sheet->view, rows, &chosen);
+    bool has_trend = false;
+    hs_vec_each (next, &chosen)
+        has_trend |= next->row->is_steady;
+    size_t shown = 0;
+    int64_t largest = 0;
+    hs_vec_each (next, &chosen) {
+        if (has_trend && !next->row->is_steady)
+            continue;
+        largest = HS_MAX(largest, next->amount);
+        if (shown == VERDICT_LINES || next->amount <= 0 ||
+            hs_is_negligible(&sheet->view, next->amount, largest))
+            break;
+        if (!shown++)
+            hs_sheet_paragraph(sheet, 0, HS_PLAIN, is_change ? "What grew most:" : "The largest holders:");
+        HS_AUTO_TEXT struct hs_text weight = {0};
+        hs_phrase_weight(&sheet->view, &next->row->weight, is_change, &weight);
+        hs_sheet_text(sheet, HS_NAME, next->row->path);
+        hs_sheet_text(sheet, HS_PLAIN, weight.items);
+        hs_sheet_end_row(sheet);
+    }
+    hs_sheet_flush(sheet, HS_INDENT);
+    return shown;
+}
+
+void hs_render_verdict(const struct hs_report *report, struct hs_text *out)
+{
+    const struct hs_render_options options = {.top = VERDICT_LINES};
+    HS_CLEANUP(hs_sheet_deinit) struct hs_sheet sheet = {.view = {report, &options}, .out = out};
+    hs_print_partial_notice(&sheet);
+    hs_print_process(&sheet);
+    hs_print_ending(&sheet);
+    for (size_t index = 0; index < HS_MIN(report->findings.count, VERDICT_LINES); index++)
+        hs_print_finding(&sheet, &report->findings.items[index]);
+    if (!report->growth || !print_largest(&sheet, &report->growth->rows, true))
+        print_largest(&sheet, &report->holders, false);
+}
