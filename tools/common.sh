@@ -28,7 +28,7 @@ system_python() {
 once() (
     local directory=$1 recipe=$2
     shift 2
-    mkdir -p "$(dirname "$directory")"
+    mkdir -p "$(dirname "$directory")" || exit
     exec 9>"$directory.lock"
     flock 9
     [[ $(cat "$directory/.recipe" 2>/dev/null) == "$recipe" ]] && return
@@ -53,6 +53,14 @@ make_venv() {
         { (($# == 0)) || "$directory/bin/python" -m pip install -q --disable-pip-version-check "$@"; }
 }
 
+# make_conda DIRECTORY PACKAGE...
+make_conda() {
+    local directory=$1 conda
+    shift
+    conda=$(command -v micromamba || command -v mamba || command -v conda) &&
+        "$conda" create -q -y -p "$directory" --override-channels -c conda-forge "$@"
+}
+
 # tool_env NAME: prints the bin folder of an environment that has tools/requirements/NAME.txt.
 tool_env() {
     local requirements=$root/tools/requirements/$1.txt directory=$cache/tools/$1 python
@@ -62,11 +70,11 @@ tool_env() {
     echo "$directory/bin"
 }
 
-# The project's files, one a line, relative to its root: a checkout's, or an unpacked tarball's.
+# project_files GIT-LS-FILES-OPTION...: the files of a checkout or an unpacked tarball, relative to its root.
 project_files() (
     cd "$root" || exit
     if [[ -e .git ]]; then
-        git ls-files --cached --others --exclude-standard | while read -r file; do
+        git ls-files "$@" | while read -r file; do
             if [[ -f $file ]]; then echo "$file"; fi
         done
     else
