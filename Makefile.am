@@ -38,8 +38,4 @@ include src/capture/Makefile.inc
 include src/cli/Makefile.inc
 include gdb/Makefile.inc
 include tests/Makefile.inc
-
-# `make lint FILES="src/base tools/lint"` lints only those.
-.PHONY: lint
-lint: $(BUILT_SOURCES)
-	cd $(srcdir) && BUILD_DIR=$(abs_builddir) tools/lint $(FILES)
+include tools/Makefile.inc

@@ -1,0 +1,35 @@
+# What is installed beside the program, and the targets for developers.
+
+dist_man_MANS = doc/heapscope.1
+bashcompletiondir = $(datadir)/bash-completion/completions
+zshcompletiondir = $(datadir)/zsh/site-functions
+fishcompletiondir = $(datadir)/fish/vendor_completions.d
+dist_bashcompletion_DATA = tools/completions/heapscope
+dist_zshcompletion_DATA = tools/completions/_heapscope
+dist_fishcompletion_DATA = tools/completions/heapscope.fish
+
+TOOLS = BUILD_DIR=$(abs_builddir) $(abs_srcdir)/tools
+
+# The tarball gets every file that git tracks, so only what is compiled or installed needs listing.
+dist-hook:
+	$(TOOLS)/packaging/copy-sources $(distdir)
+
+.PHONY: check-processes check-install lint matrix wheel
+
+# `make check` runs the unit tests; this runs those on real processes. PYTEST_FLAGS="-k gdb" picks some.
+check-processes: all
+	$(TOOLS)/run-pytest $(PYTEST_FLAGS)
+
+check-install: dist wheel
+	$(TOOLS)/packaging/check-install $(abs_builddir)/$(distdir).tar.gz $(abs_srcdir)/dist/$(distdir)-*.whl
+
+# FILES="src/base tools/lint" lints only those.
+lint: $(BUILT_SOURCES)
+	cd $(srcdir) && $(TOOLS)/lint $(FILES)
+
+# PAIRS="torch2.4 conda" runs only those again.
+matrix: all
+	$(TOOLS)/matrix.py $(PAIRS)
+
+wheel:
+	$(TOOLS)/packaging/build-wheel $(abs_srcdir)/dist
