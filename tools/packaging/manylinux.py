@@ -17,6 +17,8 @@ from typing import Any
 
 import wheelfile
 
+OLD_HEADERS = Path(__file__).resolve().with_name("old_headers.h")
+
 
 def output_of(*command: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
@@ -84,7 +86,7 @@ def main() -> None:
             f"PKG_CONFIG={toolchain}/bin/pkg-config",
             f"PKG_CONFIG_LIBDIR={toolchain}/lib/pkgconfig",
             "PKG_CONFIG_PATH=",
-            f"CPPFLAGS=-isystem {toolchain}/include -D_FORTIFY_SOURCE=2",
+            f"CPPFLAGS=-isystem {toolchain}/include -include {OLD_HEADERS} -D_FORTIFY_SOURCE=2",
             "CFLAGS=-O2 -fstack-protector-strong",
             f"LDFLAGS=-pie -L{toolchain}/lib -Wl,-rpath,{toolchain}/lib,-z,relro,-z,now",
         )
