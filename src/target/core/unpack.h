@@ -1,0 +1,15 @@
+/*
+ * From a core as it is stored to a plain file that can be mapped. One that is compressed, piped or inside an
+ * apport report is unpacked to a sparse file with no name, in $TMPDIR or /var/tmp.
+ *
+ * Unpacking stops at once if the content is not a core, if it expands out of all proportion, or before the
+ * disk is full. A stream that ends early gives a core that ends early.
+ */
+#pragma once
+
+#include "base/progress.h"
+#include "target/core/image.h"
+
+/* `name` is for error messages. */
+struct hs_error *hs_core_unpack(int file, const char *name, const struct hs_progress *progress,
+                                struct hs_image *image);
