@@ -2,6 +2,7 @@
 
 #include <gelf.h>
 
+#include "base/ranges.h"
 #include "target/memory.h"
 
 /* Far above what vm.max_map_count is ever set to. */
@@ -24,7 +25,7 @@ static struct hs_error *corrupt(const char *name, const char *why)
                            "Copy it again from where it was written, or take a new one.");
 }
 
-struct hs_error *hs_elf_core_identify(struct hs_image start, const char *name)
+struct hs_error *hs_elf_core_identify(struct hs_span start, const char *name)
 {
     Elf64_Ehdr header = {0};
     if (start.size == 0)
@@ -47,7 +48,7 @@ struct hs_error *hs_elf_core_identify(struct hs_image start, const char *name)
  * Past 65,534 headers their number is kept at the end of the file, where truncation takes it first. But the
  * table always runs up to the first of the contents that it describes.
  */
-static uint64_t count_headers(Elf *elf, const GElf_Ehdr *header, struct hs_image image)
+static uint64_t count_headers(Elf *elf, const GElf_Ehdr *header, struct hs_span image)
 {
     size_t count = header->e_phnum;
     if (count != PN_XNUM || (elf_getphdrnum(elf, &count) == 0 && count > PN_XNUM))
@@ -56,7 +57,7 @@ static uint64_t count_headers(Elf *elf, const GElf_Ehdr *header, struct hs_image
     for (count = 0; count <= MOST_HEADERS; count++) {
         Elf64_Phdr entry;
         uint64_t offset = header->e_phoff + count * sizeof(entry);
-        const uint8_t *bytes = hs_image_at(image, offset, sizeof(entry));
+        const uint8_t *bytes = hs_span_at(image, offset, sizeof(entry));
         if (offset + sizeof(entry) > contents)
             break;
         if (!bytes)
@@ -73,7 +74,8 @@ static uint64_t present_bytes(const struct hs_elf_core *core, const Elf64_Phdr *
     return HS_MIN(entry->p_filesz, core->image.size - HS_MIN(core->image.size, entry->p_offset));
 }
 
-static struct hs_error *add_notes(struct hs_elf_core *core, Elf *elf, const Elf64_Phdr *entry, const char *name)
+static struct hs_error *add_notes(struct hs_elf_core *core, Elf *elf, const Elf64_Phdr *entry,
+                                  const char *name)
 {
     uint64_t size = present_bytes(core, entry);
     Elf_Data *data = size ? elf_getdata_rawchunk(elf, (int64_t)entry->p_offset, size, ELF_T_NHDR) : NULL;
@@ -87,7 +89,8 @@ static struct hs_error *add_notes(struct hs_elf_core *core, Elf *elf, const Elf6
             return corrupt(name, "it has impossibly many notes");
         if (!note.n_namesz || owner[note.n_namesz - 1])
             owner = "";
-        if (!hs_vec_push(&core->notes, (struct hs_note){owner, note.n_type, {notes + content_at, note.n_descsz}}))
+        if (!hs_vec_push(&core->notes,
+                         (struct hs_note){owner, note.n_type, {notes + content_at, note.n_descsz}}))
             return hs_error_no_memory();
     }
     return NULL;
@@ -154,7 +157,7 @@ static struct hs_error *read_headers(struct hs_elf_core *core, Elf *elf, const c
     uint64_t count = count_headers(elf, &header, core->image);
     if (count == 0 || count > MOST_HEADERS)
         return corrupt(name, count ? "it has impossibly many segments" : "it has no segments");
-    const uint8_t *table = hs_image_at(core->image, header.e_phoff, count * sizeof(Elf64_Phdr));
+    const uint8_t *table = hs_span_at(core->image, header.e_phoff, count * sizeof(Elf64_Phdr));
     if (!table)
         return corrupt(name, "it is truncated inside its table of segments");
 
@@ -179,7 +182,7 @@ static struct hs_error *read_headers(struct hs_elf_core *core, Elf *elf, const c
     return sort_segments(core, name);
 }
 
-struct hs_error *hs_elf_core_init(struct hs_elf_core *core, struct hs_image image, const char *name)
+struct hs_error *hs_elf_core_init(struct hs_elf_core *core, struct hs_span image, const char *name)
 {
     *core = (struct hs_elf_core){.image = image};
     HS_TRY(hs_elf_core_identify(image, name));
@@ -196,25 +199,18 @@ void hs_elf_core_deinit(struct hs_elf_core *core)
     hs_vec_deinit(&core->notes);
 }
 
-static int address_in_segment(const void *key, const void *item)
-{
-    hs_addr address = *(const hs_addr *)key;
-    struct hs_range range = ((const struct hs_segment *)item)->range;
-    return (address >= range.end) - (address < range.start);
-}
-
 const struct hs_segment *hs_elf_core_segment_at(const struct hs_elf_core *core, hs_addr address)
 {
-    return core->segments.count ? bsearch(&address, core->segments.items, core->segments.count,
-                                          sizeof(struct hs_segment), address_in_segment)
-                                : NULL;
+    size_t index = hs_vec_search_range(&core->segments, address);
+    const struct hs_segment *segment = index < core->segments.count ? &core->segments.items[index] : NULL;
+    return segment && segment->range.start <= address ? segment : NULL;
 }
 
-struct hs_image hs_elf_core_bytes_from(const struct hs_elf_core *core, hs_addr address)
+struct hs_span hs_elf_core_bytes_from(const struct hs_elf_core *core, hs_addr address)
 {
     const struct hs_segment *segment = hs_elf_core_segment_at(core, address);
     uint64_t skipped = segment ? address - segment->range.start : 0;
     if (!segment || skipped >= segment->present)
-        return (struct hs_image){0};
-    return (struct hs_image){core->image.bytes + segment->offset + skipped, segment->present - skipped};
+        return (struct hs_span){0};
+    return (struct hs_span){core->image.bytes + segment->offset + skipped, segment->present - skipped};
 }

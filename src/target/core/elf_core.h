@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "target/core/image.h"
+#include "target/core/span.h"
 
 struct hs_segment {
     struct hs_range range;
@@ -15,12 +15,12 @@ struct hs_segment {
 struct hs_note {
     const char *owner;
     uint32_t type;
-    struct hs_image content;
+    struct hs_span content;
 };
 
 /* It points into the image, which must outlive it. */
 struct hs_elf_core {
-    struct hs_image image;
+    struct hs_span image;
     uint16_t machine;
     HS_VEC(struct hs_segment) segments; /* sorted and disjoint */
     HS_VEC(struct hs_note) notes;
@@ -29,12 +29,12 @@ struct hs_elf_core {
 };
 
 /* Says what a file is, from its first bytes, if it is not a core that can be read. */
-struct hs_error *hs_elf_core_identify(struct hs_image start, const char *name);
+struct hs_error *hs_elf_core_identify(struct hs_span start, const char *name);
 
 /* Call deinit whatever this gives. */
-struct hs_error *hs_elf_core_init(struct hs_elf_core *core, struct hs_image image, const char *name);
+struct hs_error *hs_elf_core_init(struct hs_elf_core *core, struct hs_span image, const char *name);
 void hs_elf_core_deinit(struct hs_elf_core *core);
 
 const struct hs_segment *hs_elf_core_segment_at(const struct hs_elf_core *core, hs_addr address);
 /* What the file itself holds from `address` to the end of its segment. It may be empty. */
-struct hs_image hs_elf_core_bytes_from(const struct hs_elf_core *core, hs_addr address);
+struct hs_span hs_elf_core_bytes_from(const struct hs_elf_core *core, hs_addr address);

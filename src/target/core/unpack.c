@@ -16,7 +16,6 @@
 #include "target/core/decompress.h"
 #include "target/core/elf_core.h"
 
-
 #define BUFFER_SIZE HS_MIB
 #define HOLE_SIZE (16 * HS_KIB)
 #define DISK_RESERVE (64 * HS_MIB)
@@ -96,11 +95,11 @@ static struct hs_error *check_room(const struct unpacker *self)
 {
     uint64_t packed = HS_MAX(self->source_size, self->read_bytes);
     if (self->written_bytes > FREE_EXPANSION + packed * MOST_EXPANSION_RATIO)
-        return hs_error_remedy(
-            hs_error_new(HS_ERROR_CORRUPT, "%s expands from %s to more than %s, which no ordinary core does",
-                         self->name, hs_bytes_label((int64_t)packed).text,
-                         hs_bytes_label((int64_t)self->written_bytes).text),
-            "If you trust the file, decompress it yourself and open the result.");
+        return hs_error_remedy(hs_error_new(HS_ERROR_CORRUPT,
+                                            "%s expands from %s to more than %s, which no ordinary core does",
+                                            self->name, hs_bytes_label((int64_t)packed).text,
+                                            hs_bytes_label((int64_t)self->written_bytes).text),
+                               "If you trust the file, decompress it yourself and open the result.");
     struct statvfs disk;
     if (fstatvfs(self->spool, &disk) == 0 && disk.f_blocks && disk.f_bavail * disk.f_frsize < DISK_RESERVE)
         return spool_error(self, ENOSPC);
@@ -122,7 +121,7 @@ static size_t end_of_run(const uint8_t *bytes, size_t offset, size_t size, bool 
 static struct hs_error *write_sparsely(struct unpacker *self, size_t size)
 {
     if (self->written_bytes == 0) {
-        HS_TRY(hs_elf_core_identify((struct hs_image){self->out, size}, self->name));
+        HS_TRY(hs_elf_core_identify((struct hs_span){self->out, size}, self->name));
         HS_TRY(open_spool(self));
     }
     HS_TRY(check_room(self));
@@ -150,8 +149,9 @@ static struct hs_error *copy_to_spool(struct unpacker *self, const struct hs_pro
         size_t before = in.left + out.left;
         const char *fault = hs_decompressor_step(self->decompressor, &in, &out);
         if (fault)
-            return hs_error_remedy(hs_error_new(HS_ERROR_CORRUPT, "cannot decompress %s as %s: %s", self->name,
-                                                hs_decompressor_format(self->decompressor), fault),
+            return hs_error_remedy(hs_error_new(HS_ERROR_CORRUPT, "cannot decompress %s as %s: %s",
+                                                self->name, hs_decompressor_format(self->decompressor),
+                                                fault),
                                    "Copy it again, or decompress it yourself and open the result.");
         moved = in.left + out.left != before;
         if (!out.left || !moved) {
@@ -169,7 +169,7 @@ static bool starts_as_elf(int file)
 }
 
 struct hs_error *hs_core_unpack(int file, const char *name, const struct hs_progress *progress,
-                                struct hs_image *image)
+                                struct hs_span *image)
 {
     struct stat status;
     if (fstat(file, &status) != 0)
@@ -179,7 +179,7 @@ struct hs_error *hs_core_unpack(int file, const char *name, const struct hs_prog
                                             S_ISDIR(status.st_mode) ? "directory" : "terminal"),
                                "Name a core file or a heapscope dump.");
     if (S_ISREG(status.st_mode) && starts_as_elf(file))
-        return hs_image_init(image, file, name);
+        return hs_span_map(image, file, name);
 
     HS_CLEANUP(unpacker_deinit)
     struct unpacker self = {
@@ -193,5 +193,5 @@ struct hs_error *hs_core_unpack(int file, const char *name, const struct hs_prog
     if (!self.in || !self.out)
         return hs_error_no_memory();
     HS_TRY(copy_to_spool(&self, progress));
-    return hs_image_init(image, self.spool, name);
+    return hs_span_map(image, self.spool, name);
 }

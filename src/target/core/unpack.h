@@ -8,8 +8,8 @@
 #pragma once
 
 #include "base/progress.h"
-#include "target/core/image.h"
+#include "target/core/span.h"
 
 /* `name` is for error messages. */
 struct hs_error *hs_core_unpack(int file, const char *name, const struct hs_progress *progress,
-                                struct hs_image *image);
+                                struct hs_span *image);
