@@ -93,11 +93,13 @@ static void add_arena_chunk(struct walk *walk, hs_addr chunk, uint64_t size, str
     add_chunk(walk, chunk, chunk + size, state);
 }
 
-/* A chunk is added only once the header that its size leads to has proved sound. `at` is left where it ends. */
+/* A chunk is added only once the header that its size leads to has proved sound. `at` is left where it ends.
+ */
 static enum ending walk_chunks(struct walk *walk, const struct segment *segment, hs_addr *at)
 {
     struct hs_chunk_header header;
-    if (*at >= segment->end || !hs_read_chunk_header(walk->memory, *at, &header) || !fits(segment, *at, header))
+    if (*at >= segment->end || !hs_read_chunk_header(walk->memory, *at, &header) ||
+        !fits(segment, *at, header))
         return ENDED_LOST;
     for (;;) {
         hs_addr chunk = *at;
@@ -114,7 +116,8 @@ static enum ending walk_chunks(struct walk *walk, const struct segment *segment,
         hs_addr next = chunk + size;
         if (next >= segment->end || !hs_read_chunk_header(walk->memory, next, &header) ||
             !fits(segment, next, header) ||
-            (hs_chunk_size(header) < HS_SMALLEST_CHUNK && !end_of_fence(walk, segment, next, hs_chunk_size(header))))
+            (hs_chunk_size(header) < HS_SMALLEST_CHUNK &&
+             !end_of_fence(walk, segment, next, hs_chunk_size(header))))
             return ENDED_LOST;
         add_arena_chunk(walk, chunk, size, header);
         *at = next;
@@ -176,8 +179,10 @@ static hs_addr find_main_start(struct walk *walk, const struct hs_target *target
     const struct hs_malloc_arena *arena = walk->arenas.items;
     struct hs_chunk_header header;
     if (arena->is_contiguous && hs_read_chunk_header(walk->memory, arena->top, &header)) {
-        hs_addr start = hs_align_up(arena->top + hs_chunk_size(header) - arena->system_bytes, HS_MALLOC_ALIGNMENT);
-        if (start <= arena->top && hs_read_chunk_header(walk->memory, start, &header) && is_first_chunk(header))
+        hs_addr start =
+            hs_align_up(arena->top + hs_chunk_size(header) - arena->system_bytes, HS_MALLOC_ALIGNMENT);
+        if (start <= arena->top && hs_read_chunk_header(walk->memory, start, &header) &&
+            is_first_chunk(header))
             return start;
     }
     /* A fork, or madvise, splits the kernel's heap into several mappings. */
@@ -187,7 +192,8 @@ static hs_addr find_main_start(struct walk *walk, const struct hs_target *target
     return 0;
 }
 
-/* Where sbrk fails, the main arena goes on in mappings that nothing lists. A walk to a proper end proves one. */
+/* Where sbrk fails, the main arena goes on in mappings that nothing lists. A walk to a proper end proves one.
+ */
 static hs_addr try_main_segment(struct walk *walk, const struct hs_anonymous_pages *pages)
 {
     struct walk before = *walk;
@@ -220,8 +226,9 @@ static hs_addr try_thread_heap(struct walk *walk, const struct hs_anonymous_page
             continue;
         /* An arena follows the header of its first heap, which tells how long such a header is. */
         uint64_t header_bytes = info.arena % HS_GRANULE;
-        hs_addr first = hs_align_up(info.arena == start + header_bytes ? arena->range.end : start + header_bytes,
-                                    HS_MALLOC_ALIGNMENT);
+        hs_addr first =
+            hs_align_up(info.arena == start + header_bytes ? arena->range.end : start + header_bytes,
+                        HS_MALLOC_ALIGNMENT);
         struct segment segment = {arena, start + info.size, HS_IS_MAPPED};
         add_chunk(walk, start, first, HS_CHUNK_METADATA);
         return walk_segment(walk, &segment, first);
@@ -317,10 +324,11 @@ static void warn_of_damage(const struct walk *walk, struct hs_target *target, bo
     uint64_t unseen = walk->heap->arena_bytes > walked + HS_GRANULE ? walk->heap->arena_bytes - walked : 0;
     uint64_t lost = HS_MIN(HS_MAX(walk->lost_bytes, unseen), HS_ADDRESS_LIMIT);
     if (lost)
-        hs_warn(&target->warnings,
-                "%s of malloc's heap could not be followed: it is corrupt, missing, or was being changed. What "
-                "no object accounts for there is counted as unattributed.",
-                hs_bytes_label((int64_t)lost).text);
+        hs_warn(
+            &target->warnings,
+            "%s of malloc's heap could not be followed: it is corrupt, missing, or was being changed. What "
+            "no object accounts for there is counted as unattributed.",
+            hs_bytes_label((int64_t)lost).text);
     else if (!are_lists_whole)
         hs_warn(&target->warnings, "One of malloc's lists is corrupt or was being changed, so the figure for "
                                    "its free memory may be too low.");

@@ -27,7 +27,8 @@ enum hs_chunk_state {
 };
 
 struct hs_malloc_heap {
-    /* Sorted. Each is a chunk's address plus its state; a chunk ends where the next starts. The last is NONE. */
+    /* Sorted. Each is a chunk's address plus its state; a chunk ends where the next starts. The last is NONE.
+     */
     HS_VEC(uint64_t) chunks;
     size_t arena_count; /* 0 if glibc's malloc was not found */
     uint64_t arena_bytes;

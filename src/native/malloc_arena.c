@@ -3,8 +3,9 @@
 #include "target/modules.h"
 
 /*
- * A malloc_state is a lock and flags, the fastbins, the top chunk, the last remainder, the bins, their bitmap,
- * the next arena, and a few counters. Only what precedes the top chunk, and the counters, have ever changed.
+ * A malloc_state is a lock and flags, the fastbins, the top chunk, the last remainder, the bins, their
+ * bitmap, the next arena, and a few counters. Only what precedes the top chunk, and the counters, have ever
+ * changed.
  */
 enum {
     WORD = sizeof(uint64_t),
@@ -87,7 +88,8 @@ static bool read_arena(struct hs_memory *memory, hs_addr address, uint64_t top_o
 }
 
 /* Appends the arenas on the ring that starts at `first`. True if it leads back there. */
-static bool follow_ring(struct hs_memory *memory, hs_addr first, uint64_t top_offset, hs_malloc_arenas *arenas)
+static bool follow_ring(struct hs_memory *memory, hs_addr first, uint64_t top_offset,
+                        hs_malloc_arenas *arenas)
 {
     struct hs_malloc_arena arena;
     hs_addr next = first;
@@ -129,7 +131,8 @@ bool hs_malloc_find_arenas(struct hs_target *target, hs_malloc_arenas *arenas)
         hs_module_data_ranges(target, libc, &data);
     hs_vec_each (range, &data) {
         hs_addr start = hs_align_up(range->start, WORD);
-        for (hs_addr bins = start; bins + BINS_TO_LAST < range->end && bins - start < MOST_LIBC_DATA; bins += WORD)
+        for (hs_addr bins = start; bins + BINS_TO_LAST < range->end && bins - start < MOST_LIBC_DATA;
+             bins += WORD)
             if (are_bins(&target->memory, bins))
                 return read_arenas(&target->memory, bins, arenas);
     }
@@ -180,9 +183,10 @@ void hs_malloc_free_insides(struct hs_target *target, uint64_t smallest, hs_rang
             if (size < HS_MAX(smallest, HS_KIB) || size > HS_MIN(arena->system_bytes, HS_ADDRESS_LIMIT))
                 continue;
             /* In a running target the header may be newer than the list. */
-            if (*chunk == arena->top ? (*chunk + size) % HS_GRANULE == 0
-                                     : hs_read_chunk_header(&target->memory, *chunk + size, &next) &&
-                                           next.previous_size == size && !(next.size_and_flags & HS_PREVIOUS_IN_USE))
+            if (*chunk == arena->top
+                    ? (*chunk + size) % HS_GRANULE == 0
+                    : hs_read_chunk_header(&target->memory, *chunk + size, &next) &&
+                          next.previous_size == size && !(next.size_and_flags & HS_PREVIOUS_IN_USE))
                 hs_vec_push(insides, (struct hs_range){*chunk + HS_MALLOC_HEADER_BYTES, *chunk + size});
         }
     }

@@ -36,7 +36,8 @@ bool hs_malloc_find_arenas(struct hs_target *target, hs_malloc_arenas *arenas);
 /* Appends the chunks in the arena's bins, or only in those that can hold 1 KiB or more. */
 void hs_malloc_list_binned(struct hs_memory *memory, const struct hs_malloc_arena *arena, bool only_large,
                            hs_addresses *chunks);
-/* Marks the chunks in fastbins and tcaches, which look in use from their headers. False if a list is broken. */
+/* Marks the chunks in fastbins and tcaches, which look in use from their headers. False if a list is broken.
+ */
 bool hs_malloc_mark_cached(struct hs_malloc_heap *heap, struct hs_memory *memory,
                            const hs_malloc_arenas *arenas);
 
@@ -45,7 +46,8 @@ static inline uint64_t hs_chunk_size(struct hs_chunk_header header)
     return header.size_and_flags & ~(uint64_t)HS_CHUNK_FLAGS;
 }
 
-static inline bool hs_read_chunk_header(struct hs_memory *memory, hs_addr chunk, struct hs_chunk_header *header)
+static inline bool hs_read_chunk_header(struct hs_memory *memory, hs_addr chunk,
+                                        struct hs_chunk_header *header)
 {
     return hs_read(memory, chunk, header, sizeof(*header));
 }

@@ -115,7 +115,8 @@ static void mark_tcaches(struct lists *lists)
         if (range.end - range.start < TCACHE_SHAPES[0].chunk_size ||
             hs_chunk_state(lists->heap, chunk) != HS_CHUNK_IN_USE)
             continue;
-        for (const struct tcache_shape *shape = TCACHE_SHAPES; shape < TCACHE_SHAPES + HS_COUNT(TCACHE_SHAPES); shape++) {
+        for (const struct tcache_shape *shape = TCACHE_SHAPES;
+             shape < TCACHE_SHAPES + HS_COUNT(TCACHE_SHAPES); shape++) {
             /* malloc hands out a whole free chunk when the remainder would be too small to keep. */
             if (range.end - range.start - shape->chunk_size >= HS_SMALLEST_CHUNK)
                 continue;

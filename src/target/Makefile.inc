@@ -1,7 +1,10 @@
 libheapscope_a_SOURCES += \
 	src/target/image.c \
 	src/target/image.h \
+	src/target/job.c \
 	src/target/job.h \
+	src/target/job_gpu.c \
+	src/target/job_gpu.h \
 	src/target/live.h \
 	src/target/live/access.c \
 	src/target/live/access.h \
@@ -13,6 +16,8 @@ libheapscope_a_SOURCES += \
 	src/target/live/source.h \
 	src/target/memory.c \
 	src/target/memory.h \
+	src/target/memory_limit.c \
+	src/target/memory_limit.h \
 	src/target/modules.c \
 	src/target/modules.h \
 	src/target/proc/maps.c \

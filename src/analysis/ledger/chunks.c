@@ -1,0 +1,128 @@
+/* The ledger's share of malloc's chunks: those of known objects, the free ones, and the rest by C++ type. */
+#include "analysis/ledger/accounts.h"
+#include "base/ranges.h"
+#include "target/modules.h"
+#include "target/rtti.h"
+
+/* A type with less than this is counted with the rest of its library's. */
+#define NOTABLE_TYPE_BYTES ((int64_t)(256 * HS_KIB))
+#define SMALL_BLOCK HS_KIB
+#define LARGE_BLOCK (128 * HS_KIB)
+enum {
+    LONGEST_NAME = 80
+};
+
+enum plain_group {
+    SMALL_BLOCKS,
+    MEDIUM_BLOCKS,
+    LARGE_BLOCKS,
+    METADATA,
+    PLAIN_GROUP_COUNT
+};
+
+struct cpp_type {
+    hs_addr type_info;
+    const struct hs_module *module;
+    struct hs_tally tally;
+};
+
+struct sorter {
+    struct hs_accounts *accounts;
+    struct hs_tally plain[PLAIN_GROUP_COUNT];
+    HS_VEC(struct cpp_type) types;
+    struct hs_map type_by_word; /* an index plus one, or 0 for a word that is no vtable */
+};
+
+static struct hs_tally *tally_of_type(struct sorter *sorter, hs_addr data)
+{
+    struct hs_target *target = sorter->accounts->target;
+    hs_addr word = 0;
+    if (!hs_read_u64(&target->memory, data, &word) || word % sizeof(word) || word < HS_GRANULE ||
+        word >= HS_ADDRESS_LIMIT)
+        return NULL;
+    uint64_t *known = hs_map_find(&sorter->type_by_word, word);
+    if (!known) {
+        const struct hs_module *module = hs_module_at(target, word);
+        known = module ? hs_map_insert(&sorter->type_by_word, word) : NULL;
+        hs_addr type_info = known ? hs_rtti_type(target, word) : 0;
+        if (type_info &&
+            hs_vec_push(&sorter->types, (struct cpp_type){.type_info = type_info, .module = module}))
+            *known = sorter->types.count;
+    }
+    return known && *known ? &sorter->types.items[*known - 1].tally : NULL;
+}
+
+static struct hs_tally *tally_of_other(struct sorter *sorter, enum hs_chunk_state state,
+                                       struct hs_range range)
+{
+    if (state == HS_CHUNK_METADATA)
+        return &sorter->plain[METADATA];
+    uint64_t size = hs_range_size(range);
+    if (size >= LARGE_BLOCK)
+        return &sorter->plain[LARGE_BLOCKS];
+    struct hs_tally *tally = tally_of_type(sorter, range.start + HS_MALLOC_DATA_OFFSET);
+    return tally ? tally : &sorter->plain[size < SMALL_BLOCK ? SMALL_BLOCKS : MEDIUM_BLOCKS];
+}
+
+static void describe_type(struct hs_accounts *accounts, struct cpp_type *type)
+{
+    HS_AUTO_TEXT struct hs_text name = {0};
+    if (type->tally.bytes < NOTABLE_TYPE_BYTES ||
+        !hs_rtti_append_name(accounts->target, type->type_info, &name))
+        hs_text_append(&name, "other C++ objects");
+    const char *library = hs_base_name(type->module->path);
+    hs_text_append(&name, " of ");
+    hs_text_append_inert(&name, library, strlen(library), LONGEST_NAME);
+    type->tally.name = hs_text_string(&name);
+    hs_accounts_describe(accounts, HS_ACCOUNT_MALLOC_OTHER, type->tally);
+}
+
+/* Neighbouring chunks of one account are taken together. Gives the last of them. */
+static size_t take_owned_run(struct hs_accounts *accounts, size_t first)
+{
+    size_t last = first;
+    while (accounts->chunk_owners[last + 1] &&
+           accounts->chunk_accounts[last + 1] == accounts->chunk_accounts[first])
+        last++;
+    hs_accounts_take(accounts, accounts->chunk_accounts[first],
+                     (struct hs_range){hs_chunk_range(&accounts->malloc, first).start,
+                                       hs_chunk_range(&accounts->malloc, last).end});
+    return last;
+}
+
+void hs_accounts_add_chunks(struct hs_accounts *accounts)
+{
+    const struct hs_malloc_heap *heap = &accounts->malloc;
+    struct sorter sorter = {
+        .accounts = accounts,
+        .plain = {[SMALL_BLOCKS] = {"untyped blocks under 1 KiB"},
+                  [MEDIUM_BLOCKS] = {"untyped blocks under 128 KiB"},
+                  [LARGE_BLOCKS] = {"blocks of 128 KiB and more"},
+                  [METADATA] = {"malloc's own headers"}},
+    };
+    struct hs_tally spare[] = {[HS_CHUNK_BINNED] = {"between live blocks"},
+                               [HS_CHUNK_FAST] = {"in fastbins"},
+                               [HS_CHUNK_CACHED] = {"in thread caches"},
+                               [HS_CHUNK_TOP] = {"at the top of heaps"}};
+    for (size_t chunk = 0; chunk + 1 < heap->chunks.count; chunk++) {
+        enum hs_chunk_state state = hs_chunk_state(heap, chunk);
+        if (accounts->chunk_owners[chunk]) {
+            chunk = take_owned_run(accounts, chunk);
+        } else if (state != HS_CHUNK_NONE) {
+            struct hs_range range = hs_chunk_range(heap, chunk);
+            bool is_free = hs_chunk_is_free(heap, chunk);
+            struct hs_tally *tally = is_free ? &spare[state] : tally_of_other(&sorter, state, range);
+            tally->count++;
+            tally->bytes +=
+                hs_accounts_take(accounts, is_free ? HS_ACCOUNT_MALLOC_FREE : HS_ACCOUNT_MALLOC_OTHER, range);
+        }
+    }
+    for (size_t state = HS_CHUNK_BINNED; state < HS_COUNT(spare); state++)
+        hs_accounts_describe(accounts, HS_ACCOUNT_MALLOC_FREE, spare[state]);
+    for (size_t group = 0; group < PLAIN_GROUP_COUNT; group++)
+        hs_accounts_describe(accounts, HS_ACCOUNT_MALLOC_OTHER, sorter.plain[group]);
+    hs_vec_each (type, &sorter.types)
+        describe_type(accounts, type);
+    hs_vec_deinit(&sorter.types);
+    hs_map_deinit(&sorter.type_by_word);
+}

@@ -1,0 +1,102 @@
+/* The ledger's share of what only a mapping explains: files, shared memory, libraries' data, and stacks. */
+#include "analysis/ledger/accounts.h"
+#include "base/ranges.h"
+#include "target/modules.h"
+
+enum {
+    LONGEST_NAME = 80
+};
+#define LARGEST_STACK_GUARD (64 * HS_KIB)
+
+bool hs_is_shared_memory(const struct hs_mapping *mapping)
+{
+    return mapping->flags & HS_MAPPING_SHARED &&
+           (!(mapping->flags & HS_MAPPING_FILE) || hs_starts_with(mapping->name, "/dev/") ||
+            hs_starts_with(mapping->name, "/memfd:") || hs_starts_with(mapping->name, "/SYSV"));
+}
+
+static void book(struct hs_accounts *accounts, enum hs_account account, const char *raw_name, int64_t bytes)
+{
+    HS_AUTO_TEXT struct hs_text name = {0};
+    hs_text_append_inert(&name, raw_name, strlen(raw_name), LONGEST_NAME);
+    accounts->books[account].bytes += bytes;
+    hs_accounts_describe(accounts, account, (struct hs_tally){hs_text_string(&name), 1, bytes});
+}
+
+/* The C library keeps the stacks of threads that have ended; each still has its guard below it. */
+static bool is_stack(const struct hs_target *target, const struct hs_mapping *mapping)
+{
+    hs_vec_each (thread, &target->threads)
+        if (hs_range_contains(mapping->range, thread->stack_pointer))
+            return true;
+    if (strcmp(mapping->name, "[stack]") == 0)
+        return true;
+    const struct hs_mapping *guard = mapping > target->mappings.items ? mapping - 1 : NULL;
+    struct hs_range bottom = {mapping->range.start, mapping->range.start + target->page_size};
+    return guard && !guard->flags && guard->range.end == mapping->range.start &&
+           hs_range_size(guard->range) <= LARGEST_STACK_GUARD && !hs_target_resident_in(target, bottom);
+}
+
+static void add_library(struct hs_accounts *accounts, const struct hs_mapping *mapping,
+                        const struct hs_module *module, int64_t bytes)
+{
+    /* Relocation writes to pages that are made read-only afterwards. */
+    bool is_written = mapping->flags & HS_MAPPING_WRITE || !(mapping->flags & HS_MAPPING_FILE);
+    int64_t data = is_written ? bytes : HS_MIN(bytes, HS_MAX(mapping->anonymous_bytes, 0));
+    book(accounts, HS_ACCOUNT_LIBRARY_DATA, hs_base_name(module->path), data);
+    book(accounts, HS_ACCOUNT_FILES, hs_base_name(module->path), bytes - data);
+}
+
+static const char *shared_memory_name(const struct hs_mapping *mapping)
+{
+    if (hs_starts_with(mapping->name, "/dev/shm/torch_"))
+        return "/dev/shm/torch_*";
+    return *mapping->name ? mapping->name : "anonymous";
+}
+
+static int64_t take_rest(struct hs_accounts *accounts, const struct hs_mapping *mapping)
+{
+    int64_t rest = (int64_t)hs_unclaimed_take(&accounts->unclaimed, mapping->range);
+    if (mapping->resident_bytes < 0 ||
+        !(mapping->flags & (HS_MAPPING_FILE | HS_MAPPING_SHARED | HS_MAPPING_DEVICE)))
+        return rest;
+    /* The kernel's own count knows better what a device or huge-page mapping adds to the resident size. */
+    int64_t taken = (int64_t)hs_target_resident_in(accounts->target, mapping->range) - rest;
+    int64_t resident =
+        HS_MIN(mapping->resident_bytes, (int64_t)HS_MIN(hs_range_size(mapping->range), HS_ADDRESS_LIMIT));
+    return HS_MAX(resident - taken, 0);
+}
+
+static void add_mapping(struct hs_accounts *accounts, const struct hs_mapping *mapping)
+{
+    const struct hs_module *module = hs_module_at(accounts->target, mapping->range.start);
+    bool is_file = mapping->flags & HS_MAPPING_FILE;
+    /* Zeroed data may share its mapping with whatever was put next to it. */
+    if (module && !is_file) {
+        struct hs_range zeroed = {mapping->range.start, hs_align_up(module->range.end, HS_GRANULE)};
+        add_library(
+            accounts, mapping, module,
+            (int64_t)hs_unclaimed_take(&accounts->unclaimed, hs_range_common(zeroed, mapping->range)));
+    }
+    int64_t bytes = take_rest(accounts, mapping);
+    if (!bytes)
+        return;
+    if (module && is_file)
+        add_library(accounts, mapping, module, bytes);
+    else if (hs_is_shared_memory(mapping) || mapping->flags & HS_MAPPING_DEVICE)
+        book(accounts, HS_ACCOUNT_SHARED, shared_memory_name(mapping), bytes);
+    else if (is_file)
+        book(accounts, HS_ACCOUNT_FILES, hs_base_name(mapping->name), bytes);
+    else if (is_stack(accounts->target, mapping))
+        accounts->books[HS_ACCOUNT_STACKS].bytes += bytes;
+    else if (mapping->flags & HS_MAPPING_EXECUTE)
+        accounts->books[HS_ACCOUNT_GENERATED_CODE].bytes += bytes;
+    else
+        book(accounts, HS_ACCOUNT_UNATTRIBUTED, *mapping->name ? mapping->name : "anonymous mappings", bytes);
+}
+
+void hs_accounts_add_mappings(struct hs_accounts *accounts)
+{
+    hs_vec_each (mapping, &accounts->target->mappings)
+        add_mapping(accounts, mapping);
+}

@@ -1,0 +1,86 @@
+#include "native/pymalloc.h"
+
+#include "native/anonymous.h"
+
+enum {
+    MOST_HEADER_BYTES = 128,
+    LARGEST_POOL = 1 << 20,
+    LARGEST_BLOCK = 1024,
+    BLOCK_ALIGNMENT = 16, /* on every 64-bit platform since 3.8 */
+};
+
+struct pool_fields {
+    uint32_t size;
+    uint32_t used_blocks, arena, size_class, next_offset, last_offset;
+};
+
+static bool find_field(const struct hs_shape *header, const char *path, uint32_t *offset)
+{
+    struct hs_field field;
+    if (!hs_shape_field(header, path, &field) || field.offset + sizeof(uint32_t) > header->size)
+        return false;
+    *offset = field.offset;
+    return true;
+}
+
+static bool find_fields(const struct hs_layout *python, struct pool_fields *fields)
+{
+    const struct hs_shape *header = hs_layout_shape(python, "pool_header");
+    if (!header || header->size > MOST_HEADER_BYTES)
+        return false;
+    fields->size = header->size;
+    return find_field(header, "ref.count", &fields->used_blocks) &&
+           find_field(header, "arenaindex", &fields->arena) &&
+           find_field(header, "szidx", &fields->size_class) &&
+           find_field(header, "nextoffset", &fields->next_offset) &&
+           find_field(header, "maxnextoffset", &fields->last_offset);
+}
+
+static uint64_t value_at(const uint8_t *header, uint32_t offset)
+{
+    uint32_t value = 0;
+    memcpy(&value, header + offset, sizeof(value));
+    return value;
+}
+
+/* The pool's size is a choice of the build, and its header tells it. A free pool keeps its last header. */
+static bool read_pool(const struct pool_fields *fields, const uint8_t *header, hs_addr address,
+                      struct hs_pool *pool)
+{
+    uint64_t block = (value_at(header, fields->size_class) + 1) * BLOCK_ALIGNMENT;
+    uint64_t size = value_at(header, fields->last_offset) + block;
+    if (block > LARGEST_BLOCK || size < HS_GRANULE || size > LARGEST_POOL || (size & (size - 1)) ||
+        address % size)
+        return false;
+    uint64_t first = hs_align_up(fields->size, BLOCK_ALIGNMENT);
+    uint64_t next = value_at(header, fields->next_offset);
+    uint64_t used = value_at(header, fields->used_blocks) * block;
+    if (next <= first || next > size || (next - first) % block || used > next - first)
+        return false;
+    *pool = (struct hs_pool){
+        {address, address + size}, (uint32_t)value_at(header, fields->arena), (uint32_t)used};
+    return true;
+}
+
+bool hs_pymalloc_find_pools(struct hs_target *target, const struct hs_layout *python,
+                            const struct hs_malloc_heap *heap, hs_pools *pools)
+{
+    struct pool_fields fields;
+    if (!find_fields(python, &fields))
+        return false;
+    struct hs_anonymous_pages pages = {.target = target};
+    size_t chunk = 0;
+    for (hs_addr next = 0; hs_anonymous_seek(&pages, next);) {
+        chunk = hs_malloc_find(heap, pages.page, chunk);
+        if (chunk != HS_NO_CHUNK && hs_chunk_state(heap, chunk) != HS_CHUNK_NONE) {
+            next = hs_chunk_range(heap, chunk).end;
+            continue;
+        }
+        const uint8_t *header = hs_memory_at(&target->memory, pages.page);
+        struct hs_pool pool;
+        next = pages.page + HS_GRANULE;
+        if (header && read_pool(&fields, header, pages.page, &pool) && hs_vec_push(pools, pool))
+            next = pool.range.end;
+    }
+    return true;
+}
