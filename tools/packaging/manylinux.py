@@ -30,7 +30,7 @@ def is_elf(path: Path) -> bool:
 
 def bundle(prefix: Path, toolchain: Path) -> set[str]:
     """Copies in each library of the toolchain that the prefix needs, and returns their names."""
-    folder = prefix / "lib" / "heapscope"
+    folder = prefix / "libexec" / "heapscope"  # Not lib, which `pip install --target` drops.
     folder.mkdir(parents=True, exist_ok=True)
     bundled = set()
     pending = list(filter(is_elf, prefix.rglob("*")))
@@ -58,7 +58,7 @@ def licences_of(libraries: set[str], toolchain: Path, work: Path) -> dict[str, P
         json.loads(path.read_text()) for path in toolchain.glob("conda-meta/*.json")
     ]
     licences = {}
-    notice = ["These libraries are conda-forge's builds, linked dynamically from lib/heapscope.\n"]
+    notice = ["These libraries are conda-forge's builds, linked dynamically from libexec/heapscope.\n"]
     for library in sorted(libraries):
         package = next(package for package in packages if f"lib/{library}" in package["files"])
         name = package["name"]
