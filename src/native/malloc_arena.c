@@ -1,5 +1,6 @@
 #include "native/malloc_arena.h"
 
+#include "base/ranges.h"
 #include "target/modules.h"
 
 /*
@@ -16,7 +17,6 @@ enum {
     BIN_BYTES = 2 * WORD,
     BIN_COUNT = 127,
     FIRST_LARGE_BIN = 63,
-    BINS_TO_LAST = (BIN_COUNT - 1) * BIN_BYTES,
     BINS_TO_NEXT = BIN_COUNT * BIN_BYTES + 16,
     MOST_BROKEN_BINS = 16,
     MOST_ARENAS = 1 << 14,
@@ -130,11 +130,13 @@ bool hs_malloc_find_arenas(struct hs_target *target, hs_malloc_arenas *arenas)
     if (libc)
         hs_module_data_ranges(target, libc, &data);
     hs_vec_each (range, &data) {
-        hs_addr start = hs_align_up(range->start, WORD);
-        for (hs_addr bins = start; bins + BINS_TO_LAST < range->end && bins - start < MOST_LIBC_DATA;
-             bins += WORD)
+        /* Downwards, because an empty bin before a used one passes for the last. */
+        uint64_t size = HS_MIN(hs_range_size(*range), MOST_LIBC_DATA);
+        for (uint64_t back = BINS_TO_NEXT; back < size; back += WORD) {
+            hs_addr bins = hs_align_down(range->end - back, WORD);
             if (are_bins(&target->memory, bins))
                 return read_arenas(&target->memory, bins, arenas);
+        }
     }
     return true;
 }
