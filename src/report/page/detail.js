@@ -1,0 +1,76 @@
+// What is inside one holder, and the paths that keep it alive.
+import { gauge, html, pathText, table } from "./dom.js";
+import { bytes, count, counted, joined, kindOf } from "./format.js";
+import { allBytes, ROOTS, weightPhrases } from "./measures.js";
+
+function panel(title, content) {
+  return html("div.panel", html("h3", title), content);
+}
+
+export function tallyTable(noun, tallies) {
+  const most = Math.max(...tallies.map((tally) => tally.bytes));
+  const row = (tally) => [
+    html("code", tally.name),
+    count(tally.count),
+    gauge(bytes(tally.bytes), tally.bytes, most),
+  ];
+  return table([noun, ">Count", ">Bytes"], tallies.map(row));
+}
+
+function partTable(row) {
+  const name = (part) => (part.path.startsWith(row.path) && part.path.slice(row.path.length)) || part.path;
+  const line = (part) => [
+    pathText(name(part)),
+    part.type,
+    gauge(bytes(allBytes(part)), allBytes(part), allBytes(row)),
+  ];
+  return table(["Part", "Type", ">Bytes"], row.contents.children.map(line));
+}
+
+function chainElement(chain) {
+  const link = ({ step, type }) => html("li", html("code", step), type && html("small", type));
+  const start = Object.hasOwn(ROOTS, chain.root) && html(`li.start.${chain.root}`, ROOTS[chain.root]);
+  return html("ol.chain", start, chain.steps.map(link));
+}
+
+// The chains run from their roots on the left, and meet at the memory on the right.
+function keptByPicture(row) {
+  const chains = row.contents?.kept_by.length
+    ? row.contents.kept_by
+    : [
+        { root: row.root, steps: row.steps.map((step) => ({ step })) },
+        ...row.also_held_by.map((step) => ({ steps: [{ step }] })),
+      ];
+  const weight = [row.tensors > 0 && counted(row.tensors, "tensor"), ...weightPhrases(row)];
+  return html(
+    "div.kept",
+    html("div.chains", chains.map(chainElement)),
+    html(
+      "div.target",
+      html("strong", kindOf(row)),
+      weight.map((phrase) => phrase && html("span", phrase)),
+    ),
+  );
+}
+
+export function holderDetail(row) {
+  const { contents } = row;
+  const tallies = (key, title, noun) =>
+    contents?.[key].length > 0 && panel(title, tallyTable(noun, contents[key]));
+  const owners = joined(", ", row.also_held_by, row.has_more_owners && "and more");
+  return html(
+    "div.detail",
+    panel(joined(" · ", "Kept alive by", row.location), keptByPicture(row)),
+    owners && html("p", "The memory is freed only when these let go too: ", html("code", owners)),
+    html(
+      "div.panels",
+      tallies("tensors", "Tensors", "Type and shape"),
+      tallies("graph_nodes", "Graph nodes", "Kind"),
+      tallies("saved", "Saved for backward", "Operation"),
+      tallies("types", "Python objects", "Type"),
+      contents?.children.length > 0 && panel("Largest parts", partTable(row)),
+    ),
+    !contents &&
+      html("p.muted", "Only the largest holders carry their contents here. heapscope show gives any."),
+  );
+}

@@ -1,0 +1,85 @@
+// Memory as the system sees it: the ledger, the GPUs and the process tree.
+import { tallyTable } from "./detail.js";
+import { gauge, html, section, table } from "./dom.js";
+import { bytes, joined, percent } from "./format.js";
+import { commandOf } from "./summary.js";
+
+const DEEPEST_INDENT = 8;
+
+function ledgerLine([key, size], { rss, part_details: details }) {
+  const { title, groups } = details[key];
+  const cells = [
+    html("span.title", title),
+    html("span.figure", bytes(size)),
+    html("span.figure.muted", percent(size, rss)),
+    gauge("", size, rss),
+  ];
+  if (!groups.length) return html("div.part", cells);
+  return html("details", html("summary.part", cells), tallyTable("Made of", groups));
+}
+
+export function ledgerSection({ memory }) {
+  if (memory.rss === null) return null;
+  const remark = joined(
+    ", ",
+    bytes(memory.rss),
+    memory.swap > 0 && `and ${bytes(memory.swap)} in swap`,
+    memory.allocator && `under ${memory.allocator}`,
+    memory.limit > 0 && `limit ${bytes(memory.limit)}`,
+    memory.limit > 0 && memory.limit_used !== null && `${percent(memory.limit_used, memory.limit)} used`,
+  );
+  const parts = Object.entries(memory.parts)
+    .filter(([, size]) => size > 0)
+    .sort(([, a], [, b]) => b - a);
+  return section(
+    "memory",
+    "Resident memory",
+    remark,
+    html(
+      "div.ledger",
+      parts.map((part) => ledgerLine(part, memory)),
+    ),
+  );
+}
+
+export function gpuSection({ memory }) {
+  const gpus = memory.gpus.filter((gpu) => gpu.process_bytes > 0);
+  const line = (gpu) => [
+    gpu.device,
+    gauge(bytes(gpu.process_bytes), gpu.process_bytes, gpu.total_bytes),
+    bytes(gpu.tensor_bytes),
+    bytes(
+      gpu.tensor_bytes === null || gpu.tensor_bytes > gpu.process_bytes
+        ? null
+        : gpu.process_bytes - gpu.tensor_bytes,
+    ),
+    bytes(gpu.total_bytes),
+  ];
+  const columns = ["Device", ">This process", ">Live tensors", ">Cache and context", ">Device has"];
+  return (
+    gpus.length > 0 &&
+    section("gpus", "GPU memory", "as the driver counts it", table(columns, gpus.map(line)))
+  );
+}
+
+export function processTreeSection({ children, process, memory }) {
+  if (!children.length) return null;
+  const depths = new Map([[process.pid, 0]]);
+  const line = (child) => {
+    const depth = Math.min(DEEPEST_INDENT, (depths.get(child.parent) ?? 0) + 1);
+    depths.set(child.pid, depth);
+    const name = html("code", { style: { paddingLeft: `${depth - 1}em` } }, `└ ${child.name}`);
+    return [name, String(child.pid), [child.rss, child.pss, child.uss, child.copied_bytes].map(bytes)].flat();
+  };
+  const own = [html("code", commandOf(process)), String(process.pid ?? "?"), bytes(memory.rss), "", "", ""];
+  return section(
+    "processes",
+    "Processes",
+    memory.job_bytes !== null && `the whole job really uses ${bytes(memory.job_bytes)}`,
+    table(["Process", ">pid", ">RSS", ">PSS", ">USS", ">Copied from parent"], [own, ...children.map(line)]),
+    html(
+      "p.muted",
+      "RSS counts a shared page in every process, PSS splits it among them, and USS leaves it out.",
+    ),
+  );
+}

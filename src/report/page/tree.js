@@ -1,0 +1,85 @@
+// The holders as a tree of path steps, weighed by one measure.
+import { counted } from "./format.js";
+import { sumOf } from "./measures.js";
+
+// A holder's parts are drawn only if one has this share of it: a thousand equal items say nothing.
+const TELLING_SHARE = 0.02;
+
+function childOf(parent, step, root) {
+  if (!parent.byStep.has(step)) {
+    const child = { step, path: parent.path + step, parent, root, value: 0, rows: [], byStep: new Map() };
+    parent.byStep.set(step, child);
+  }
+  return parent.byStep.get(step);
+}
+
+function addBelow(start, steps, value, root) {
+  let node = start;
+  for (const step of steps) {
+    node = childOf(node, step, root);
+    node.value += value;
+  }
+  return node;
+}
+
+function addParts(node, row, measure) {
+  const isInside = (part) => part.steps.length > row.steps.length && part.path.startsWith(row.path);
+  const parts = (row.contents?.children ?? []).filter((part) => isInside(part) && measure.of(part) > 0);
+  const whole = measure.of(row);
+  if (sumOf(parts, measure.of) > whole || !parts.some((part) => measure.of(part) >= whole * TELLING_SHARE))
+    return;
+  for (const part of parts) {
+    const leaf = addBelow(node, part.steps.slice(row.steps.length), measure.of(part), row.root);
+    Object.assign(leaf, { partOf: row, type: part.type });
+  }
+}
+
+// Orders the children, and joins each run of steps that neither forks nor names a holder.
+function settle(node) {
+  node.children = [...node.byStep.values()].map((first) => {
+    let child = first;
+    let step = first.step;
+    while (child.byStep.size === 1 && !child.rows.length && !child.partOf) {
+      [child] = child.byStep.values();
+      step += child.step;
+    }
+    return settle(Object.assign(child, { step, parent: node }));
+  });
+  node.children.sort((a, b) => b.value - a.value);
+  return node;
+}
+
+// `omitted` is what the holders that the page leaves out hold, or null.
+export function buildTree(rows, measure, omitted) {
+  const top = { step: "All holders", path: "", value: 0, rows: [], byStep: new Map() };
+  for (const row of rows.filter((each) => measure.of(each) > 0)) {
+    const node = addBelow(top, row.steps, measure.of(row), row.root);
+    top.value += measure.of(row);
+    node.rows.push(row);
+    addParts(node, row, measure);
+  }
+  if (omitted) top.value += measure.of(omitted);
+  return settle(top);
+}
+
+// The children of `node`, with those below `least` gathered into one node that can be zoomed into.
+export function visibleChildren(node, least) {
+  const large = node.children.filter((child, index) => child.value >= least || (!index && node.isGroup));
+  const small = node.children.slice(large.length);
+  if (small.length < 2) return node.children;
+  const step = counted(small.length, "smaller one");
+  const value = sumOf(small, (child) => child.value);
+  return [...large, { step, path: node.path, parent: node, value, rows: [], children: small, isGroup: true }];
+}
+
+export function rowsBelow(node) {
+  return [...node.rows, ...(node.partOf ? [node.partOf] : []), ...node.children.flatMap(rowsBelow)];
+}
+
+// The deepest node on the way to `path` that has children.
+export function nodeToward(node, path) {
+  const leadsThere = (child) =>
+    child.children.length && path.startsWith(child.path) && /^($|[.[])/.test(path.slice(child.path.length));
+  const next = node.children.find(leadsThere);
+  return next ? nodeToward(next, path) : node;
+}
