@@ -14,7 +14,7 @@ enum hs_shape_kind {
     HS_SHAPE_ARRAY,         /* inline: `length` of `element`; 0 for a flexible member */
     HS_SHAPE_INTRUSIVE_PTR, /* owning, counted in the pointee; the pointer is at `data_offset` */
     HS_SHAPE_SHARED_PTR, /* owning; the pointer is at `data_offset`, its control block's at `state_offset` */
-    HS_SHAPE_UNIQUE_PTR, /* owning; the pointer is at `data_offset` */
+    HS_SHAPE_UNIQUE_PTR, /* owning; the pointer is at `data_offset`, any deleter at `state_offset` */
     HS_SHAPE_WEAK_PTR,   /* std or intrusive; offsets as for a shared pointer */
     HS_SHAPE_VECTOR, /* begin at `data_offset`, end at `state_offset`, end of storage at `capacity_offset` */
     HS_SHAPE_SMALL_VECTOR, /* begin at `data_offset`; counts of `state_size` bytes at the other two offsets */
@@ -33,6 +33,7 @@ struct hs_field {
     uint32_t offset;
     uint8_t bit_offset, bit_size; /* from the low bit of the byte at `offset`; size 0 unless a bit field */
     bool is_base;
+    bool in_union; /* lifted from an anonymous union, so other fields share its bytes */
 };
 
 struct hs_shape {
@@ -54,7 +55,9 @@ struct hs_layout_identity {
     const char *package; /* "cpython", "torch", "numpy" */
     const char *version; /* "3.12.7", "2.3.1" */
     const char *abi;     /* "cxx11", "precxx11", or "" for C */
-    const char *origin;  /* "debug symbols", "shipped", "probe" or "dump" */
+    const char *machine; /* "x86_64", "aarch64" */
+    /* "debug symbols", "shipped", "probe", "dump", or "nearest" for one shipped for another version or machine */
+    const char *origin;
 };
 
 const struct hs_layout_identity *hs_layout_identity(const struct hs_layout *layout);
@@ -65,6 +68,9 @@ const struct hs_shape *hs_layout_shape_at(const struct hs_layout *layout, size_t
 /* An enumerator, or a macro that the probe recorded, such as "Py_TPFLAGS_MANAGED_DICT" or
  * "c10::DeviceType::CUDA". */
 bool hs_layout_constant(const struct hs_layout *layout, const char *name, int64_t *value);
+size_t hs_layout_constant_count(const struct hs_layout *layout);
+/* Gives the name. */
+const char *hs_layout_constant_at(const struct hs_layout *layout, size_t index, int64_t *value);
 
 /*
  * Finds a member through base classes and, with dots, through inline structs: "gc.generations". `path` may
@@ -75,3 +81,9 @@ bool hs_shape_field(const struct hs_shape *shape, const char *path, struct hs_fi
 bool hs_shape_derives_from(const struct hs_shape *shape, const char *base);
 
 void hs_layout_destroy(struct hs_layout *layout);
+
+static inline void hs_layout_destroy_at(struct hs_layout **layout)
+{
+    hs_layout_destroy(*layout);
+}
+#define HS_AUTO_LAYOUT HS_CLEANUP(hs_layout_destroy_at)

@@ -1,0 +1,71 @@
+/* Compiled against a CPython's headers for its DWARF. cpython.roots says what is taken from it. */
+#define Py_BUILD_CORE 1
+#define NEED_OPCODE_TABLES   /* 3.11, 3.12 */
+#define NEED_OPCODE_METADATA /* from 3.13 */
+#include <Python.h>
+#include <frameobject.h>
+#include <opcode.h>
+#include <structmember.h>
+
+#include <internal/pycore_pystate.h>
+
+#include <internal/pycore_context.h>
+#include <internal/pycore_hamt.h>
+#include <internal/pycore_interp.h>
+#include <internal/pycore_object.h>
+#include <internal/pycore_runtime.h>
+
+#if __has_include(<internal/pycore_capsule.h>)
+#include <internal/pycore_capsule.h>
+#endif
+#if __has_include(<internal/pycore_code.h>)
+#include <internal/pycore_code.h>
+#endif
+#if __has_include(<internal/pycore_descrobject.h>)
+#include <internal/pycore_descrobject.h>
+#endif
+#if __has_include(<internal/pycore_dict.h>)
+#include <internal/pycore_dict.h>
+#endif
+#if __has_include(<internal/pycore_frame.h>)
+#include <internal/pycore_frame.h>
+#endif
+#if __has_include(<internal/pycore_genobject.h>)
+#include <internal/pycore_genobject.h>
+#endif
+#if __has_include(<internal/pycore_interpframe.h>)
+#include <internal/pycore_interpframe.h>
+#endif
+#if __has_include(<internal/pycore_long.h>)
+#include <internal/pycore_long.h>
+#endif
+#if __has_include(<internal/pycore_moduleobject.h>)
+#include <internal/pycore_moduleobject.h>
+#endif
+#if __has_include(<internal/pycore_obmalloc.h>)
+#include <internal/pycore_obmalloc.h>
+#endif
+#if __has_include(<internal/pycore_opcode.h>)
+#include <internal/pycore_opcode.h>
+#endif
+#if __has_include(<internal/pycore_range.h>)
+#include <internal/pycore_range.h>
+#endif
+#if __has_include(<internal/pycore_stackref.h>)
+#include <internal/pycore_stackref.h>
+#endif
+#if __has_include(<internal/pycore_tstate.h>)
+#include <internal/pycore_tstate.h>
+#endif
+#if __has_include(<internal/pycore_tuple.h>)
+#include <internal/pycore_tuple.h>
+#endif
+#if __has_include(<internal/pycore_typeobject.h>)
+#include <internal/pycore_typeobject.h>
+#endif
+#if __has_include(<internal/pycore_weakref.h>)
+#include <internal/pycore_weakref.h>
+#endif
+#if PY_VERSION_HEX >= 0x030d0000
+#include <internal/pycore_opcode_metadata.h>
+#endif

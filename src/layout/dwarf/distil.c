@@ -1,0 +1,154 @@
+#include "layout/dwarf/distil.h"
+
+#include <elfutils/libdwfl.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "layout/dwarf/shapes.h"
+
+enum {
+    MOST_TABLE_BYTES = 4096
+};
+
+typedef HS_VEC(Dwfl *) sessions;
+
+const char *hs_machine_name(unsigned machine)
+{
+    switch (machine) {
+    case EM_X86_64:
+        return "x86_64";
+    case EM_AARCH64:
+        return "aarch64";
+    case EM_PPC64:
+        return "ppc64le";
+    case EM_RISCV:
+        return "riscv64";
+    default:
+        return "other";
+    }
+}
+
+/* The caller has found the debug file already, through the target's root. */
+static int find_nothing(Dwfl_Module *module, void **user, const char *name, Dwarf_Addr base, const char *path,
+                        const char *link, GElf_Word checksum, char **found)
+{
+    (void)module, (void)user, (void)name, (void)base, (void)path, (void)link, (void)checksum, (void)found;
+    return -1;
+}
+
+/* libdwfl, unlike libdw alone, applies the relocations of an object file that was never linked. */
+static Dwfl_Module *open_module(sessions *open, int file)
+{
+    static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_nothing,
+                                             .section_address = dwfl_offline_section_address};
+    Dwfl *session = dwfl_begin(&callbacks);
+    if (!session || !hs_vec_push(open, session)) {
+        dwfl_end(session);
+        return NULL;
+    }
+    int copy = fcntl(file, F_DUPFD_CLOEXEC, 0);
+    if (copy < 0)
+        return NULL;
+    Dwfl_Module *module = dwfl_report_elf(session, "", "", copy, 0, false);
+    if (!module)
+        close(copy);
+    dwfl_report_end(session, NULL, NULL);
+    return module;
+}
+
+static void add_table(struct hs_layout *layout, const char *name, const GElf_Sym *symbol, Elf_Scn *section)
+{
+    const Elf_Data *data = elf_getdata(section, NULL);
+    if (!data || !data->d_buf || symbol->st_size > HS_MIN(data->d_size, MOST_TABLE_BYTES) ||
+        symbol->st_value > data->d_size - symbol->st_size)
+        return;
+    const uint8_t *bytes = (const uint8_t *)data->d_buf + symbol->st_value;
+    for (size_t i = 0; i < symbol->st_size; i++)
+        hs_layout_add_constant(layout, hs_arena_printf(&layout->arena, "%s[%zu]", name, i), bytes[i]);
+}
+
+/* In an object file, a symbol's value is its offset in its section. */
+static void add_tables(Elf *object, const struct hs_recipe *recipe, struct hs_layout *layout)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(object, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_SYMTAB)
+            continue;
+        GElf_Sym symbol;
+        for (int i = 0; gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++) {
+            const char *name = elf_strptr(object, header.sh_link, symbol.st_name);
+            if (name && hs_recipe_matches(recipe, HS_RECIPE_TABLE, name))
+                add_table(layout, name, &symbol, elf_getscn(object, symbol.st_shndx));
+        }
+    }
+}
+
+static void add_constants(const struct hs_dwarf_index *index, const struct hs_recipe *recipe,
+                          struct hs_layout *layout)
+{
+    hs_vec_each (constant, &index->constants) {
+        bool is_macro = hs_starts_with(constant->key, HS_MACRO_PREFIX);
+        const char *name = constant->key + (is_macro ? strlen(HS_MACRO_PREFIX) : 0);
+        if (is_macro || hs_recipe_matches(recipe, HS_RECIPE_CONSTANT, name))
+            hs_layout_add_constant(layout, hs_arena_string(&layout->arena, name), (int64_t)constant->value);
+    }
+}
+
+static struct hs_error *add_module(Dwfl_Module *module, const struct hs_recipe *recipe,
+                                   const struct hs_progress *progress, struct hs_dwarf_index *index,
+                                   struct hs_layout *layout)
+{
+    Dwarf_Addr bias;
+    Dwarf *dwarf = module ? dwfl_module_getdwarf(module, &bias) : NULL;
+    GElf_Ehdr header;
+    if (!dwarf || !gelf_getehdr(dwarf_getelf(dwarf), &header))
+        return NULL;
+    if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB)
+        return hs_error_new(HS_ERROR_UNSUPPORTED, "the debug symbols are not for a 64-bit little-endian machine");
+    layout->identity.machine = hs_machine_name(header.e_machine);
+    if (header.e_type == ET_REL)
+        add_tables(dwarf_getelf(dwarf), recipe, layout);
+    return hs_dwarf_index_add(index, dwarf, progress);
+}
+
+static struct hs_error *fill(const int *files, size_t file_count, const struct hs_recipe *recipe,
+                             const struct hs_progress *progress, struct hs_layout *layout)
+{
+    HS_AUTO_VEC sessions open = {0};
+    struct hs_dwarf_index index = {0};
+    struct hs_error *error = NULL;
+    for (size_t i = 0; i < file_count && !error; i++)
+        error = add_module(open_module(&open, files[i]), recipe, progress, &index, layout);
+    if (!error) {
+        hs_shapes_distil(&index, recipe, layout);
+        add_constants(&index, recipe, layout);
+    }
+    hs_dwarf_index_deinit(&index);
+    hs_vec_each (session, &open)
+        dwfl_end(*session);
+    return error;
+}
+
+struct hs_error *hs_distil(const int *files, size_t file_count, const struct hs_recipe *recipe,
+                           const struct hs_layout_identity *identity, const struct hs_progress *progress,
+                           struct hs_layout **layout)
+{
+    uint64_t failures = hs_alloc_failures();
+    HS_AUTO_LAYOUT struct hs_layout *made = hs_layout_create();
+    *layout = NULL;
+    if (!made)
+        return hs_error_no_memory();
+    made->identity.package = hs_arena_string(&made->arena, identity->package);
+    made->identity.version = hs_arena_string(&made->arena, identity->version);
+    made->identity.abi = hs_arena_string(&made->arena, identity->abi);
+    HS_TRY(fill(files, file_count, recipe, progress, made));
+    if (hs_alloc_failures() != failures)
+        return hs_error_no_memory();
+    if (!made->names.count)
+        return hs_error_new(HS_ERROR_NOT_FOUND, "no debug symbols describe %s's types", identity->package);
+    *layout = made;
+    made = NULL;
+    return NULL;
+}

@@ -1,0 +1,10 @@
+/* Finds the file that has a module's DWARF. Each function gives an open file, or -1. */
+#pragma once
+
+#include "base/progress.h"
+#include "target/target.h"
+
+/* The binary itself, or the file that its build id or debug link names, through the target's root. */
+int hs_debug_file_open(struct hs_target *target, const struct hs_module *module);
+/* From the servers in $DEBUGINFOD_URLS, if it is set and libdebuginfod is installed. */
+int hs_debug_file_download(const struct hs_module *module, const struct hs_progress *progress);

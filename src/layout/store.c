@@ -1,0 +1,259 @@
+#include "layout/store.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "layout/dwarf/distil.h"
+#include "layout/file/format.h"
+#include "layout/find/cache.h"
+#include "layout/find/search.h"
+#include "layout/find/shipped.h"
+#include "target/modules.h"
+
+#define LAYOUT_ATTACHMENT "layout.%s"
+#define ORIGIN_ATTACHMENT "layout-origin.%s"
+#define NEAREST "nearest"
+
+enum {
+    NOBODY = 65534,
+    MOST_NEAREST = 6,
+    MOST_VERSION_LENGTH = 40,
+};
+
+struct hs_error *hs_search_note(struct hs_error **kept, struct hs_error *error)
+{
+    if (!error || error->kind == HS_ERROR_CANCELLED || error->kind == HS_ERROR_NO_MEMORY)
+        return error;
+    if (*kept)
+        hs_error_destroy(error);
+    else
+        *kept = error;
+    return NULL;
+}
+
+static struct hs_error *load_checked(struct hs_layout_search *search, const void *bytes, size_t size,
+                                     const char *origin)
+{
+    HS_AUTO_LAYOUT struct hs_layout *layout = NULL;
+    HS_TRY(hs_layout_read(bytes, size, origin, &layout));
+    const struct hs_layout_request *request = search->request;
+    if (strcmp(hs_layout_identity(layout)->package, request->package) != 0)
+        return hs_error_new(HS_ERROR_CORRUPT, "the layout is for another package");
+    if (request->check)
+        HS_TRY(request->check(request->context, layout));
+    search->found = layout;
+    layout = NULL;
+    return NULL;
+}
+
+struct hs_error *hs_search_offer(struct hs_layout_search *search, const void *bytes, size_t size, const char *origin)
+{
+    HS_TRY(hs_search_note(&search->refusal, load_checked(search, bytes, size, origin)));
+    if (search->found) {
+        const char *package = search->request->package;
+        hs_target_attach(search->target, hs_arena_printf(&search->arena, LAYOUT_ATTACHMENT, package), bytes, size);
+        hs_target_attach(search->target, hs_arena_printf(&search->arena, ORIGIN_ATTACHMENT, package), origin,
+                         strlen(origin));
+    }
+    return NULL;
+}
+
+static const char *attached_origin(struct hs_layout_search *search)
+{
+    static const char *const origins[] = {NEAREST, "debug symbols", "shipped", "probe"};
+    const struct hs_attachment *origin = hs_target_attachment(
+        search->target, hs_arena_printf(&search->arena, ORIGIN_ATTACHMENT, search->request->package));
+    /* A dump still admits that its layout was only the nearest. */
+    size_t count = search->target->source == HS_SOURCE_DUMP ? 1 : HS_COUNT(origins);
+    for (size_t i = 0; origin && i < count; i++)
+        if (origin->size == strlen(origins[i]) && memcmp(origin->bytes, origins[i], origin->size) == 0)
+            return origins[i];
+    return "dump";
+}
+
+static struct hs_error *try_attachment(struct hs_layout_search *search)
+{
+    const struct hs_attachment *attached = hs_target_attachment(
+        search->target, hs_arena_printf(&search->arena, LAYOUT_ATTACHMENT, search->request->package));
+    if (!attached)
+        return NULL;
+    return hs_search_note(&search->refusal,
+                          load_checked(search, attached->bytes, attached->size, attached_origin(search)));
+}
+
+/* Whether `shipped` is known to serve the target, so that no probe is worth the wait. */
+static bool is_alike(const struct hs_install *install, const struct hs_shipped *shipped)
+{
+    return strcmp(shipped->name.machine, install->identity.machine) == 0 &&
+           (strcmp(shipped->name.version, install->identity.version) == 0 ||
+            (hs_version_parse(install->identity.version).is_release &&
+             shipped->shared_numbers >= install->package->alike_numbers));
+}
+
+static struct hs_error *offer_shipped(struct hs_layout_search *search, bool alike)
+{
+    const struct hs_install *install = &search->install;
+    HS_AUTO_VEC hs_shipped_list near = {0};
+    hs_shipped_near(&install->identity, &near);
+    bool is_versioned = search->request->version;
+    unsigned tried = 0;
+    hs_vec_each (shipped, &near) {
+        if (is_alike(install, shipped) != alike ||
+            (is_versioned && shipped->shared_numbers < install->package->least_numbers))
+            continue;
+        if (search->found || (is_versioned && tried++ == MOST_NEAREST))
+            break;
+        bool is_exact = alike && strcmp(shipped->name.version, install->identity.version) == 0;
+        HS_TRY(hs_search_offer(search, shipped->bytes, shipped->size, is_exact ? "shipped" : NEAREST));
+    }
+    return NULL;
+}
+
+static struct hs_error *try_shipped(struct hs_layout_search *search)
+{
+    return offer_shipped(search, true);
+}
+
+static struct hs_error *try_nearest(struct hs_layout_search *search)
+{
+    return offer_shipped(search, false);
+}
+
+/* One made from another install of this version, perhaps on another machine: for cores and bare containers. */
+static struct hs_error *try_cached_version(struct hs_layout_search *search)
+{
+    HS_AUTO_TEXT struct hs_text prefix = {0};
+    hs_layout_name_append(&prefix, &search->install.identity);
+    hs_text_append(&prefix, ".");
+    HS_AUTO_VEC hs_strings names = {0};
+    hs_cache_list(&search->arena, &names);
+    hs_vec_each (name, &names) {
+        HS_AUTO_TEXT struct hs_text bytes = {0};
+        if (!search->found && hs_starts_with(*name, hs_text_string(&prefix)) &&
+            !hs_cache_name_is_for_another_user(*name) && hs_cache_read(*name, &bytes))
+            HS_TRY(hs_search_offer(search, bytes.items, bytes.count, "probe"));
+    }
+    return NULL;
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat left, right;
+    return stat(a, &left) == 0 && stat(b, &right) == 0 && left.st_dev == right.st_dev && left.st_ino == right.st_ino;
+}
+
+/* Root trusts only its own processes outside containers. Whoever wrote a core is not known at all. */
+static void choose_root_and_user(struct hs_layout_search *search)
+{
+    const struct hs_target *target = search->target;
+    struct hs_install *install = &search->install;
+    bool is_running = target->source == HS_SOURCE_LIVE || target->source == HS_SOURCE_SNAPSHOT;
+    const char *root = hs_arena_printf(&search->arena, "/proc/%" PRId64 "/root", target->process.pid);
+    const char *mounts = hs_arena_printf(&search->arena, "/proc/%" PRId64 "/ns/mnt", target->process.pid);
+    bool is_contained = is_running && !(is_same_file(root, "/") && is_same_file(mounts, "/proc/self/ns/mnt"));
+    install->root = is_contained ? root : "";
+    int64_t user = target->process.user_id;
+    if (geteuid() == 0 && (user != 0 || is_contained || !is_running))
+        install->user = is_running && user > 0 && user < UINT32_MAX ? (uid_t)user : NOBODY;
+}
+
+/* CPython's layout is found before any other, and tells its version. */
+static const char *python_version(struct hs_layout_search *search)
+{
+    if (strcmp(search->request->package, "cpython") == 0)
+        return search->request->version;
+    const struct hs_attachment *attached =
+        hs_target_attachment(search->target, hs_arena_printf(&search->arena, LAYOUT_ATTACHMENT, "cpython"));
+    HS_AUTO_LAYOUT struct hs_layout *layout = NULL;
+    if (attached)
+        hs_error_destroy(hs_layout_read(attached->bytes, attached->size, "dump", &layout));
+    return layout ? hs_arena_string(&search->arena, hs_layout_identity(layout)->version) : NULL;
+}
+
+static struct hs_error *locate_python(struct hs_layout_search *search)
+{
+    const struct hs_module *python = NULL;
+    search->install.python_binary = hs_target_symbol(search->target, "PyType_Type", &python) ? python->path : NULL;
+    search->install.python_version = python_version(search);
+    return NULL;
+}
+
+/* The version comes from the target. A local label, as in 2.3.1+cu121, does not change a layout. */
+static const char *plain_version(struct hs_arena *arena, const char *version)
+{
+    size_t length = version ? strspn(version, "0123456789.abcdefghijklmnopqrstuvwxyz") : 0;
+    return length ? hs_arena_printf(arena, "%.*s", (int)HS_MIN(length, MOST_VERSION_LENGTH), version) : "unknown";
+}
+
+static struct hs_error *nothing_fits(const struct hs_layout_search *search)
+{
+    const struct hs_layout_identity *wanted = &search->install.identity;
+    const struct hs_error *refusal = search->refusal, *obstacle = search->obstacle;
+    struct hs_error *error = hs_error_new(
+        HS_ERROR_UNSUPPORTED, "no type layout fits %s %s on %s%s%s%s%s", wanted->package, wanted->version,
+        wanted->machine, refusal ? ": " : "", refusal ? refusal->message : "",
+        obstacle ? "; none was made, because " : "", obstacle ? obstacle->message : "");
+    const char *remedy = obstacle && obstacle->remedy ? obstacle->remedy : "";
+    return hs_error_remedy(error,
+                           "%s%sRun `heapscope layouts build PYTHON` with the job's Python, or upgrade heapscope.\n"
+                           "`heapscope layouts` lists the versions that it knows.",
+                           remedy, *remedy ? "\n" : "");
+}
+
+/* Patch releases are alike often enough to pass in silence; the report gives the origin all the same. */
+static void warn_if_distant(const struct hs_layout_search *search)
+{
+    const struct hs_layout_identity *wanted = &search->install.identity, *found = hs_layout_identity(search->found);
+    unsigned shared = hs_version_shared_numbers(hs_version_parse(wanted->version), hs_version_parse(found->version));
+    if (strcmp(found->origin, NEAREST) != 0 || !search->request->version ||
+        (shared >= HS_MIN(HS_MINOR_NUMBERS, search->install.package->alike_numbers) &&
+         (hs_version_parse(wanted->version).is_release || !search->install.package->is_cpp) &&
+         strcmp(wanted->machine, found->machine) == 0))
+        return;
+    HS_AUTO_FREE char *message =
+        hs_format("%s %s was read with the layout of %s for %s. That passed its checks, but types that changed may "
+                  "be miscounted; `heapscope layouts build PYTHON` makes the exact one.",
+                  wanted->package, wanted->version, found->version, found->machine);
+    hs_vec_each (warning, &search->target->warnings)
+        if (message && warning->message && strcmp(warning->message, message) == 0)
+            return;
+    if (message)
+        hs_warn_verbatim(&search->target->warnings, message, 1);
+}
+
+static struct hs_error *run_steps(struct hs_layout_search *search)
+{
+    /* Ubuntu sets DEBUGINFOD_URLS for everyone, so a download waits until the shipped layouts have failed. */
+    static struct hs_error *(*const steps[])(struct hs_layout_search *) = {
+        try_attachment,       hs_search_debug_symbols, try_shipped,        locate_python, hs_search_cached_probe,
+        hs_search_debuginfod, hs_search_probe,         try_cached_version, try_nearest,
+    };
+    const struct hs_layout_request *request = search->request;
+    struct hs_install *install = &search->install;
+    HS_TRY(hs_package_named(request->package, &install->package));
+    install->identity = (struct hs_layout_identity){request->package, plain_version(&search->arena, request->version),
+                                                    request->abi ? request->abi : "",
+                                                    hs_machine_name(search->target->machine), ""};
+    install->binary = request->module ? request->module->path : "";
+    choose_root_and_user(search);
+    for (size_t i = 0; i < HS_COUNT(steps) && !search->found; i++)
+        HS_TRY(steps[i](search));
+    if (!search->found)
+        return nothing_fits(search);
+    warn_if_distant(search);
+    return NULL;
+}
+
+struct hs_error *hs_layout_find(struct hs_target *target, const struct hs_layout_request *request,
+                                const struct hs_progress *progress, struct hs_layout **layout)
+{
+    struct hs_layout_search search = {.target = target, .request = request, .progress = progress};
+    struct hs_error *error = run_steps(&search);
+    *layout = search.found;
+    hs_error_destroy(search.refusal);
+    hs_error_destroy(search.obstacle);
+    hs_arena_deinit(&search.arena);
+    return error;
+}
