@@ -4,4 +4,5 @@ heapscope_SOURCES += \
 	src/cli/command.h \
 	src/cli/console.c \
 	src/cli/console.h \
+	src/cli/layouts.c \
 	src/cli/main.c

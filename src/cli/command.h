@@ -17,6 +17,8 @@ struct hs_command {
     struct hs_error *(*run)(struct hs_arguments *arguments);
 };
 
+extern const struct hs_command hs_command_layouts;
+
 /* Fills `arguments` from what follows the command's name in `argv`. */
 struct hs_error *hs_arguments_parse(const struct hs_command *command, int argc, char **argv,
                                     struct hs_arguments *arguments);
