@@ -47,6 +47,8 @@ struct hs_autograd_facts {
     bool is_accumulator;  /* AccumulateGrad */
     uint32_t saved_count; /* the saved tensors that it still keeps */
     uint32_t freed_count; /* those that a backward pass has released */
+    /* The highest version at which it saved a tensor, released or not. Optimizer steps raise a weight's. */
+    uint32_t newest_saved_version;
 };
 
 /* For a node of HS_KIND_AUTOGRAD. */

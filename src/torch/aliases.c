@@ -1,0 +1,138 @@
+/* Counts each byte once, where storages share memory with each other or with a Python object's buffer. */
+#include "torch/state.h"
+
+typedef HS_VEC(struct hs_claim *) claim_list;
+
+/* A claim that lies wholly inside another. */
+struct alias {
+    struct hs_claim claim;
+    size_t container;
+};
+
+typedef HS_VEC(struct alias) alias_list;
+
+static hs_addr end_of(const struct hs_claim *claim)
+{
+    return claim->payload.address + claim->payload.size;
+}
+
+/* Among claims that start together, the likeliest owner comes first. */
+static int by_place(const void *left, const void *right)
+{
+    const struct hs_claim *a = left;
+    const struct hs_claim *b = right;
+    if (a->payload.device != b->payload.device)
+        return HS_ORDER(a->payload.device, b->payload.device);
+    if (a->payload.address != b->payload.address)
+        return HS_ORDER(a->payload.address, b->payload.address);
+    if (a->is_allocation != b->is_allocation)
+        return HS_ORDER(b->is_allocation, a->is_allocation);
+    if (a->payload.size != b->payload.size)
+        return HS_ORDER(b->payload.size, a->payload.size);
+    if (a->is_kept != b->is_kept)
+        return HS_ORDER(b->is_kept, a->is_kept);
+    return HS_ORDER(a->payload.owner, b->payload.owner);
+}
+
+/* A storage that has a deleter keeps the memory's owner, even where no scan can tell how. */
+static void add_keeping_edge(struct hs_graph *graph, const struct hs_claim *claim, hs_node owner)
+{
+    if (claim->is_kept && claim->payload.owner != owner)
+        hs_graph_add_edge(graph, claim->payload.owner, owner, hs_edge(HS_EDGE_HIDDEN, 0) | HS_EDGE_UNCOUNTED);
+}
+
+/* Leaves sorted claims that do not overlap. */
+static void trim_claims(struct hs_torch *torch, alias_list *aliases)
+{
+    hs_vec_sort(&torch->claims, by_place);
+    size_t kept = 0;
+    hs_vec_each (claim, &torch->claims) {
+        const struct hs_claim *last = kept ? &torch->claims.items[kept - 1] : NULL;
+        if (last && last->payload.device == claim->payload.device && claim->payload.address < end_of(last)) {
+            if (end_of(claim) <= end_of(last)) {
+                hs_vec_push(aliases, (struct alias){*claim, kept - 1});
+                continue;
+            }
+            claim->payload.size = end_of(claim) - end_of(last);
+            claim->payload.address = end_of(last);
+        }
+        torch->claims.items[kept++] = *claim;
+    }
+    torch->claims.count = kept;
+}
+
+/* The index of the first claim that ends after `address`. */
+static size_t first_after(const claim_list *claims, hs_addr address)
+{
+    size_t low = 0;
+    for (size_t high = claims->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (end_of(claims->items[middle]) <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Takes the claims out of a block, and gives them to its owner: only that owner's death frees the bytes. */
+static void cut_block(struct hs_graph *graph, size_t index, const claim_list *borrowed)
+{
+    struct hs_block block = graph->blocks.items[index];
+    hs_addr start = block.address;
+    hs_addr end = start + block.size;
+    for (size_t next = first_after(borrowed, start);
+         next < borrowed->count && borrowed->items[next]->payload.address < end; next++) {
+        struct hs_claim *claim = borrowed->items[next];
+        if (claim->payload.address > start)
+            hs_graph_add_block(graph, block.owner, start, claim->payload.address - start, block.class);
+        start = HS_MIN(end, end_of(claim));
+        claim->lender = block.owner;
+    }
+    if (start != block.address) {
+        graph->blocks.items[index].address = start;
+        graph->blocks.items[index].size = (uint32_t)(end - start);
+    }
+}
+
+static void cut_blocks(struct hs_graph *graph, const claim_list *borrowed)
+{
+    size_t count = graph->blocks.count;
+    for (size_t index = 0; index < count; index++)
+        if (graph->blocks.items[index].class != HS_BLOCK_TORCH)
+            cut_block(graph, index, borrowed);
+    size_t kept = 0;
+    hs_vec_each (block, &graph->blocks)
+        if (block->size)
+            graph->blocks.items[kept++] = *block;
+    graph->blocks.count = kept;
+}
+
+static bool is_on_cpu(const struct hs_graph *graph, const struct hs_claim *claim)
+{
+    return claim->payload.device < graph->devices.count &&
+           strcmp(graph->devices.items[claim->payload.device], "cpu") == 0;
+}
+
+void hs_torch_settle_payloads(struct hs_torch *torch)
+{
+    struct hs_graph *graph = torch->graph;
+    HS_AUTO_VEC alias_list aliases = {0};
+    trim_claims(torch, &aliases);
+    HS_AUTO_VEC claim_list borrowed = {0};
+    hs_vec_each (claim, &torch->claims) {
+        claim->lender = claim->payload.owner;
+        if (!claim->is_allocation && is_on_cpu(graph, claim))
+            hs_vec_push(&borrowed, claim);
+    }
+    if (borrowed.count)
+        cut_blocks(graph, &borrowed);
+    hs_vec_each (claim, &torch->claims) {
+        add_keeping_edge(graph, claim, claim->lender);
+        claim->payload.owner = claim->lender;
+        hs_vec_push(&graph->payloads, claim->payload);
+    }
+    hs_vec_each (alias, &aliases)
+        add_keeping_edge(graph, &alias->claim, torch->claims.items[alias->container].lender);
+    hs_vec_deinit(&torch->claims);
+}

@@ -1,0 +1,161 @@
+/* Finds the tensors, storages and autograd nodes that no walk reaches, by scanning the heap for vtables. */
+#include "target/modules.h"
+#include "torch/state.h"
+
+#define BYTES_PER_TICK (32 * HS_MIB)
+#define MOST_SAMPLED_BYTES (256 * HS_MIB)
+#define LARGE_ARRAY (64 * HS_KIB)
+
+enum {
+    /* The filter has a byte for each 64 kB of addresses, and wraps around. */
+    FILTER_SHIFT = 16,
+    FILTER_SIZE = 1 << 16,
+};
+
+struct census {
+    struct hs_torch *torch;
+    struct hs_range vtables;
+    uint8_t *filter;
+    void (*found)(struct hs_torch *torch, struct hs_class *class, hs_addr object);
+};
+
+static void admit(struct census *census, struct hs_range range)
+{
+    census->vtables.start = HS_MIN(census->vtables.start, range.start);
+    census->vtables.end = HS_MAX(census->vtables.end, range.end);
+    uint64_t first = range.start >> FILTER_SHIFT;
+    for (uint64_t slot = first; slot <= range.end >> FILTER_SHIFT && slot - first < FILTER_SIZE; slot++)
+        census->filter[slot % FILTER_SIZE] = 1;
+}
+
+/* Vtables are relocated, so they lie in a module's writable data, or in the mapping just before it. */
+static bool make_filter(struct census *census)
+{
+    const struct hs_target *target = census->torch->target;
+    census->vtables = (struct hs_range){UINT64_MAX, 0};
+    census->filter = hs_alloc(FILTER_SIZE, 1);
+    for (size_t index = 1; census->filter && index < target->mappings.count; index++) {
+        const struct hs_mapping *mapping = &target->mappings.items[index];
+        if (!(mapping->flags & HS_MAPPING_WRITE) || !hs_module_at(target, mapping->range.start))
+            continue;
+        if (mapping->flags & HS_MAPPING_FILE)
+            admit(census, mapping->range);
+        if (!(mapping[-1].flags & (HS_MAPPING_EXECUTE | HS_MAPPING_WRITE)))
+            admit(census, mapping[-1].range);
+    }
+    return census->filter;
+}
+
+/*
+ * Freeing an object leaves its counts at 0, or has malloc write over its vtable. So does destroying it while
+ * weak pointers remain, and one under construction has no count yet.
+ */
+static void consider(const struct census *census, hs_addr object, hs_addr vtable)
+{
+    struct hs_torch *torch = census->torch;
+    if (torch->graph && hs_graph_find(torch->graph, object) != HS_NO_NODE)
+        return;
+    bool points_to_itself = torch->fields.node.self.size &&
+                            hs_number_at(torch->memory, object, torch->fields.node.self) == object;
+    if (!points_to_itself && !hs_torch_intrusive_counts(torch, object).strong)
+        return;
+    struct hs_class *class = hs_torch_class(torch, vtable);
+    if (class && class->kind != HS_KIND_NATIVE && hs_torch_references(torch, class, object))
+        census->found(torch, class, object);
+}
+
+static void scan(const struct census *census, struct hs_range range)
+{
+    struct hs_memory *memory = census->torch->memory;
+    /* A snapshot has all its heap in the table, and what it lacks was never touched or is tensor data. */
+    bool is_loaded = census->torch->target->source == HS_SOURCE_SNAPSHOT;
+    const uint8_t *filter = census->filter;
+    hs_addr lowest = census->vtables.start;
+    uint64_t span = census->vtables.end - lowest;
+    for (hs_addr at = hs_align_up(range.start, HS_ALLOCATION_ALIGNMENT); at < range.end;) {
+        hs_addr end = HS_MIN(range.end, hs_align_down(at, HS_GRANULE) + HS_GRANULE);
+        const uint8_t *bytes = is_loaded ? hs_memory_loaded(memory, at) : hs_memory_at(memory, at);
+        for (size_t offset = 0; bytes && offset < end - at; offset += HS_ALLOCATION_ALIGNMENT) {
+            hs_addr word = hs_word(bytes, offset);
+            if (!HS_LIKELY(!(filter[(word >> FILTER_SHIFT) % FILTER_SIZE] & (word - lowest < span))))
+                consider(census, at + offset, word);
+        }
+        at = end;
+    }
+}
+
+void hs_torch_sample_heap(struct hs_torch *torch)
+{
+    struct census census = {.torch = torch, .found = hs_torch_sample};
+    uint64_t left = make_filter(&census) ? MOST_SAMPLED_BYTES : 0;
+    hs_vec_each (mapping, &torch->target->mappings) {
+        uint64_t size =
+            hs_mapping_is_heap(mapping) ? HS_MIN(left, mapping->range.end - mapping->range.start) : 0;
+        scan(&census, (struct hs_range){mapping->range.start, mapping->range.start + size});
+        left -= size;
+    }
+    hs_free(census.filter);
+}
+
+static void adopt(struct hs_torch *torch, struct hs_class *class, hs_addr object)
+{
+    if (hs_torch_object_fits(torch, class, object))
+        hs_torch_node(torch, class, object);
+}
+
+static int by_start_descending(const void *left, const void *right)
+{
+    return HS_ORDER(((const struct hs_range *)right)->start, ((const struct hs_range *)left)->start);
+}
+
+/* The next piece of `range` that holds no known data. Data that is passed is dropped from the list. */
+static struct hs_range next_piece(hs_ranges *data, struct hs_range range)
+{
+    while (data->count && hs_vec_last(data)->start <= range.start) {
+        hs_addr end = hs_vec_last(data)->end;
+        if (end > range.end)
+            return (struct hs_range){range.end, range.end};
+        range.start = HS_MAX(range.start, end);
+        data->count--;
+    }
+    range.end = HS_MIN(range.end, range.start + BYTES_PER_TICK);
+    if (data->count)
+        range.end = HS_MIN(range.end, hs_vec_last(data)->start);
+    return range;
+}
+
+/* What each piece turns up is walked at once, so that the data of those storages is left out in turn. */
+static struct hs_error *scan_mapping(struct census *census, struct hs_range range,
+                                     const struct hs_progress *progress)
+{
+    struct hs_torch *torch = census->torch;
+    range.end = HS_MIN(range.end, HS_ADDRESS_LIMIT);
+    while (range.start < range.end) {
+        struct hs_range piece = next_piece(&torch->large_data, range);
+        size_t known = torch->large_data.count;
+        scan(census, piece);
+        HS_TRY(hs_progress_tick(progress, "looking for tensors that only C++ holds"));
+        HS_TRY(hs_graph_expand(torch->graph, progress));
+        if (torch->large_data.count != known)
+            hs_vec_sort(&torch->large_data, by_start_descending);
+        range.start = piece.end;
+    }
+    return NULL;
+}
+
+struct hs_error *hs_torch_census(struct hs_torch *torch, const struct hs_progress *progress)
+{
+    struct census census = {.torch = torch, .found = adopt};
+    if (!make_filter(&census))
+        return hs_error_no_memory();
+    HS_AUTO_FREE uint8_t *filter = census.filter;
+    hs_vec_each (block, &torch->graph->blocks)
+        if (block->class == HS_BLOCK_ARRAY && block->size >= LARGE_ARRAY)
+            hs_vec_push(&torch->large_data,
+                        (struct hs_range){block->address, (hs_addr)block->address + block->size});
+    hs_vec_sort(&torch->large_data, by_start_descending);
+    hs_vec_each (mapping, &torch->target->mappings)
+        if (hs_mapping_is_heap(mapping))
+            HS_TRY(scan_mapping(&census, mapping->range, progress));
+    return NULL;
+}

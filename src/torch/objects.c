@@ -1,0 +1,107 @@
+/* The counts and the extent of a C++ object. */
+#include "torch/state.h"
+
+/* c10 gives counts from here up to objects that are not on the heap. */
+#define MOST_REFERENCES UINT32_C(0x0fffffff)
+#define HAS_WRAPPER (UINT32_C(1) << 31)
+
+/* How every libstdc++ starts a shared pointer's control block. make_shared puts the object right after. */
+struct control_block {
+    hs_addr vtable;
+    uint32_t strong, weak;
+};
+
+/* glibc's word before an allocation: the chunk's size, with flags in the low bits. */
+enum {
+    CHUNK_FLAGS = 7,
+    CHUNK_IS_MAPPED = 2,
+    SMALLEST_CHUNK = 32,
+};
+
+struct hs_counts hs_counts_in(const struct hs_torch_fields *fields, const uint8_t *bytes)
+{
+    uint64_t strong = hs_number_in(bytes, fields->counts.strong);
+    uint64_t weak = hs_number_in(bytes, fields->counts.weak);
+    bool has_wrapper = fields->counts.is_combined && (weak & HAS_WRAPPER);
+    weak -= has_wrapper ? HAS_WRAPPER : 0;
+    if (!strong || !weak || strong >= MOST_REFERENCES || weak >= MOST_REFERENCES)
+        return (struct hs_counts){0};
+    return (struct hs_counts){(uint32_t)strong, (uint32_t)weak, has_wrapper};
+}
+
+struct hs_counts hs_torch_intrusive_counts(struct hs_torch *torch, hs_addr object)
+{
+    uint8_t scratch[HS_LARGEST_PLANNED];
+    const uint8_t *bytes = hs_peek(torch->memory, object, torch->fields.counts.shape->size, scratch);
+    return bytes ? hs_counts_in(&torch->fields, bytes) : (struct hs_counts){0};
+}
+
+uint32_t hs_torch_shared_count(struct hs_torch *torch, hs_addr control)
+{
+    struct control_block block;
+    if (!hs_read(torch->memory, control, &block, sizeof(block)))
+        return 0;
+    bool is_sane = block.strong < MOST_REFERENCES && block.weak && block.weak < MOST_REFERENCES;
+    return is_sane && hs_torch_class(torch, block.vtable) ? block.strong : 0;
+}
+
+hs_addr hs_torch_node_control(struct hs_torch *torch, const struct hs_class *class, hs_addr object)
+{
+    if (class->kind != HS_KIND_AUTOGRAD || !torch->fields.node.self.size ||
+        hs_number_at(torch->memory, object, torch->fields.node.self) != object)
+        return 0;
+    return hs_number_at(torch->memory, object, torch->fields.node.control);
+}
+
+uint32_t hs_torch_references(struct hs_torch *torch, const struct hs_class *class, hs_addr object)
+{
+    if (class->kind == HS_KIND_AUTOGRAD && torch->fields.node.self.size)
+        return hs_torch_shared_count(torch, hs_torch_node_control(torch, class, object));
+    return hs_torch_intrusive_counts(torch, object).strong;
+}
+
+hs_addr hs_shared_allocation(hs_addr object, hs_addr control)
+{
+    return control + sizeof(struct control_block) == object ? control : object;
+}
+
+void hs_torch_add_object_blocks(struct hs_torch *torch, hs_node owner, hs_addr object, uint64_t size,
+                                hs_addr control)
+{
+    hs_addr start = hs_shared_allocation(object, control);
+    hs_graph_add_block(torch->graph, owner, start, object - start + size, HS_BLOCK_TORCH);
+    if (!control || start == control)
+        return;
+    /* One that stands alone holds the object's address, and may hold a deleter. */
+    uint64_t control_size = hs_torch_allocation_size(torch, control);
+    hs_graph_add_block(torch->graph, owner, control,
+                       control_size ? control_size : sizeof(struct control_block) + sizeof(hs_addr),
+                       HS_BLOCK_TORCH);
+}
+
+uint64_t hs_torch_allocation_size(struct hs_torch *torch, hs_addr allocation)
+{
+    uint64_t header = 0;
+    if (!torch->has_chunk_headers || allocation % HS_ALLOCATION_ALIGNMENT ||
+        !hs_read_u64(torch->memory, allocation - sizeof(header), &header))
+        return 0;
+    uint64_t size = header & ~(uint64_t)CHUNK_FLAGS;
+    bool is_small_chunk = !(header & CHUNK_IS_MAPPED) && size % HS_ALLOCATION_ALIGNMENT == 0 &&
+                          size >= SMALLEST_CHUNK && size <= HS_LARGEST_PLANNED;
+    return is_small_chunk ? size - sizeof(header) : 0;
+}
+
+hs_addr hs_tensor_sizes(const struct hs_torch_fields *fields, hs_addr tensor, const uint8_t *bytes)
+{
+    bool is_inline = hs_number_in(bytes, fields->tensor.dimensions) <= fields->tensor.inline_dimensions;
+    return is_inline ? tensor + fields->tensor.sizes.offset : hs_number_in(bytes, fields->tensor.sizes);
+}
+
+uint64_t hs_torch_viewed_bytes(struct hs_torch *torch, hs_addr tensor)
+{
+    uint64_t dtype = hs_number_at(torch->memory, tensor, torch->fields.tensor.dtype);
+    uint64_t elements = hs_number_at(torch->memory, tensor, torch->fields.tensor.elements);
+    if (dtype >= HS_MOST_DTYPES || elements >= HS_ADDRESS_LIMIT)
+        return 0;
+    return elements * HS_MAX(torch->fields.dtypes[dtype].size, 1);
+}

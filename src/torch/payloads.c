@@ -1,0 +1,47 @@
+#include "torch/payloads.h"
+
+#include "torch/state.h"
+
+size_t hs_torch_storage_size(const struct hs_torch *torch)
+{
+    return torch->fields.storage.shape->size;
+}
+
+static bool is_storage_vtable(const struct hs_torch *torch, hs_addr word)
+{
+    for (size_t index = 0; index < HS_MOST_STORAGE_VTABLES; index++)
+        if (word == torch->storage_vtables[index])
+            return true;
+    return false;
+}
+
+/* Without a context the storage owns nothing, and its data may since have become part of the heap. */
+static bool keeps_cpu_data(const struct hs_torch *torch, const uint8_t *bytes)
+{
+    const struct hs_torch_fields *fields = &torch->fields;
+    return hs_counts_in(fields, bytes).strong && hs_torch_storage_fits(torch, bytes) &&
+           (int64_t)hs_number_in(bytes, fields->storage.device_type) == fields->cpu_device &&
+           hs_number_in(bytes, fields->storage.context);
+}
+
+void hs_torch_scan_payloads(const struct hs_torch *torch, hs_addr address, const uint8_t *bytes, size_t size,
+                            uint64_t smallest, hs_found_payloads *found)
+{
+    hs_addr lowest = UINT64_MAX;
+    hs_addr highest = 0;
+    for (size_t index = 0; index < HS_MOST_STORAGE_VTABLES && torch->storage_vtables[index]; index++) {
+        lowest = HS_MIN(lowest, torch->storage_vtables[index]);
+        highest = HS_MAX(highest, torch->storage_vtables[index]);
+    }
+    size_t storage_size = hs_torch_storage_size(torch);
+    for (size_t offset = hs_align_up(address, HS_ALLOCATION_ALIGNMENT) - address;
+         offset + storage_size <= size; offset += HS_ALLOCATION_ALIGNMENT) {
+        hs_addr word = hs_word(bytes, offset);
+        if (HS_LIKELY(word - lowest > highest - lowest) || !is_storage_vtable(torch, word) ||
+            !keeps_cpu_data(torch, bytes + offset))
+            continue;
+        struct hs_range data = hs_storage_data(&torch->fields, bytes + offset);
+        if (data.end - data.start >= HS_MAX(smallest, 1))
+            hs_vec_push(found, (struct hs_found_payload){address + offset, data});
+    }
+}

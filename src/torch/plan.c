@@ -1,0 +1,288 @@
+#include "torch/plan.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+/* A dump brings its own layout, so even shapes are untrusted. */
+enum {
+    DEEPEST_SHAPE = 32,
+    MOST_VISITS = 1 << 14,
+    LONGEST_UNROLLED = 16,
+    LONGEST_LABEL = 80,
+};
+
+struct compiler {
+    struct hs_plans *plans;
+    const struct hs_plan *plan;
+    HS_VEC(struct hs_step) steps;
+    unsigned visits;
+};
+
+/* Where a member lies in the class, and the outermost field that names it. */
+struct place {
+    uint32_t offset;
+    unsigned depth;
+    const char *name; /* "" to hide the edge; NULL while no field has named it */
+};
+
+/* How Python spells the fields whose C++ name will not do. NULL leaves the naming to what is inside. */
+static const struct {
+    const char *field, *spelling;
+} spellings[] = {
+    {"autograd_meta_", NULL},
+    {"extra_meta_", NULL},
+    {"backward_info_", NULL},
+    {"forward_info_", NULL},
+    {"storage_", ""},
+    {"cdata", ""},
+    {"obj", ""},
+    {"_ivalue_", ""},
+    {"version_counter_", ""},
+    {"base_", "_base"},
+    {"next_edges_", "next_functions"},
+    {"saved_variables", "saved_tensors"},
+    {"saved_variables_", "saved_tensors"},
+    {"hooks_", "_backward_hooks"},
+    {"backward_hooks", "_backward_hooks"},
+    {"post_acc_grad_hooks_", "_post_accumulate_grad_hooks"},
+    {"post_accumulate_grad_hooks", "_post_accumulate_grad_hooks"},
+    {"anomaly_metadata_", "metadata"},
+    {"fw_grad_", "tangent"},
+};
+
+static bool is_named(const struct hs_shape *shape, const char *name)
+{
+    return shape && strcmp(shape->name, name) == 0;
+}
+
+bool hs_shape_is_saved_variable(const struct hs_shape *shape)
+{
+    return is_named(shape, "torch::autograd::SavedVariable");
+}
+
+static const char *spell(struct compiler *compiler, const struct hs_field *field)
+{
+    for (size_t index = 0; index < HS_COUNT(spellings); index++)
+        if (strcmp(field->name, spellings[index].field) == 0)
+            return spellings[index].spelling;
+    HS_AUTO_TEXT struct hs_text name = {0};
+    if (hs_shape_is_saved_variable(field->shape) || hs_shape_is_saved_variable(field->shape->element))
+        hs_text_append(&name, "_saved_");
+    hs_text_append_inert(&name, field->name, strlen(field->name) - hs_ends_with(field->name, "_"),
+                         LONGEST_LABEL);
+    return hs_arena_string(compiler->plans->names, hs_text_string(&name));
+}
+
+static uint32_t bytes_at_state(const struct hs_step *step)
+{
+    if (step->kind == HS_STEP_IF_SET || step->kind == HS_STEP_MAYBE_OWNED)
+        return 1;
+    return step->kind == HS_STEP_SMALL_VECTOR ? step->extent : sizeof(hs_addr);
+}
+
+/* The walker trusts steps to stay inside the object. */
+static bool is_inside(const struct hs_step *step, uint64_t size)
+{
+    uint64_t data_size = step->kind == HS_STEP_FUNCTION ? step->extent : sizeof(hs_addr);
+    uint64_t state_size = bytes_at_state(step);
+    if (state_size > sizeof(hs_addr) || step->state + state_size > size)
+        return false;
+    if (step->kind == HS_STEP_IF_SET)
+        return true;
+    return step->data + data_size <= size &&
+           (step->kind == HS_STEP_NODE_LIST || step->capacity + state_size <= size);
+}
+
+static bool emit(struct compiler *compiler, struct place place, struct hs_step step)
+{
+    step.is_named = place.name;
+    step.label = place.name && *place.name ? hs_edge_field(place.name) : hs_edge(HS_EDGE_HIDDEN, 0);
+    return is_inside(&step, compiler->plan->shape->size) && hs_vec_push(&compiler->steps, step);
+}
+
+static struct hs_step step_of(enum hs_step_kind kind, const struct hs_shape *shape, struct place place)
+{
+    return (struct hs_step){.kind = kind,
+                            .data = place.offset + shape->data_offset,
+                            .state = place.offset + shape->state_offset,
+                            .capacity = place.offset + shape->capacity_offset,
+                            .extent = shape->state_size,
+                            .element = shape->element};
+}
+
+static struct place inside(struct place place, uint32_t offset)
+{
+    return (struct place){.offset = place.offset + offset, .depth = place.depth + 1, .name = place.name};
+}
+
+/* NOLINTBEGIN(misc-no-recursion): this follows types, to DEEPEST_SHAPE at most, and never target data. */
+static void compile(struct compiler *compiler, const struct hs_shape *shape, struct place place);
+
+static void compile_if_set(struct compiler *compiler, uint32_t flag, const struct hs_shape *shape,
+                           struct place place)
+{
+    size_t guard = compiler->steps.count;
+    if (!emit(compiler, place, (struct hs_step){.kind = HS_STEP_IF_SET, .state = flag}))
+        return;
+    compile(compiler, shape, place);
+    compiler->steps.items[guard].extent = (uint32_t)(compiler->steps.count - guard - 1);
+    if (compiler->steps.count == guard + 1)
+        compiler->steps.count = guard;
+}
+
+/* A nested tensor's node records its shape as a tensor: the second of the variant's two alternatives. */
+static void compile_input_shape(struct compiler *compiler, const struct hs_shape *variant, struct place place)
+{
+    static const struct hs_shape tensor = {.kind = HS_SHAPE_INTRUSIVE_PTR, .name = ""};
+    struct hs_field index;
+    if (hs_shape_field(variant, "_M_index|impl_.index_", &index))
+        compile_if_set(compiler, place.offset + index.offset, &tensor, place);
+}
+
+static void compile_field(struct compiler *compiler, const struct hs_shape *owner,
+                          const struct hs_field *field, struct place place)
+{
+    const char *name = field->name;
+    if (field->shape->kind == HS_SHAPE_INTEGER || strcmp(name, "ob_base") == 0)
+        return;
+    if (strcmp(name, "pyobj_") == 0 || strcmp(name, "pyobj_slot_") == 0) {
+        struct hs_field slot = {0};
+        if (field->shape->size == sizeof(hs_addr) || hs_shape_field(field->shape, "pyobj_", &slot))
+            emit(compiler, (struct place){0},
+                 (struct hs_step){.kind = HS_STEP_WRAPPER, .data = place.offset + slot.offset});
+        return;
+    }
+    if (!place.name && !field->is_base)
+        place.name = spell(compiler, field);
+    if (is_named(owner, "torch::autograd::InputMetadata") && strcmp(name, "shape_") == 0)
+        compile_input_shape(compiler, field->shape, place);
+    else
+        compile(compiler, field->shape, place);
+}
+
+static void compile_struct(struct compiler *compiler, const struct hs_shape *shape, struct place place)
+{
+    if (is_named(shape, "c10::IValue")) {
+        emit(compiler, place, (struct hs_step){.kind = HS_STEP_VALUE, .data = place.offset});
+        return;
+    }
+    /* A union does not say which member it holds, and a handle owns nothing. */
+    if (shape->is_union || is_named(shape, "c10::SafePyHandle") || is_named(shape, "c10::DataPtr"))
+        return;
+    if (hs_shape_is_saved_variable(shape))
+        emit(compiler, place, (struct hs_step){.kind = HS_STEP_SAVED, .data = place.offset});
+    for (uint32_t index = 0; index < shape->field_count && compiler->visits++ < MOST_VISITS; index++) {
+        const struct hs_field *field = &shape->fields[index];
+        compile_field(compiler, shape, field, inside(place, field->offset));
+    }
+}
+
+static void compile_maybe_owned(struct compiler *compiler, const struct hs_shape *shape, struct place place)
+{
+    size_t first = compiler->steps.count;
+    compile(compiler, shape->element, inside(place, shape->data_offset));
+    if (compiler->steps.count != first + 1)
+        return;
+    struct hs_step step = hs_vec_pop(&compiler->steps);
+    step.kind = HS_STEP_MAYBE_OWNED;
+    step.state = place.offset + shape->state_offset;
+    emit(compiler, place, step);
+}
+
+static void compile_container(struct compiler *compiler, const struct hs_shape *shape, struct place place)
+{
+    struct hs_step step = step_of(HS_STEP_NODE_LIST, shape, place);
+    switch (shape->kind) {
+    case HS_SHAPE_ARRAY:
+        for (uint32_t index = 0; index < HS_MIN(shape->length, LONGEST_UNROLLED); index++)
+            compile(compiler, shape->element, inside(place, index * shape->element->size));
+        break;
+    case HS_SHAPE_OPTIONAL:
+        compile_if_set(compiler, step.state, shape->element, inside(place, shape->data_offset));
+        break;
+    case HS_SHAPE_MAYBE_OWNED:
+        compile_maybe_owned(compiler, shape, place);
+        break;
+    case HS_SHAPE_UNIQUE_PTR:
+        emit(compiler, place, step_of(HS_STEP_UNIQUE, shape, place));
+        break;
+    case HS_SHAPE_VECTOR:
+        emit(compiler, place, step_of(HS_STEP_VECTOR, shape, place));
+        break;
+    case HS_SHAPE_SMALL_VECTOR:
+        emit(compiler, place, step_of(HS_STEP_SMALL_VECTOR, shape, place));
+        break;
+    case HS_SHAPE_NODE_LIST:
+        step.capacity = shape->capacity_offset;
+        emit(compiler, place, step);
+        break;
+    default:
+        break;
+    }
+}
+
+static void compile(struct compiler *compiler, const struct hs_shape *shape, struct place place)
+{
+    if (place.depth > DEEPEST_SHAPE || compiler->visits++ > MOST_VISITS)
+        return;
+    struct hs_step step = step_of(HS_STEP_FUNCTION, shape, place);
+    switch (shape->kind) {
+    case HS_SHAPE_STRUCT:
+        compile_struct(compiler, shape, place);
+        break;
+    case HS_SHAPE_RAW_POINTER:
+        if (is_named(shape->element, "_object") || is_named(shape->element, "PyObject"))
+            emit(compiler, place, step_of(HS_STEP_PYTHON, shape, place));
+        break;
+    case HS_SHAPE_INTRUSIVE_PTR:
+        emit(compiler, place, step_of(HS_STEP_INTRUSIVE, shape, place));
+        break;
+    case HS_SHAPE_SHARED_PTR:
+        emit(compiler, place, step_of(HS_STEP_SHARED, shape, place));
+        break;
+    case HS_SHAPE_FUNCTION:
+        step.extent = step.state - step.data;
+        emit(compiler, place, step);
+        break;
+    default:
+        if (shape->element && shape->element->size)
+            compile_container(compiler, shape, place);
+    }
+}
+/* NOLINTEND(misc-no-recursion) */
+
+static enum hs_kind kind_of(const struct hs_shape *shape)
+{
+    if (hs_shape_derives_from(shape, "c10::TensorImpl"))
+        return HS_KIND_TENSOR;
+    if (hs_shape_derives_from(shape, "c10::StorageImpl"))
+        return HS_KIND_STORAGE;
+    return hs_shape_derives_from(shape, "torch::autograd::Node") ? HS_KIND_AUTOGRAD : HS_KIND_NATIVE;
+}
+
+struct hs_plan *hs_plan_of(struct hs_plans *plans, const struct hs_shape *shape)
+{
+    const uint64_t *known = hs_map_find(&plans->by_shape, (uintptr_t)shape);
+    if (known)
+        return (struct hs_plan *)(uintptr_t)*known; /* NOLINT(performance-no-int-to-ptr) */
+    struct hs_plan *plan =
+        shape->size <= HS_LARGEST_PLANNED ? hs_arena_alloc(&plans->arena, 1, sizeof(*plan)) : NULL;
+    if (!plan || !hs_map_set(&plans->by_shape, (uintptr_t)shape, (uintptr_t)plan))
+        return NULL;
+    *plan = (struct hs_plan){.shape = shape, .kind = kind_of(shape)};
+    struct compiler compiler = {.plans = plans, .plan = plan};
+    compile(&compiler, shape, (struct place){0});
+    if (compiler.steps.count)
+        plan->steps =
+            hs_arena_copy(&plans->arena, compiler.steps.items, compiler.steps.count, sizeof(struct hs_step));
+    plan->step_count = plan->steps ? (uint32_t)compiler.steps.count : 0;
+    hs_vec_deinit(&compiler.steps);
+    return plan;
+}
+
+void hs_plans_deinit(struct hs_plans *plans)
+{
+    hs_map_deinit(&plans->by_shape);
+    hs_arena_deinit(&plans->arena);
+}
