@@ -144,7 +144,7 @@ static void compile_field(struct compiler *compiler, const struct hs_shape *owne
                           const struct hs_field *field, struct place place)
 {
     const char *name = field->name;
-    if (field->shape->kind == HS_SHAPE_INTEGER || strcmp(name, "ob_base") == 0)
+    if (field->shape->kind == HS_SHAPE_INTEGER || field->in_union || strcmp(name, "ob_base") == 0)
         return;
     if (strcmp(name, "pyobj_") == 0 || strcmp(name, "pyobj_slot_") == 0) {
         struct hs_field slot = {0};
@@ -232,7 +232,7 @@ static void compile(struct compiler *compiler, const struct hs_shape *shape, str
         compile_struct(compiler, shape, place);
         break;
     case HS_SHAPE_RAW_POINTER:
-        if (is_named(shape->element, "_object") || is_named(shape->element, "PyObject"))
+        if (is_named(shape, "_object *") || is_named(shape, "PyObject *"))
             emit(compiler, place, step_of(HS_STEP_PYTHON, shape, place));
         break;
     case HS_SHAPE_INTRUSIVE_PTR:

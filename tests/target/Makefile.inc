@@ -1,0 +1,2 @@
+unit_tests_SOURCES += \
+	tests/target/test_rtti.c
