@@ -1,7 +1,7 @@
 """Runs inside the job: each case builds one value that keeps tensors in its own way.
 
-The truth comes from torch: the bytes are those that its allocator handed out during the case and has not got back,
-and the nodes are those that next_functions reaches.
+The truth comes from torch: the bytes are those that its allocator handed out during the case and has not
+got back, and the nodes are those that next_functions reaches.
 """
 
 import gc
@@ -62,7 +62,9 @@ def build_all(namespace):
         with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profile:
             namespace[name] = build()
             gc.collect()
-        allocated = sum(event.nbytes() for event in profile.kineto_results.events() if event.name() == "[memory]")
+        allocated = sum(
+            event.nbytes() for event in profile.kineto_results.events() if event.name() == "[memory]"
+        )
         truth[name] = tensor_bytes if tensor_bytes is not None else {"cpu": allocated}
     return truth
 
@@ -196,7 +198,9 @@ def accumulation_hook():
 
 @case
 def packed_by_hooks():
-    with saved_tensors_hooks(lambda saved: {"half": saved.detach().half()}, lambda packed: packed["half"].float()):
+    with saved_tensors_hooks(
+        lambda saved: {"half": saved.detach().half()}, lambda packed: packed["half"].float()
+    ):
         return leaf().exp().tanh().sum()
 
 
@@ -266,7 +270,9 @@ def jagged():
 @case
 def quantized():
     need(hasattr(torch, "quantize_per_channel"), "quantized tensors")
-    return torch.quantize_per_channel(torch.ones(50, 40), torch.ones(50), torch.zeros(50).long(), 0, torch.qint8)
+    return torch.quantize_per_channel(
+        torch.ones(50, 40), torch.ones(50), torch.zeros(50).long(), 0, torch.qint8
+    )
 
 
 @case(tensor_bytes={"cpu": 64 * 64 * 4})
@@ -313,7 +319,10 @@ def device_storages():
     make = getattr(torch._C, "_construct_storage_from_data_pointer", None)
     need(make, "_construct_storage_from_data_pointer")
     address = 0x7E00_0000_0000
-    return [make(address, torch.device("cuda:1"), 2**30), make(address + 2**31, torch.device("cuda:0"), 2**20)]
+    return [
+        make(address, torch.device("cuda:1"), 2**30),
+        make(address + 2**31, torch.device("cuda:0"), 2**20),
+    ]
 
 
 @case
@@ -330,7 +339,10 @@ def overlapping_array_slices():
 @case(tensor_bytes={"cpu": 50_000})
 def from_buffer():
     buffer = bytearray(50_000)
-    return [torch.frombuffer(buffer, dtype=torch.uint8), torch.frombuffer(buffer, dtype=torch.uint8, offset=8)]
+    return [
+        torch.frombuffer(buffer, dtype=torch.uint8),
+        torch.frombuffer(buffer, dtype=torch.uint8, offset=8),
+    ]
 
 
 @case

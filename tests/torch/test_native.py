@@ -9,9 +9,6 @@ import numpy as np
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils.dlpack import to_dlpack
 
-def leak(value):
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
-
 torch.ones(1, requires_grad=True).exp().sum().backward()
 """
 
@@ -100,7 +97,7 @@ def test_data_parallel_buckets_and_sharded_tensors(heapscope, job, tmp_path):
     job.run(f"""
         import os
         os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-        torch.distributed.init_process_group("gloo", init_method="file://{tmp_path}/store", rank=0, world_size=1)
+        torch.distributed.init_process_group("gloo", "file://{tmp_path}/store", rank=0, world_size=1)
     """)
     source = "parallel = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(500, 500, bias=False))"
     report, (_, _, grown) = change(heapscope, job, source)
