@@ -1,5 +1,7 @@
 #include "target/image.h"
 
+#include "base/ranges.h"
+
 enum {
     MOST_DYNAMIC_ENTRIES = 1024,
     MOST_CHAIN_STEPS = 4096,
@@ -7,6 +9,14 @@ enum {
     VERSION_HIDDEN = 0x8000,
     GNU_HASH_SEED = 5381,
     GNU_HASH_FACTOR = 33,
+};
+
+struct gnu_hash_header {
+    uint32_t buckets, first_symbol, bloom_words, bloom_shift;
+};
+
+struct sysv_hash_header {
+    uint32_t buckets, symbols;
 };
 
 /* glibc relocates these entries in place; musl, and glibc on some machines, do not. */
@@ -28,6 +38,8 @@ static void read_dynamic(struct hs_image *image, const Elf64_Phdr *segment)
             image->symbols = table;
         else if (entry.d_tag == DT_STRTAB)
             image->strings = table;
+        else if (entry.d_tag == DT_STRSZ)
+            image->strings_size = entry.d_un.d_val;
         else if (entry.d_tag == DT_GNU_HASH)
             image->gnu_hash = table;
         else if (entry.d_tag == DT_HASH)
@@ -100,9 +112,7 @@ static bool defines(const struct hs_image *image, uint64_t index, const char *na
 
 static bool find_gnu(const struct hs_image *image, const char *name, Elf64_Sym *symbol)
 {
-    struct {
-        uint32_t buckets, first_symbol, bloom_words, bloom_shift;
-    } table;
+    struct gnu_hash_header table;
     if (!hs_read(image->memory, image->gnu_hash, &table, sizeof(table)) || !table.buckets)
         return false;
     uint32_t hash = GNU_HASH_SEED;
@@ -139,9 +149,7 @@ static uint32_t sysv_hash(const char *name)
 
 static bool find_sysv(const struct hs_image *image, const char *name, Elf64_Sym *symbol)
 {
-    struct {
-        uint32_t buckets, symbols;
-    } table;
+    struct sysv_hash_header table;
     if (!hs_read(image->memory, image->sysv_hash, &table, sizeof(table)) || !table.buckets)
         return false;
     hs_addr buckets = image->sysv_hash + sizeof(table);
@@ -165,6 +173,54 @@ bool hs_image_symbol(const struct hs_image *image, const char *name, Elf64_Sym *
     if (image->gnu_hash)
         return find_gnu(image, name, symbol);
     return image->sysv_hash && find_sysv(image, name, symbol);
+}
+
+/* Only the hash table tells how many symbols there are. `end` gets the end of that table. */
+static uint64_t count_symbols(const struct hs_image *image, hs_addr *end)
+{
+    struct sysv_hash_header sysv;
+    struct gnu_hash_header gnu;
+    if (!image->gnu_hash && hs_read(image->memory, image->sysv_hash, &sysv, sizeof(sysv))) {
+        *end = image->sysv_hash + sizeof(sysv) + ((uint64_t)sysv.buckets + sysv.symbols) * sizeof(uint32_t);
+        return sysv.symbols;
+    }
+    if (!hs_read(image->memory, image->gnu_hash, &gnu, sizeof(gnu)))
+        return 0;
+    hs_addr buckets = image->gnu_hash + sizeof(gnu) + gnu.bloom_words * sizeof(Elf64_Xword);
+    uint64_t count = gnu.first_symbol;
+    uint32_t word = 0;
+    for (uint32_t bucket = 0;
+         bucket < gnu.buckets && hs_read_u32(image->memory, buckets + bucket * sizeof(word), &word); bucket++)
+        count = HS_MAX(count, word);
+    *end = buckets + (gnu.buckets + count - gnu.first_symbol) * sizeof(word);
+    word = 0;
+    for (int step = 0; step < MOST_CHAIN_STEPS && !(word & 1) && hs_read_u32(image->memory, *end, &word);
+         step++, count++)
+        *end += sizeof(word);
+    return count;
+}
+
+static void add_table(const struct hs_image *image, hs_addr start, uint64_t size, hs_ranges *ranges)
+{
+    struct hs_range range = hs_range_common(image->range, (struct hs_range){start, start + size});
+    if (start && hs_range_size(range))
+        hs_vec_push(ranges, range);
+}
+
+void hs_image_table_ranges(const struct hs_image *image, hs_ranges *ranges)
+{
+    hs_addr hash = image->gnu_hash ? image->gnu_hash : image->sysv_hash;
+    hs_addr hash_end = hash;
+    uint64_t count = count_symbols(image, &hash_end);
+    add_table(image, image->range.start, HS_GRANULE, ranges);
+    add_table(image, hash, hash_end - hash, ranges);
+    add_table(image, image->symbols, count * sizeof(Elf64_Sym), ranges);
+    add_table(image, image->versions, count * sizeof(Elf64_Half), ranges);
+    add_table(image, image->strings, image->strings_size, ranges);
+    for (const Elf64_Phdr *segment = image->segments; segment < image->segments + image->segment_count;
+         segment++)
+        if (segment->p_type == PT_DYNAMIC || segment->p_type == PT_NOTE || segment->p_type == PT_PHDR)
+            add_table(image, image->bias + segment->p_vaddr, segment->p_memsz, ranges);
 }
 
 static size_t build_id_in(const struct hs_image *image, const Elf64_Phdr *segment, uint8_t *bytes,

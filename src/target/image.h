@@ -3,6 +3,7 @@
 
 #include <elf.h>
 
+#include "base/vec.h"
 #include "target/memory.h"
 
 enum {
@@ -17,11 +18,14 @@ struct hs_image {
     Elf64_Phdr segments[HS_IMAGE_MOST_SEGMENTS];
     size_t segment_count;
     hs_addr symbols, strings, gnu_hash, sysv_hash, versions; /* each 0 if it has none */
+    uint64_t strings_size;
 };
 
 /* False if no loadable 64-bit ELF header is at `start`. It holds nothing that must be freed. */
 bool hs_image_read(struct hs_image *image, struct hs_memory *memory, hs_addr start);
 /* Finds the default version of a dynamic symbol that the image defines. */
 bool hs_image_symbol(const struct hs_image *image, const char *name, Elf64_Sym *symbol);
+/* Appends the headers and tables that the other functions read. */
+void hs_image_table_ranges(const struct hs_image *image, hs_ranges *ranges);
 /* Gives the length of the build id, or 0. */
 size_t hs_image_build_id(const struct hs_image *image, uint8_t *bytes, size_t capacity);

@@ -135,3 +135,10 @@ void hs_module_data_ranges(struct hs_target *target, const struct hs_module *mod
             hs_vec_push(ranges, (struct hs_range){start, start + segment->p_memsz});
     }
 }
+
+void hs_module_symbol_ranges(struct hs_target *target, const struct hs_module *module, hs_ranges *ranges)
+{
+    struct hs_image image;
+    if (hs_image_read(&image, &target->memory, module->range.start))
+        hs_image_table_ranges(&image, ranges);
+}

@@ -21,3 +21,5 @@ hs_addr hs_target_symbol(struct hs_target *target, const char *name, const struc
 
 /* Appends the module's initialised and zeroed data (.data, .bss), for finding what no symbol names. */
 void hs_module_data_ranges(struct hs_target *target, const struct hs_module *module, hs_ranges *ranges);
+/* Appends the headers and symbol tables that these functions read, for a dump to carry. */
+void hs_module_symbol_ranges(struct hs_target *target, const struct hs_module *module, hs_ranges *ranges);

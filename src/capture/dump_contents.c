@@ -1,0 +1,126 @@
+#include "capture/dump_contents.h"
+
+#include "base/map.h"
+#include "base/ranges.h"
+#include "target/modules.h"
+
+/* How far past a pointer a reader may go: a long C++ type name, or a docstring's signature. */
+#define CONSTANT_REACH HS_KIB
+#define BYTES_PER_TICK (16 * HS_MIB)
+#define FILTER_UNIT (64 * HS_KIB)
+#define FILTER_BITS (UINT64_C(1) << 20)
+
+struct chooser {
+    struct hs_target *target;
+    hs_ranges constants; /* the binaries' read-only data */
+    uint64_t *filter;    /* a bit for each unit of address, wrapping round; clear if no constant is there */
+    struct hs_map wanted;
+};
+
+static void chooser_deinit(struct chooser *self)
+{
+    hs_vec_deinit(&self->constants);
+    hs_free(self->filter);
+    hs_map_deinit(&self->wanted);
+}
+
+static uint64_t filter_bit(hs_addr address)
+{
+    return address / FILTER_UNIT % FILTER_BITS;
+}
+
+/* Linkers that do not set code apart put the constants with it, in a binary's first mapping. */
+static bool may_hold_constants(const struct hs_mapping *mapping)
+{
+    return !(mapping->flags & HS_MAPPING_EXECUTE) || mapping->file_offset == 0;
+}
+
+static void survey_binaries(struct chooser *self, hs_ranges *pages)
+{
+    struct hs_target *target = self->target;
+    const struct hs_module *interpreter = NULL;
+    hs_target_symbol(target, "Py_GetVersion", &interpreter);
+    hs_vec_each (module, &target->modules)
+        hs_module_symbol_ranges(target, module, pages);
+    hs_vec_each (mapping, &target->mappings) {
+        const struct hs_module *module = hs_module_at(target, mapping->range.start);
+        if (!module || !(mapping->flags & HS_MAPPING_FILE) || !(mapping->flags & HS_MAPPING_READ))
+            continue;
+        /* The interpreter's constants are also found by symbol, by search, and through other constants. */
+        if (mapping->flags & HS_MAPPING_WRITE || (module == interpreter && may_hold_constants(mapping)))
+            hs_vec_push(pages, mapping->range);
+        else if (may_hold_constants(mapping))
+            hs_ranges_append(&self->constants, mapping->range);
+    }
+    hs_vec_each (range, pages)
+        *range =
+            (struct hs_range){hs_align_down(range->start, HS_GRANULE), hs_align_up(range->end, HS_GRANULE)};
+    hs_ranges_order(pages);
+    hs_ranges_subtract(&self->constants, pages);
+    hs_ranges_subtract(&self->constants, &target->copied);
+    hs_vec_each (range, &self->constants)
+        for (hs_addr at = hs_align_down(range->start, FILTER_UNIT); at < range->end; at += FILTER_UNIT)
+            self->filter[filter_bit(at) / 64] |= UINT64_C(1) << filter_bit(at) % 64;
+}
+
+static void want(struct chooser *self, hs_addr address)
+{
+    if (hs_ranges_overlap(&self->constants, (struct hs_range){address, address + 1}))
+        hs_map_set(&self->wanted, address / HS_GRANULE, true);
+}
+
+static void follow_pointers(struct chooser *self, const uint8_t *granule)
+{
+    for (size_t offset = 0; offset < HS_GRANULE; offset += sizeof(hs_addr)) {
+        hs_addr address = hs_word(granule, offset);
+        uint64_t bit = filter_bit(address);
+        if (HS_LIKELY(!(self->filter[bit / 64] >> bit % 64 & 1)) || address < HS_GRANULE ||
+            address >= HS_ADDRESS_LIMIT)
+            continue;
+        want(self, address);
+        if (address % HS_GRANULE + CONSTANT_REACH > HS_GRANULE)
+            want(self, address + CONSTANT_REACH);
+    }
+}
+
+/* Appends the granules of `candidates` that can be read, and notes the constants that they point to. */
+static struct hs_error *take(struct chooser *self, const hs_ranges *candidates,
+                             const struct hs_progress *progress, hs_ranges *pages)
+{
+    uint64_t taken = 0;
+    hs_vec_each (range, candidates) {
+        for (hs_addr at = range->start; at < range->end; at += HS_GRANULE, taken += HS_GRANULE) {
+            if (taken % BYTES_PER_TICK == 0)
+                HS_TRY(hs_progress_tick(progress, "choosing the dump's pages"));
+            const uint8_t *granule = hs_memory_at(&self->target->memory, at);
+            if (!granule)
+                continue;
+            follow_pointers(self, granule);
+            hs_ranges_append(pages, (struct hs_range){at, at + HS_GRANULE});
+        }
+    }
+    return NULL;
+}
+
+struct hs_error *hs_dump_contents(struct hs_target *target, const struct hs_progress *progress,
+                                  hs_ranges *pages)
+{
+    HS_CLEANUP(chooser_deinit)
+    struct chooser self = {.target = target, .filter = hs_alloc(FILTER_BITS / 64, sizeof(uint64_t))};
+    if (!self.filter)
+        return hs_error_no_memory();
+    HS_AUTO_VEC hs_ranges candidates = {0};
+    survey_binaries(&self, &candidates);
+    hs_ranges_unite(&candidates, &target->copied);
+    HS_TRY(take(&self, &candidates, progress, pages));
+
+    /* What has been read already, to check a layout for one, will be read again when the dump is opened. */
+    HS_AUTO_VEC hs_ranges constants = {0};
+    hs_vec_each (range, &self.constants)
+        for (hs_addr at = range->start; at < range->end; at += HS_GRANULE)
+            if (hs_memory_loaded(&target->memory, at) ||
+                (hs_map_find(&self.wanted, at / HS_GRANULE) && hs_memory_at(&target->memory, at)))
+                hs_ranges_append(&constants, (struct hs_range){at, at + HS_GRANULE});
+    hs_ranges_unite(pages, &constants);
+    return NULL;
+}
