@@ -237,8 +237,8 @@ static json_t *process_json(const struct hs_process_row *process)
 static json_t *gpu_json(const struct hs_gpu_row *gpu)
 {
     return json_pack("{so so so so}", "device", words(gpu->device), "process_bytes",
-                     integer(gpu->process_bytes), "tensor_bytes", integer(gpu->tensor_bytes), "total_bytes",
-                     integer(gpu->total_bytes));
+                     integer(gpu->process_bytes), "live_tensor_bytes", integer(gpu->tensor_bytes),
+                     "total_bytes", integer(gpu->total_bytes));
 }
 
 static json_t *memory_json(const struct hs_ledger *memory)

@@ -35,12 +35,10 @@ function chainElement(chain) {
 
 // The chains run from their roots on the left, and meet at the memory on the right.
 function keptByPicture(row) {
-  const chains = row.contents?.kept_by.length
-    ? row.contents.kept_by
-    : [
-        { root: row.root, steps: row.steps.map((step) => ({ step })) },
-        ...row.also_held_by.map((step) => ({ steps: [{ step }] })),
-      ];
+  const chains = row.contents?.kept_by.length ? row.contents.kept_by : [
+    { root: row.root, steps: row.steps.map((step) => ({ step })) },
+    ...row.also_held_by.map((step) => ({ steps: [{ step }] })),
+  ];
   const weight = [row.tensors > 0 && counted(row.tensors, "tensor"), ...weightPhrases(row)];
   return html(
     "div.kept",

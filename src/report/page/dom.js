@@ -47,7 +47,7 @@ export function section(id, title, remark, ...content) {
 export function table(columns, rows) {
   const kind = (index) => (columns[index].startsWith(">") ? ".figure" : "");
   const head = columns.map((title, index) =>
-    html(`th${kind(index)}`, { scope: "col" }, title.replace(/^>/, "")),
+    html(`th${kind(index)}`, { scope: "col" }, title.replace(/^>/, ""))
   );
   const cells = (row) => row.map((cell, index) => html(`td${kind(index)}`, cell));
   const body = rows.map((row) => html("tr", cells(row)));

@@ -40,7 +40,9 @@ export class Explorer {
     this.#table = new HolderTable(report, measures, this.#flagged);
     this.#switches = new Map(measures.map((measure) => [measure, this.#switch(measure)]));
     const { omitted } = report;
-    const leftOut = `This page leaves out ${counted(omitted.rows, "small holder")}, with ${joined(", ", weightPhrases(omitted)) || "nothing"}. --format json --top 0 lists all.`;
+    const leftOut = `This page leaves out ${counted(omitted.rows, "small holder")}, with ${
+      joined(", ", weightPhrases(omitted)) || "nothing"
+    }. --format json --top 0 lists all.`;
     this.element = section(
       "holders",
       "Holders",
@@ -65,8 +67,9 @@ export class Explorer {
     const row = holderAt(this.#report, path);
     const open = () => {
       this.#search.value = "";
-      if (!this.#measure.of(row))
+      if (!this.#measure.of(row)) {
         this.#measure = [...this.#switches.keys()].find((each) => each.of(row)) ?? this.#measure;
+      }
       this.#rebuild("");
       this.#table.reveal(row);
     };
@@ -92,8 +95,9 @@ export class Explorer {
     const query = this.#search.value.trim().toLowerCase();
     const { holders, omitted } = this.#report;
     this.#matching = holders.filter((row) => (query ? matches(row, query) : this.#measure.of(row) > 0));
-    for (const [measure, element] of this.#switches)
+    for (const [measure, element] of this.#switches) {
       element.setAttribute("aria-pressed", measure === this.#measure);
+    }
     this.#zoom(nodeToward(buildTree(this.#matching, this.#measure, query ? null : omitted), path));
   }
 

@@ -25,6 +25,7 @@ export function signed(format, change) {
 
 export function percent(part, whole) {
   const share = whole > 0 ? (100 * part) / whole : 0;
+  if (share >= 99.5 && share < 100) return ">99%";
   return share > 0 && share < 0.5 ? "<1%" : `${share.toFixed(0)}%`;
 }
 

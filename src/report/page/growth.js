@@ -43,15 +43,16 @@ function growthDetails({ growth, growth_summary: summary, memory }, explorer) {
       ? growthTable(shown, summary.looks, explorer)
       : html("p", `No holder changed by ${bytes(NOISE_BYTES)} or more.`),
     rows.length > shown.length &&
-      html("p.muted", `${counted(rows.length - shown.length, "more holder")} changed too.`),
+    html("p.muted", `${counted(rows.length - shown.length, "more holder")} changed too.`),
     parts.length > 0 && html("p.muted", `Resident memory by part: ${parts.join(", ")}.`),
   ];
 }
 
 export function growthSection(report, explorer) {
   const { growth_summary: summary, memory } = report;
-  if (!summary)
+  if (!summary) {
     return report.timeline.length > 1 && section("growth", "Over time", "", timelinePlots(report));
+  }
   const remark = joined(
     ", ",
     `${counted(summary.looks, "look")} in ${duration(summary.seconds)}`,
@@ -65,7 +66,9 @@ export function growthSection(report, explorer) {
     forecast &&
       html(
         "p.banner",
-        `At this rate, the limit of ${bytes(memory.limit)} is reached in about ${duration(summary.seconds_to_limit)}.`,
+        `At this rate, the limit of ${bytes(memory.limit)} is reached in about ${
+          duration(summary.seconds_to_limit)
+        }.`,
       ),
     growthDetails(report, explorer),
     timelinePlots(report),

@@ -4,7 +4,9 @@ import { joined, kindOf, percent } from "./format.js";
 import { ROOTS } from "./measures.js";
 import { visibleChildren } from "./tree.js";
 
-const HEIGHT = 340;
+const MOST_HEIGHT = 340;
+const LEAST_HEIGHT = 96;
+const WIDEST_COLUMN = 250;
 const COLUMN_WIDTH = 170;
 const MOST_COLUMNS = 4;
 const THINNEST_CELL = 9;
@@ -22,12 +24,24 @@ function layOut(node, depth, top, scale, columns) {
   });
 }
 
+// A chart of a few large cells needs less height to label them all.
+function fittedCells(node, columns) {
+  const cellsAt = (height) => (node.value > 0 ? layOut(node, 0, 0, height / node.value, columns) : []);
+  const labelled = cellsAt(MOST_HEIGHT).filter((cell) => cell.height >= THINNEST_CELL);
+  const smallest = Math.min(MOST_HEIGHT, ...labelled.map((cell) => cell.height));
+  const height = Math.min(
+    MOST_HEIGHT,
+    Math.max(LEAST_HEIGHT, Math.ceil((MOST_HEIGHT * TWO_LINES) / smallest) + 1),
+  );
+  return { height, cells: cellsAt(height) };
+}
+
 function describeNode(node) {
   const [row] = node.rows;
   return row ? joined(" · ", kindOf(row), row.summary) : (node.type ?? "");
 }
 
-function cellElement(cell, columns, view) {
+function cellElement(cell, columnWidth, view) {
   const { node, depth, top, height } = cell;
   const isFlagged = view.flagged.has(node.path) && node.rows.length > 0;
   const tone = isFlagged ? "flagged" : Object.hasOwn(ROOTS, node.root) ? node.root : "group";
@@ -36,8 +50,8 @@ function cellElement(cell, columns, view) {
   const style = {
     top: `${top}px`,
     height: `${height}px`,
-    left: `${(100 * depth) / columns}%`,
-    width: `${(100 * (cell.isLast ? columns - depth : 1)) / columns}%`,
+    left: `${depth * columnWidth}px`,
+    width: cell.isLast ? `calc(100% - ${depth * columnWidth}px)` : `${columnWidth}px`,
   };
   const lines = height >= ONE_LINE && [
     html("span.name", isFlagged && html("span.mark", "!"), node.step),
@@ -62,16 +76,17 @@ function neighbour(cells, index, key) {
 // `view` has the zoomed `node`, the `measure` and its `total`, the `flagged` paths, and `choose(node)`.
 export function drawIcicle(chart, view) {
   const room = Math.max(2, Math.min(MOST_COLUMNS, Math.floor(chart.clientWidth / COLUMN_WIDTH)));
-  const cells = view.node.value > 0 ? layOut(view.node, 0, 0, HEIGHT / view.node.value, room) : [];
+  const { height, cells } = fittedCells(view.node, room);
   const columns = Math.max(0, ...cells.map((cell) => cell.depth)) + 1;
-  const elements = cells.map((cell) => cellElement(cell, columns, view));
+  const columnWidth = Math.min(WIDEST_COLUMN, chart.clientWidth / columns);
+  const elements = cells.map((cell) => cellElement(cell, columnWidth, view));
   const hadFocus = chart.contains(document.activeElement);
   const keydown = (event) => {
     if (!event.key.startsWith("Arrow")) return;
     event.preventDefault();
     elements[neighbour(cells, elements.indexOf(event.target), event.key)]?.focus();
   };
-  chart.style.height = `${HEIGHT}px`;
+  chart.style.height = `${height}px`;
   refill(
     chart,
     cells.length ? html("div", { keydown }, elements) : html("p.empty", "Nothing here by this measure."),

@@ -9,7 +9,7 @@ import { commandOf, findingsSection, processHeader, stacksSection, warningsSecti
 
 function reportSections(report) {
   const { inspection } = report;
-  if (inspection)
+  if (inspection) {
     return section(
       "inspection",
       "Holder",
@@ -17,6 +17,7 @@ function reportSections(report) {
       html("p.message", pathText(inspection.path)),
       holderDetail(inspection),
     );
+  }
   const explorer = new Explorer(report);
   return [
     findingsSection(report, explorer),

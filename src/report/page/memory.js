@@ -47,11 +47,11 @@ export function gpuSection({ memory }) {
   const line = (gpu) => [
     gpu.device,
     gauge(bytes(gpu.process_bytes), gpu.process_bytes, gpu.total_bytes),
-    bytes(gpu.tensor_bytes),
+    bytes(gpu.live_tensor_bytes),
     bytes(
-      gpu.tensor_bytes === null || gpu.tensor_bytes > gpu.process_bytes
+      gpu.live_tensor_bytes === null || gpu.live_tensor_bytes > gpu.process_bytes
         ? null
-        : gpu.process_bytes - gpu.tensor_bytes,
+        : gpu.process_bytes - gpu.live_tensor_bytes,
     ),
     bytes(gpu.total_bytes),
   ];

@@ -27,7 +27,8 @@ export function processHeader({ process, memory }) {
     signal && !process.trigger?.includes(signal) && `The process was ended by ${signal}.`,
   );
   const missing = process.missing_bytes === null ? "some" : bytes(process.missing_bytes);
-  const partial = `Partial report: ${missing} of the process's memory is missing. Figures may be too low, and holders may be absent or misnamed.`;
+  const partial =
+    `Partial report: ${missing} of the process's memory is missing. Figures may be too low, and holders may be absent or misnamed.`;
   return [
     process.missing_bytes !== 0 && html("p.banner", partial),
     html("h1", { title: process.command }, commandOf(process)),

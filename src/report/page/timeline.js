@@ -8,7 +8,25 @@ const MOST_DOTS = 60;
 // A limit further above the data than this would flatten it, so it is named and not drawn to scale.
 const LIMIT_REACH = 8;
 const SECOND_STEPS = [
-  0.1, 0.25, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200,
+  0.1,
+  0.25,
+  0.5,
+  1,
+  2,
+  5,
+  10,
+  15,
+  30,
+  60,
+  120,
+  300,
+  600,
+  900,
+  1800,
+  3600,
+  7200,
+  21600,
+  43200,
 ];
 
 function multiples(step, most) {
@@ -57,10 +75,10 @@ function drawPlot(width, series, format, limit) {
       "aria-label": `${series.map((each) => each.title).join(" and ")} over time`,
     },
     multiples(valueStep(most, format), most).map((value) =>
-      svg("g.grid", rule(value), label(x(0) - 8, y(value) + 4, "end", format(value))),
+      svg("g.grid", rule(value), label(x(0) - 8, y(value) + 4, "end", format(value)))
     ),
     multiples(timeStep, end).map((seconds) =>
-      label(x(seconds), PLOT.height - 6, "middle", duration(seconds)),
+      label(x(seconds), PLOT.height - 6, "middle", duration(seconds))
     ),
     limit > 0 && svg("g.limit", isToScale && rule(limitAt), label(x(end), y(limitAt) - 5, "end", limitText)),
     series.map((each) => seriesMarks(each, format, x, y)),

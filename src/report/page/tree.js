@@ -26,8 +26,9 @@ function addParts(node, row, measure) {
   const isInside = (part) => part.steps.length > row.steps.length && part.path.startsWith(row.path);
   const parts = (row.contents?.children ?? []).filter((part) => isInside(part) && measure.of(part) > 0);
   const whole = measure.of(row);
-  if (sumOf(parts, measure.of) > whole || !parts.some((part) => measure.of(part) >= whole * TELLING_SHARE))
+  if (sumOf(parts, measure.of) > whole || !parts.some((part) => measure.of(part) >= whole * TELLING_SHARE)) {
     return;
+  }
   for (const part of parts) {
     const leaf = addBelow(node, part.steps.slice(row.steps.length), measure.of(part), row.root);
     Object.assign(leaf, { partOf: row, type: part.type });

@@ -1,0 +1,115 @@
+#include "report/sample.h"
+
+#include <signal.h>
+
+#define MIB(count) ((int64_t)(count) << 20)
+#define LIST(array)            \
+    {                          \
+        array, HS_COUNT(array) \
+    }
+#define NONE HS_UNKNOWN
+
+static const char *devices[] = {"cpu", "cuda:0"};
+static const char *owners[] = {"train().optimizer", "train().scheduler", "train().ema"};
+static struct hs_tally nodes[] = {{"MulBackward0", 200000, MIB(100)}, {"TanhBackward0", 200000, MIB(90)}};
+static struct hs_tally shapes[] = {{"float32[] cpu", 100000, 400000}};
+static struct hs_part parts[] = {{"train().losses[0]", "Tensor", {NULL, 4, 3000}}};
+static struct hs_chain_step steps[] = {{"train()", "frame"}, {".losses", "list"}};
+static struct hs_chain chains[] = {{"frame", LIST(steps)}};
+static struct hs_contents contents = {
+    .tensors = LIST(shapes), .graph_nodes = LIST(nodes), .children = LIST(parts), .kept_by = LIST(chains)};
+
+#define ROW(name, kind, items, about, cpu, gpu, graph, host)                                            \
+    .path = (name), .root = "frame", .type = (kind), .length = (items), .capacity = NONE, .tensors = 2, \
+    .summary = (about), .weight = {(int64_t[]){(cpu), (gpu)}, (graph), (host)}
+
+static struct hs_holder holders[] = {
+    {ROW("train().losses", "list", 100000, "MulBackward0, TanhBackward0", 400000, 0, 400000, MIB(302)),
+     .location = "train.py:41", .contents = &contents},
+    {ROW("__main__.probe.outputs['a.b']", "list", 1000, "float32[1024, 1024]", MIB(4000), 0, 0, MIB(1))},
+    {ROW("train().optimizer.state", "dict", 148, "Adam state", 0, MIB(800), 0, 90000)},
+    {ROW("train().model", "ResNet", NONE, "", 0, MIB(400), 12, 70000), .also_held_by = LIST(owners)},
+    {ROW("__main__.缓存", "dict", 3, "", MIB(100), 0, 0, 1000)},
+    {ROW("torch.nn.tiny", "dict", 3, "", 4, 0, 0, 1000)},
+};
+static struct hs_weight totals = {(int64_t[]){400004 + MIB(4100), MIB(1200)}, 400012, MIB(303) + 162000};
+
+static struct hs_finding findings[] = {
+    {"graph-kept", "train().losses",
+     "train().losses keeps 100,000 tensors with their autograd graphs (400,000 nodes, 302 MiB).",
+     "Store loss.item() or loss.detach() instead.", "train.py:41", "train()", MIB(302)}};
+static struct hs_tally libraries[] = {{"libdnnl.so", 10, MIB(80)}, {"libz.so", 1, 100}};
+static struct hs_ledger_part ledger[] = {{"python_objects", "Python objects", MIB(412), {0}},
+                                         {"tensors", "tensors", MIB(4100), {0}},
+                                         {"malloc_live", "other malloc blocks", MIB(100), LIST(libraries)},
+                                         {"stacks", "stacks", MIB(1), {0}},
+                                         {"unattributed", "unattributed", MIB(7), {0}}};
+static struct hs_gpu_row gpus[] = {{"cuda:0", MIB(2000), MIB(1200), MIB(81920)}};
+static struct hs_child_row children[] = {
+    {4250, 4242, "pt_data_worker", MIB(900), MIB(400), MIB(300), MIB(250)},
+    {4251, 4250, "helper", MIB(9), NONE, NONE, NONE}};
+static struct hs_stack_frame frames[] = {{"<module>", "train.py", 60}, {"train", "train.py", 41}};
+static struct hs_stack stacks[] = {{4242, "MainThread", "MemoryError", LIST(frames)}};
+static struct hs_sample timeline[] = {{0, MIB(4500), MIB(5300), 240000},
+                                      {15, MIB(4570), MIB(5300), 320000},
+                                      {30, MIB(4620), MIB(5300), 400012}};
+static struct hs_holder changes[] = {
+    {ROW("train().batch", "Tensor", NONE, "", MIB(500), 0, 0, 0), .per_second = {.tensor_bytes = 1.7e7}},
+    {ROW("train().losses", "list", 40000, "", 160000, 0, 160000, MIB(120)),
+     .per_second = {5333, 5333, 4.2e6, 1333}, .is_steady = true},
+    {ROW("re._cache", "dict", 1, "", 0, 0, 0, 300)},
+};
+static struct hs_ledger_part part_changes[] = {{"graph", "autograd graphs", MIB(118), {0}}};
+static struct hs_growth growth = {30, 3, LIST(changes), LIST(part_changes), MIB(120), 900};
+static const char *warnings[] = {"3 objects could not be read, so host bytes may be too low."};
+
+struct hs_report hs_sample_report(void)
+{
+    return (struct hs_report){
+        .process = {.pid = 4242,
+                    .rank = NONE,
+                    .source = "attach",
+                    .command = "/usr/bin/python train.py",
+                    .python = "3.12.7",
+                    .python_layout = "shipped",
+                    .torch = "2.13.0",
+                    .pause_seconds = 0.19,
+                    .signal = SIGKILL},
+        .devices = LIST(devices),
+        .python_objects = 5600000,
+        .tensors = 301001,
+        .totals = totals,
+        .holders = LIST(holders),
+        .findings = LIST(findings),
+        .memory = {MIB(4620), 0, MIB(8192), MIB(5000), MIB(5020), "glibc", LIST(ledger), LIST(gpus)},
+        .children = LIST(children),
+        .stacks = LIST(stacks),
+        .timeline = LIST(timeline),
+        .growth = &growth,
+        .warnings = LIST(warnings),
+    };
+}
+
+struct hs_report hs_sample_named(const char *name)
+{
+    static const char *names[2];
+    static struct hs_holder row;
+    static struct hs_finding finding;
+    static struct hs_stack_frame frame;
+    static struct hs_stack stack;
+    names[0] = names[1] = name;
+    row = holders[0];
+    row.path = row.type = row.summary = row.location = name;
+    row.also_held_by = (hs_string_list)LIST(names);
+    finding = (struct hs_finding){"graph-kept", name, name, name, name, name, 1};
+    frame = (struct hs_stack_frame){name, name, 1};
+    stack = (struct hs_stack){1, name, name, {&frame, 1}};
+
+    struct hs_report report = hs_sample_report();
+    report.process.command = report.process.trigger = name;
+    report.holders = (hs_holder_list){&row, 1};
+    report.findings.items = &finding;
+    report.stacks.items = &stack;
+    report.devices = report.warnings = (hs_string_list)LIST(names);
+    return report;
+}
