@@ -42,6 +42,7 @@ struct hs_accounts {
     /* For each chunk: the node that lives in it, or HS_TOP_NODE for none; and that node's account. */
     hs_node *chunk_owners;
     uint8_t *chunk_accounts;
+    int64_t most_kernels_of_one_operation; /* in oneDNN's cache, which keeps one for each shape */
 };
 
 /* Moves what is unclaimed of `range` to an account, and gives how many bytes that was. */
@@ -56,6 +57,11 @@ static inline int64_t hs_accounts_take(struct hs_accounts *accounts, enum hs_acc
 /* Notes what some of an account's bytes are. The group's name is inert, and is copied. */
 void hs_accounts_describe(struct hs_accounts *accounts, enum hs_account account, struct hs_tally group);
 
+static inline bool hs_is_host_device(const char *name)
+{
+    return strcmp(name, "cpu") == 0;
+}
+
 /* As opposed to a file on disk. */
 bool hs_is_shared_memory(const struct hs_mapping *mapping);
 
@@ -66,5 +72,5 @@ void hs_accounts_add_chunks(struct hs_accounts *accounts);
 /* What is left of each mapping. */
 void hs_accounts_add_mappings(struct hs_accounts *accounts);
 
-void hs_find_malloc_free(struct hs_accounts *accounts);
+void hs_find_malloc_free(const struct hs_accounts *accounts);
 void hs_find_worker_copies(const struct hs_heap *heap, struct hs_report *report);

@@ -64,14 +64,28 @@ static struct hs_tally *tally_of_other(struct sorter *sorter, enum hs_chunk_stat
     return tally ? tally : &sorter->plain[size < SMALL_BLOCK ? SMALL_BLOCKS : MEDIUM_BLOCKS];
 }
 
+/* A computing primitive, made by make_shared. Backward ones mirror these, and reorders are many in any job.
+ */
+static bool is_onednn_kernel(const char *name)
+{
+    return hs_starts_with(name, "std::_Sp_counted_ptr_inplace<dnnl::impl::cpu::") &&
+           (strstr(name, "_fwd_t") || strstr(name, "matmul_t") || strstr(name, "ref_rnn"));
+}
+
 static void describe_type(struct hs_accounts *accounts, struct cpp_type *type)
 {
     HS_AUTO_TEXT struct hs_text name = {0};
-    if (type->tally.bytes < NOTABLE_TYPE_BYTES ||
-        !hs_rtti_append_name(accounts->target, type->type_info, &name))
-        hs_text_append(&name, "other C++ objects");
+    bool is_named = hs_rtti_append_name(accounts->target, type->type_info, &name);
+    if (is_onednn_kernel(hs_text_string(&name)))
+        accounts->most_kernels_of_one_operation =
+            HS_MAX(accounts->most_kernels_of_one_operation, type->tally.count);
+    if (!is_named || type->tally.bytes < NOTABLE_TYPE_BYTES) {
+        bool is_onednn = strstr(hs_text_string(&name), "dnnl");
+        hs_text_truncate(&name, 0);
+        hs_text_append(&name, is_onednn ? "oneDNN's kernels and caches" : "other C++ objects");
+    }
     const char *library = hs_base_name(type->module->path);
-    hs_text_append(&name, " of ");
+    hs_text_append(&name, " in ");
     hs_text_append_inert(&name, library, strlen(library), LONGEST_NAME);
     type->tally.name = hs_text_string(&name);
     hs_accounts_describe(accounts, HS_ACCOUNT_MALLOC_OTHER, type->tally);

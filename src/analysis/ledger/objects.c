@@ -41,11 +41,6 @@ static void place(struct hs_accounts *accounts, enum hs_account account, struct 
     hs_accounts_take(accounts, account, range);
 }
 
-static bool is_host_device(const char *name)
-{
-    return strcmp(name, "cpu") == 0;
-}
-
 static void describe_mapped_payload(struct hs_accounts *accounts, hs_addr address, int64_t bytes)
 {
     const struct hs_mapping *mapping = hs_target_mapping_at(accounts->target, address);
@@ -62,7 +57,7 @@ static void add_payloads(struct hs_accounts *accounts)
     const int64_t *booked = &accounts->books[HS_ACCOUNT_TENSORS].bytes;
     size_t chunk = 0;
     hs_vec_each (payload, &graph->payloads) {
-        if (!payload->size || !is_host_device(graph->devices.items[payload->device]))
+        if (!payload->size || !hs_is_host_device(graph->devices.items[payload->device]))
             continue;
         int64_t before = *booked;
         place(accounts, HS_ACCOUNT_TENSORS,
