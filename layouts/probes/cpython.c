@@ -69,3 +69,11 @@
 #if PY_VERSION_HEX >= 0x030d0000
 #include <internal/pycore_opcode_metadata.h>
 #endif
+
+/* Until 3.12 these are private to obmalloc.c. */
+#if PY_VERSION_HEX < 0x030c0000
+#define ALIGNMENT 16
+#define SMALL_REQUEST_THRESHOLD 512
+#define POOL_SIZE (PY_VERSION_HEX < 0x030a0000 ? 1 << 12 : 1 << 14)
+#define ARENA_SIZE (PY_VERSION_HEX < 0x030a0000 ? 1 << 18 : 1 << 20)
+#endif

@@ -6,6 +6,7 @@ It imports none of them: torch takes seconds, and may need a GPU's libraries.
 from __future__ import annotations
 
 import importlib.util
+import os
 import platform
 import re
 import sys
@@ -40,9 +41,9 @@ def tell_python() -> None:
 def tell_torch(folder: Path) -> None:
     places = [folder / "lib", Path(sys.prefix, "lib"), *Path(sys.base_prefix, "lib").glob("*-linux-gnu")]
     for library in (library for place in places for library in sorted(place.glob("libc10.so*"))):
-        # Only the C++11 ABI has this namespace in its symbols.
-        abi = "cxx11" if b"St7__cxx1112basic_string" in library.read_bytes() else "precxx11"
-        tell("torch", version_in(folder / "version.py"), abi, [library])
+        # How this function's std::string is mangled. Either ABI's library may mention __cxx11 elsewhere.
+        abi = "precxx11" if b"torchCheckFailEPKcS2_jRKSs" in library.read_bytes() else "cxx11"
+        tell("torch", version_in(folder / "version.py"), os.environ.get("HEAPSCOPE_TORCH_ABI", abi), [library])
         return
 
 

@@ -6,6 +6,11 @@
 #include <memory>
 #include <stdexcept>
 
+// First, because it does not compile after the older BatchedTensorImpl.
+#if __has_include(<ATen/functorch/BatchedTensorImpl.h>)
+#include <ATen/functorch/BatchedTensorImpl.h>
+#endif
+
 #include <c10/core/TensorImpl.h>
 #include <c10/core/UndefinedTensorImpl.h>
 #include <ATen/OpaqueTensorImpl.h>
@@ -35,12 +40,6 @@
 #include <torch/csrc/autograd/generated/Functions.h>
 
 // Not in every release.
-#if __has_include(<ATen/functorch/BatchedTensorImpl.h>)
-#include <ATen/functorch/BatchedTensorImpl.h>
-#endif
-#if __has_include(<ATen/functorch/TensorWrapper.h>)
-#include <ATen/functorch/TensorWrapper.h>
-#endif
 #if __has_include(<torch/csrc/autograd/generated/ViewFuncs.h>)
 #include <torch/csrc/autograd/generated/ViewFuncs.h>
 #endif
@@ -70,6 +69,11 @@
 #endif
 #if __has_include(<torch/csrc/jit/api/object.h>)
 #include <torch/csrc/jit/api/object.h>
+#endif
+
+// This one needs nlohmann's JSON library, which torch does not bundle.
+#if __has_include(<ATen/functorch/TensorWrapper.h>) && __has_include(<nlohmann/json.hpp>)
+#include <ATen/functorch/TensorWrapper.h>
 #endif
 
 // A template has DWARF only where it is used. mkldnn's tensors keep one intrusive pointer as their handle.

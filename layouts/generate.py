@@ -1,0 +1,125 @@
+"""Makes the layouts in shipped/ from real releases: `make layouts`, or `make layouts ONLY='torch-2.17.*'`.
+
+It needs pip, micromamba, apt-get, g++, and the headers of this Python, pybind11 and nlohmann's JSON library.
+Each release is fetched into a temporary folder, distilled by `heapscope layouts build`, and deleted.
+"""
+
+from __future__ import annotations
+
+import argparse
+import fnmatch
+import os
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+HEADERS_AND_VERSIONS = ("*/include/*", "*/version.py", "*/_version.py")
+BINARIES = ("torch/lib/libc10.so", "numpy/*core/_multiarray_umath.*")
+WHEEL_PLATFORMS = ("manylinux1", "manylinux2014", "manylinux_2_27", "manylinux_2_28")
+WHEEL_PYTHON = "3.11"  # every release that is listed has a wheel for it
+
+
+@dataclass(frozen=True)
+class Release:
+    package: str
+    version: str
+    source: str
+    abis: list[str]
+
+
+def releases() -> Iterator[Release]:
+    for line in (HERE / "releases.txt").read_text().splitlines():
+        if line and not line.startswith("#"):
+            package, source, abis, *versions = line.split()
+            yield from (Release(package, version, source, abis.split(",")) for version in versions)
+
+
+def run(*command: str | Path, cwd: Path | None = None, **variables: str) -> None:
+    subprocess.run(command, check=True, cwd=cwd, env={**os.environ, **variables})
+
+
+def fetch_conda(release: Release, folder: Path) -> Path:
+    """conda-forge's CPython keeps its DWARF, which has the structs that no header has."""
+    options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
+    prefix = folder / "python"
+    spec = f"python={release.version}=*_cp{'ython' if version_of(release) < (3, 13) else '3' + str(version_of(release)[1])}"
+    run("micromamba", "create", *options, "--prefix", prefix, spec, CONDA_PKGS_DIRS=str(folder / "packages"))
+    return prefix / "bin" / "python"
+
+
+def fetch_wheel(release: Release, folder: Path) -> Path:
+    options = ["--quiet", "--no-deps", "--no-cache-dir", "--only-binary=:all:", "--python-version", WHEEL_PYTHON]
+    options += [f"--platform={name}_{os.uname().machine}" for name in WHEEL_PLATFORMS]
+    run(sys.executable, "-m", "pip", "download", *options, f"{release.package}=={release.version}", cwd=folder)
+    (path,) = folder.glob("*.whl")
+    wanted = (*HEADERS_AND_VERSIONS, *BINARIES, f"{release.package}/__init__.py")
+    with zipfile.ZipFile(path) as wheel:
+        for pattern in wanted:
+            wheel.extractall(folder, fnmatch.filter(wheel.namelist(), pattern))
+    path.unlink()
+    return Path(sys.executable)
+
+
+def fetch_debian(release: Release, folder: Path) -> Path:
+    """Lays Debian's three packages out as one wheel."""
+    library = "libtorch{}.{}".format(*version_of(release))
+    run("apt-get", "download", "--quiet=2", "python3-torch", "libtorch-dev", library, cwd=folder)
+    for package in folder.glob("*.deb"):
+        run("dpkg-deb", "--extract", package, folder)
+    usr, torch = folder / "usr", folder / "torch"
+    torch.mkdir()
+    for name in ("__init__.py", "version.py"):
+        (usr / "lib/python3/dist-packages/torch" / name).rename(torch / name)
+    (torch / "lib").symlink_to(next(usr.glob("lib/*-linux-gnu")))
+    return Path(sys.executable)
+
+
+FETCHERS: dict[str, Callable[[Release, Path], Path]] = {
+    "conda-forge": fetch_conda,
+    "pypi": fetch_wheel,
+    "debian": fetch_debian,
+}
+
+
+def version_of(release: Release) -> tuple[int, ...]:
+    return tuple(map(int, release.version.split(".")[:2]))
+
+
+def make(heapscope: Path, release: Release) -> None:
+    with tempfile.TemporaryDirectory(prefix="heapscope-layouts-") as folder:
+        python = FETCHERS[release.source](release, Path(folder))
+        command = [str(heapscope), "layouts", "build", str(python), release.package, f"--out={HERE / 'shipped'}"]
+        for abi in release.abis:
+            run(*command, PYTHONPATH=folder, HEAPSCOPE_TORCH_ABI=abi)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--heapscope", type=Path, required=True)
+    parser.add_argument("patterns", nargs="*", default=["*"], help="such as 'cpython-3.14.*'")
+    arguments = parser.parse_args()
+    chosen = {
+        f"{release.package}-{release.version}": release
+        for pattern in arguments.patterns
+        for release in releases()
+        if fnmatch.fnmatch(f"{release.package}-{release.version}", pattern)
+    }
+    if not chosen:
+        sys.exit("no release in layouts/releases.txt matches")
+    failed = []
+    for name, release in chosen.items():
+        try:
+            make(arguments.heapscope.resolve(), release)
+        except subprocess.CalledProcessError:
+            failed.append(name)
+    if failed:
+        sys.exit(f"failed: {' '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main()
