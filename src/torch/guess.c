@@ -9,7 +9,8 @@ enum {
     USUAL_BYTES = 80,
     LARGEST_LAMBDA = 256,
     LARGEST_VECTOR = 1 << 16,
-    MOST_RANGES = 32,
+    USUAL_OBJECT_BYTES = 256,
+    MOST_RANGES = 64,
 };
 
 struct scan {
@@ -117,4 +118,11 @@ void hs_torch_guess_at(struct hs_torch *torch, hs_node node, hs_addr address, un
     if (may_be_owned(&scan, address) && !link_object(&scan, address))
         add_allocation(&scan, address, depth);
     run(&scan);
+}
+
+void hs_torch_guess_object(struct hs_torch *torch, hs_node node, hs_addr object)
+{
+    uint64_t size = hs_torch_allocation_size(torch, object);
+    hs_torch_guess(torch, node, (struct hs_range){object, object + (size ? size : USUAL_OBJECT_BYTES)}, 1,
+                   hs_edge(HS_EDGE_MEMBER, 0));
 }

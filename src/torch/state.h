@@ -154,6 +154,9 @@ void hs_torch_guess(struct hs_torch *torch, hs_node node, struct hs_range range,
 void hs_torch_guess_at(struct hs_torch *torch, hs_node node, hs_addr address, unsigned depth,
                        hs_edge_label label);
 
+/* The same for a whole object of unknown size, and its vectors. */
+void hs_torch_guess_object(struct hs_torch *torch, hs_node node, hs_addr object);
+
 /* storages.c and aliases.c */
 
 /* Empty for a storage with no data: a meta or fake one, or one whose size is symbolic. */

@@ -2,13 +2,13 @@
 #include "target/modules.h"
 #include "torch/state.h"
 
-/* pybind11 classes that keep tensors, and the C++ class of each one's value. */
+/* pybind11 classes that keep tensors, and the C++ class of each one's value; NULL to scan it. */
 static const struct {
     const char *type_name, *class_name;
 } bound_classes[] = {
     {"torch._C.ScriptObject", "torch::jit::Object"},
     {"torch._C.ScriptModule", "torch::jit::Object"},
-    {"torch._C._distributed_c10d.Reducer", "c10d::Reducer"},
+    {"torch._C._distributed_c10d.Reducer", NULL},
 };
 
 struct bound_class {
@@ -50,8 +50,10 @@ static void expand_bound(void *context, hs_node node, hs_addr object)
 {
     const struct bound_class *bound = context;
     hs_addr value = hs_number_at(bound->torch->memory, object, bound->value);
-    if (value)
+    if (value && bound->shape)
         walk_as(bound->torch, node, value, bound->shape);
+    else if (value)
+        hs_torch_guess_object(bound->torch, node, value);
 }
 
 static bool is_tensor_type(void *context, hs_addr type, const char *type_name)
@@ -79,8 +81,9 @@ static void claim_bound_classes(struct hs_torch *torch)
                          &bound.value))
         return;
     for (size_t index = 0; index < HS_COUNT(bound_classes); index++) {
-        bound.shape = hs_layout_shape(torch->layout, bound_classes[index].class_name);
-        void *context = bound.shape ? hs_arena_copy(&torch->arena, &bound, 1, sizeof(bound)) : NULL;
+        const char *class_name = bound_classes[index].class_name;
+        bound.shape = class_name ? hs_layout_shape(torch->layout, class_name) : NULL;
+        void *context = hs_arena_copy(&torch->arena, &bound, 1, sizeof(bound));
         if (context)
             hs_python_extend(torch->python,
                              (struct hs_python_extension){.type_name = bound_classes[index].type_name,

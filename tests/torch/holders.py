@@ -310,8 +310,9 @@ def no_data():
 
     emptied = torch.ones(SIZE)
     untyped_storage(emptied).resize_(0)
+    on_meta = torch.empty(2**30, device="meta")
     with FakeTensorMode():
-        return [torch.empty(2**30), torch.empty(2**30, device="meta"), emptied]
+        return [torch.empty(2**30), on_meta, emptied]
 
 
 @case(tensor_bytes={"cuda:1": 2**30, "cuda:0": 2**20})

@@ -103,7 +103,7 @@ def test_data_parallel_buckets_and_sharded_tensors(heapscope, job, tmp_path):
     report, (_, _, grown) = change(heapscope, job, source)
     # The weight, and a bucket of its size for the gradients; gloo may keep the last thing that it sent.
     assert grown >= 2 * 1_000_000
-    assert held_by(report, "parallel")[0] >= 1_000_000
+    assert held_by(report, "parallel")[0] >= 2 * 1_000_000
 
     job.run("import importlib.util as util")
     if not job.eval("util.find_spec('torch.distributed._tensor') is not None"):
