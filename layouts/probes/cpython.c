@@ -77,3 +77,21 @@
 #define POOL_SIZE (PY_VERSION_HEX < 0x030a0000 ? 1 << 12 : 1 << 14)
 #define ARENA_SIZE (PY_VERSION_HEX < 0x030a0000 ? 1 << 18 : 1 << 20)
 #endif
+
+/* What f_lasti counts, where frames have it. */
+#if PY_VERSION_HEX < 0x030a0000
+#define HS_INSTRUCTION_INDEX_UNIT 1
+#else
+#define HS_INSTRUCTION_INDEX_UNIT 2
+#endif
+
+/* The two words before the collector's header of an instance with managed attributes, by their distance from it. */
+#if PY_VERSION_HEX >= 0x030d0000
+#define HS_DICT_DISTANCE (-MANAGED_DICT_OFFSET)
+#elif PY_VERSION_HEX >= 0x030c0000
+#define HS_DICT_OR_VALUES_DISTANCE (3 * SIZEOF_VOID_P)
+#elif PY_VERSION_HEX >= 0x030b0000
+#define HS_DICT_DISTANCE (3 * SIZEOF_VOID_P)
+#define HS_VALUES_DISTANCE (4 * SIZEOF_VOID_P)
+#endif
+#define HS_PREHEADER_SIZE (2 * SIZEOF_VOID_P)

@@ -1,0 +1,231 @@
+#include "native/numpy.h"
+
+#include <inttypes.h>
+
+#include "layout/store.h"
+#include "target/modules.h"
+
+enum {
+    MOST_DIMENSIONS = 64,
+    MOST_SHOWN_DIMENSIONS = 8,
+    LONGEST_VERSION = 32,
+    LONGEST_TYPE_NAME = 64,
+    WORD = sizeof(hs_addr),
+};
+
+struct hs_numpy {
+    struct hs_target *target;
+    struct hs_python *python;
+    struct hs_graph *graph;
+    struct hs_layout *layout;
+    hs_addr format_type; /* numpy.dtype */
+    uint64_t items_left; /* bounds the walk of buffers that overlap, as only corrupt ones do */
+    struct hs_field data, dimension_count, dimensions, base, format, flags;
+    struct hs_field format_kind, format_scalar, format_flags, format_item_size;
+    struct hs_field type_name, type_size;
+    int64_t owns_data, has_references;
+};
+
+struct array {
+    hs_addr data, dimensions, format;
+    uint64_t dimension_count, item_size;
+    uint64_t size; /* of its own elements */
+};
+
+/* 0 if it cannot be read. */
+static uint64_t get(const struct hs_numpy *numpy, hs_addr base, struct hs_field field)
+{
+    uint64_t value = 0;
+    return hs_read(&numpy->target->memory, base + field.offset, &value, HS_MIN(field.shape->size, sizeof(value))) ? value : 0;
+}
+
+static bool read_array(const struct hs_numpy *numpy, hs_addr object, struct array *array)
+{
+    *array = (struct array){.data = get(numpy, object, numpy->data),
+                            .dimensions = get(numpy, object, numpy->dimensions),
+                            .format = get(numpy, object, numpy->format),
+                            .dimension_count = get(numpy, object, numpy->dimension_count)};
+    array->size = array->item_size = get(numpy, array->format, numpy->format_item_size);
+    if (array->dimension_count > MOST_DIMENSIONS || !hs_python_is_object(numpy->python, array->format))
+        return false;
+    for (uint64_t axis = 0; axis < array->dimension_count; axis++) {
+        uint64_t length = 0;
+        if (!hs_read_u64(&numpy->target->memory, array->dimensions + axis * WORD, &length) ||
+            __builtin_mul_overflow(array->size, length, &array->size))
+            return false;
+    }
+    return true;
+}
+
+/* A buffer that an array owns has no gaps, whatever its order. */
+static void link_items(struct hs_numpy *numpy, hs_node node, const struct array *array)
+{
+    /* A record's objects are at offsets that only its dtype knows, and those that are aligned are guessed. */
+    bool is_record = get(numpy, array->format, numpy->format_kind) != 'O';
+    hs_addr item = 0;
+    for (uint64_t index = 0; index < array->size / WORD; index++) {
+        if (!numpy->items_left || !hs_read_u64(&numpy->target->memory, array->data + index * WORD, &item)) {
+            hs_warn(&numpy->target->warnings, "The items of an array of objects could not be read. What they "
+                                              "hold may be missing from its holder's figures.");
+            return;
+        }
+        numpy->items_left--;
+        hs_edge_label label = array->dimension_count == 1 ? hs_edge(HS_EDGE_INDEX, index) : hs_edge(HS_EDGE_MEMBER, 0);
+        hs_python_link(numpy->python, node, item, is_record ? hs_edge(HS_EDGE_MEMBER, 0) | HS_EDGE_GUESSED : label);
+    }
+}
+
+static bool is_mapped(const struct hs_numpy *numpy, const struct array *array)
+{
+    return array->size < HS_ADDRESS_LIMIT && hs_target_mapping_at(numpy->target, array->data) &&
+           hs_target_mapping_at(numpy->target, array->data + array->size - 1);
+}
+
+static void expand_array(void *context, hs_node node, hs_addr object)
+{
+    struct hs_numpy *numpy = context;
+    struct array array;
+    bool is_read = read_array(numpy, object, &array);
+    bool owns_data = (get(numpy, object, numpy->flags) & (uint64_t)numpy->owns_data) && array.data && array.size;
+    hs_python_link(numpy->python, node, get(numpy, object, numpy->base), hs_edge_field("base"));
+    if (!is_read || (owns_data && !is_mapped(numpy, &array))) {
+        hs_warn(&numpy->target->warnings,
+                "The array at 0x%" PRIx64 " was unreadable, or was being changed. Its buffer is not counted.", object);
+        return;
+    }
+    hs_python_link(numpy->python, node, array.format, HS_EDGE_AMBIENT);
+    /* Its strides follow its dimensions. */
+    hs_graph_add_block(numpy->graph, node, array.dimensions, 2 * array.dimension_count * WORD, HS_BLOCK_PYTHON);
+    if (!owns_data)
+        return;
+    hs_graph_add_block(numpy->graph, node, array.data, array.size, HS_BLOCK_ARRAY);
+    if (get(numpy, array.format, numpy->format_flags) & (uint64_t)numpy->has_references)
+        link_items(numpy, node, &array);
+}
+
+static bool find_field(const struct hs_layout *layout, const char *name, const char *member, struct hs_field *field)
+{
+    const struct hs_shape *shape = hs_layout_shape(layout, name);
+    return shape && hs_shape_field(shape, member, field);
+}
+
+static struct hs_error *check_layout(void *context, const struct hs_layout *layout)
+{
+    struct hs_numpy *numpy = context;
+    const char *array = "PyArrayObject_fields";
+    const char *format = hs_layout_shape(layout, "_PyArray_DescrNumPy2") ? "_PyArray_DescrNumPy2" : "PyArray_Descr";
+    const struct hs_layout *python = hs_python_layout(numpy->python);
+    const struct {
+        const struct hs_layout *layout;
+        const char *shape, *member;
+        struct hs_field *field;
+    } wanted[] = {
+        {layout, array, "data", &numpy->data},
+        {layout, array, "nd", &numpy->dimension_count},
+        {layout, array, "dimensions", &numpy->dimensions},
+        {layout, array, "base", &numpy->base},
+        {layout, array, "descr", &numpy->format},
+        {layout, array, "flags", &numpy->flags},
+        {layout, format, "kind", &numpy->format_kind},
+        {layout, format, "typeobj", &numpy->format_scalar},
+        {layout, format, "flags", &numpy->format_flags},
+        {layout, format, "elsize", &numpy->format_item_size},
+        {python, "PyTypeObject", "tp_name", &numpy->type_name},
+        {python, "PyTypeObject", "tp_basicsize", &numpy->type_size},
+    };
+    for (size_t row = 0; row < HS_COUNT(wanted); row++)
+        if (!find_field(wanted[row].layout, wanted[row].shape, wanted[row].member, wanted[row].field))
+            return hs_error_new(HS_ERROR_UNSUPPORTED, "the layout lacks %s.%s", wanted[row].shape, wanted[row].member);
+    if (!hs_layout_constant(layout, "NPY_ARRAY_OWNDATA", &numpy->owns_data) ||
+        !hs_layout_constant(layout, "NPY_ITEM_REFCOUNT", &numpy->has_references))
+        return hs_error_new(HS_ERROR_UNSUPPORTED, "the layout lacks numpy's flags");
+    /* Numpy 2 widened a dtype's flags and item size, and added to its end. */
+    const struct hs_shape *legacy = hs_layout_shape(layout, "_PyArray_LegacyDescr");
+    uint64_t size = get(numpy, numpy->format_type, numpy->type_size);
+    if (size != hs_layout_shape(layout, format)->size && !(legacy && size == legacy->size))
+        return hs_error_new(HS_ERROR_UNSUPPORTED, "a dtype has %" PRIu64 " bytes in the process, unlike in the layout", size);
+    return NULL;
+}
+
+static hs_addr find_global(struct hs_python *python, const char *name)
+{
+    hs_addr found = hs_python_global(python, "numpy._core._multiarray_umath", name);
+    return found ? found : hs_python_global(python, "numpy.core._multiarray_umath", name);
+}
+
+static struct hs_error *find_layout(struct hs_numpy *numpy, const struct hs_module *module)
+{
+    HS_AUTO_TEXT struct hs_text version = {0};
+    hs_python_append_str(numpy->python, hs_python_global(numpy->python, "numpy", "__version__"), LONGEST_VERSION, &version);
+    struct hs_layout_request request = {.package = "numpy",
+                                        .version = version.count ? hs_text_string(&version) : NULL,
+                                        .module = module,
+                                        .check = check_layout,
+                                        .context = numpy};
+    HS_TRY(hs_layout_find(numpy->target, &request, NULL, &numpy->layout));
+    return check_layout(numpy, numpy->layout);
+}
+
+struct hs_error *hs_numpy_open(struct hs_target *target, struct hs_python *python, struct hs_graph *graph,
+                               struct hs_numpy **numpy)
+{
+    *numpy = NULL;
+    const struct hs_module *module = hs_module_named(target, "_multiarray_umath");
+    hs_addr format_type = module ? find_global(python, "dtype") : 0;
+    if (!format_type)
+        return NULL;
+    struct hs_numpy *opened = hs_alloc(1, sizeof(*opened));
+    if (!opened)
+        return hs_error_no_memory();
+    *opened = (struct hs_numpy){.target = target, .python = python, .graph = graph, .format_type = format_type};
+    hs_vec_each (mapping, &target->mappings)
+        opened->items_left += HS_MIN(mapping->range.end - mapping->range.start, HS_ADDRESS_LIMIT) / WORD;
+    struct hs_error *error = find_layout(opened, module);
+    if (error) {
+        /* The rest of the report is still right. */
+        hs_warn(&target->warnings, "Numpy arrays' buffers are not counted: %s.", error->message);
+        hs_error_destroy(error);
+        hs_numpy_destroy(opened);
+        return NULL;
+    }
+    hs_python_extend(python, (struct hs_python_extension){
+                                 .type_name = "numpy.ndarray", .role = HS_ROLE_ARRAY, .expand = expand_array, .context = opened});
+    *numpy = opened;
+    return NULL;
+}
+
+void hs_numpy_destroy(struct hs_numpy *numpy)
+{
+    if (numpy)
+        hs_layout_destroy(numpy->layout);
+    hs_free(numpy);
+}
+
+/* The scalar type's name: numpy.float32, numpy.object_. */
+static void append_format(struct hs_numpy *numpy, const struct array *array, struct hs_text *text)
+{
+    char name[LONGEST_TYPE_NAME];
+    hs_addr scalar = get(numpy, array->format, numpy->format_scalar);
+    if (!hs_read_string(&numpy->target->memory, get(numpy, scalar, numpy->type_name), name, sizeof(name)))
+        name[0] = '\0';
+    const char *dot = strrchr(name, '.');
+    const char *own = dot ? dot + 1 : name;
+    hs_text_append_inert(text, own, strlen(own) - hs_ends_with(own, "_"), sizeof(name));
+}
+
+bool hs_numpy_describe(struct hs_numpy *numpy, hs_node node, struct hs_text *text, uint64_t *viewed_bytes)
+{
+    struct array array;
+    if (!numpy || node == HS_NO_NODE || hs_graph_type(numpy->graph, node)->role != HS_ROLE_ARRAY ||
+        !read_array(numpy, hs_graph_address(numpy->graph, node), &array))
+        return false;
+    append_format(numpy, &array, text);
+    hs_text_append(text, "[");
+    uint64_t length = 0;
+    for (uint64_t axis = 0; axis < HS_MIN(array.dimension_count, MOST_SHOWN_DIMENSIONS); axis++)
+        if (hs_read_u64(&numpy->target->memory, array.dimensions + axis * WORD, &length))
+            hs_text_printf(text, "%s%" PRIu64, axis ? ", " : "", length);
+    hs_text_append(text, array.dimension_count > MOST_SHOWN_DIMENSIONS ? ", ...]" : "]");
+    *viewed_bytes = array.size;
+    return true;
+}

@@ -1,0 +1,101 @@
+#include "python/fields.h"
+
+#include <string.h>
+
+/* The largest real one, the interpreter's state, is under half of this. */
+#define LARGEST_STRUCT HS_MIB
+enum {
+    WIDEST_SHIFT = 32,
+ LONGEST_SHAPE_NAME = 64,
+};
+
+static const struct hs_shape *find_shape(const struct hs_layout *layout, const char *names)
+{
+    const char *bar = strchr(names, '|');
+    char first[LONGEST_SHAPE_NAME] = "";
+    if (bar)
+        memcpy(first, names, HS_MIN((size_t)(bar - names), sizeof(first) - 1));
+    const struct hs_shape *shape = hs_layout_shape(layout, bar ? first : names);
+    return shape || !bar ? shape : hs_layout_shape(layout, bar + 1);
+}
+
+struct hs_py_field hs_py_field_find(const struct hs_layout *layout, const char *shape, const char *member)
+{
+    const struct hs_shape *found = find_shape(layout, shape);
+    struct hs_field field;
+    if (!found || !hs_shape_field(found, member, &field))
+        return (struct hs_py_field){0};
+    return (struct hs_py_field){.offset = field.offset,
+                                .size = field.shape->size,
+                                .bit_offset = field.bit_offset,
+                                .bit_size = field.bit_size,
+                                .is_signed = field.shape->is_signed,
+                                .is_present = true};
+}
+
+struct resolver {
+    const struct hs_layout *layout;
+    const char *lacking, *lacking_member; /* the last thing that is required and was not found */
+};
+
+static struct hs_py_field require_field(struct resolver *resolver, const char *shape, const char *member)
+{
+    struct hs_py_field field = hs_py_field_find(resolver->layout, shape, member);
+    if (!field.is_present)
+        *resolver = (struct resolver){resolver->layout, shape, member};
+    return field;
+}
+
+static uint64_t find_size(struct resolver *resolver, const char *name, bool is_required)
+{
+    const struct hs_shape *shape = hs_layout_shape(resolver->layout, name);
+    uint64_t size = shape && shape->size <= LARGEST_STRUCT ? shape->size : 0;
+    if (!size && is_required)
+        *resolver = (struct resolver){resolver->layout, name, NULL};
+    return size;
+}
+
+static uint64_t find_constant(struct resolver *resolver, const char *name, bool is_required)
+{
+    int64_t value = 0;
+    if (!hs_layout_constant(resolver->layout, name, &value) && is_required)
+        *resolver = (struct resolver){resolver->layout, name, NULL};
+    return (uint64_t)value;
+}
+
+static bool fits_word(struct hs_py_field field, uint64_t size)
+{
+    return (uint64_t)field.offset + sizeof(hs_addr) <= size;
+}
+
+/* A dump brings its own layout, so what the walker indexes with, shifts or divides by is checked here. */
+static bool is_coherent(const struct hs_py_fields *at)
+{
+    bool has_str_entries = fits_word(at->str_entry_key, at->size.str_entry) &&
+                           fits_word(at->str_entry_value, at->size.str_entry);
+    return fits_word(at->object_references, at->size.object) && fits_word(at->object_type, at->size.object) &&
+           at->size.object == 2 * sizeof(hs_addr) && fits_word(at->entry_key, at->size.entry) &&
+           fits_word(at->entry_value, at->size.entry) && (has_str_entries || !at->keys_kind.is_present) &&
+           at->deque_block_items.size >= sizeof(hs_addr) && at->constant.digit_bits < WIDEST_SHIFT &&
+           at->constant.int_tag_bits < WIDEST_SHIFT && at->constant.block_alignment;
+}
+
+#define REQUIRE_FIELD(name, shape, member) fields->name = require_field(&resolver, shape, member);
+#define FIND_FIELD(name, shape, member) fields->name = hs_py_field_find(layout, shape, member);
+#define FIND_SIZE(name, shape, is_required) fields->size.name = find_size(&resolver, shape, is_required);
+#define FIND_CONSTANT(name, macro, is_required) \
+    fields->constant.name = find_constant(&resolver, macro, is_required);
+
+struct hs_error *hs_py_fields_resolve(const struct hs_layout *layout, struct hs_py_fields *fields)
+{
+    struct resolver resolver = {.layout = layout};
+    HS_PY_REQUIRED_FIELDS(REQUIRE_FIELD)
+    HS_PY_OPTIONAL_FIELDS(FIND_FIELD)
+    HS_PY_SIZES(FIND_SIZE)
+    HS_PY_CONSTANTS(FIND_CONSTANT)
+    if (resolver.lacking)
+        return hs_error_new(HS_ERROR_UNSUPPORTED, "the layout lacks %s%s%s", resolver.lacking,
+                            resolver.lacking_member ? "." : "",
+                            resolver.lacking_member ? resolver.lacking_member : "");
+    return is_coherent(fields) ? NULL : hs_error_new(HS_ERROR_CORRUPT, "the layout contradicts itself");
+}

@@ -1,0 +1,227 @@
+/* Recognises CPython in a target, and takes the first layout that agrees with it. */
+#include <ctype.h>
+#include <stdio.h>
+
+#include "layout/store.h"
+#include "python/interpreter.h"
+#include "python/known.h"
+#include "target/modules.h"
+
+#define MOST_SEARCHED_DATA (64 * HS_MIB)
+enum {
+    OLDEST_MINOR = 9
+};
+
+/* A function, so that an embedding program's copies of data symbols do not pass for the interpreter. */
+static const struct hs_module *find_interpreter_module(struct hs_target *target)
+{
+    const struct hs_module *module = NULL;
+    return hs_target_symbol(target, "Py_GetVersion", &module) && hs_target_symbol(target, "PyType_Type", NULL)
+               ? module
+               : NULL;
+}
+
+bool hs_python_is_present(struct hs_target *target)
+{
+    return find_interpreter_module(target);
+}
+
+static bool read_version_number(struct hs_python *python)
+{
+    enum { ALPHA = 0xa, BETA, CANDIDATE, LEVEL_SHIFT = 4 };
+    struct {
+        uint8_t release, micro, minor, major;
+    } number;
+    hs_addr symbol = hs_target_symbol(python->target, "Py_Version", NULL);
+    if (!symbol || !hs_read(python->memory, symbol, &number, sizeof(number)))
+        return false;
+    static const char *const levels[] = {[ALPHA] = "a", [BETA] = "b", [CANDIDATE] = "rc"};
+    size_t level = number.release >> LEVEL_SHIFT;
+    if (level >= ALPHA && level <= CANDIDATE)
+        return snprintf(python->version, sizeof(python->version), "%d.%d.%d%s%d", number.major, number.minor,
+                        number.micro, levels[level], number.release % (1 << LEVEL_SHIFT)) > 0;
+    return snprintf(python->version, sizeof(python->version), "%d.%d.%d", number.major, number.minor, number.micro) > 0;
+}
+
+/* Whether `text` starts as sys.version does: "3.9.18 (". It is cut to the version if so. */
+static bool cut_to_version(char *text)
+{
+    size_t length = strspn(text, "0123456789.abrc+");
+    const char *second_dot = text[1] == '.' ? strchr(text + 2, '.') : NULL;
+    if (!second_dot || second_dot > text + length || !isdigit((unsigned char)text[2]) ||
+        !(hs_starts_with(text + length, " (") || hs_starts_with(text + length, " |")))
+        return false;
+    text[length] = '\0';
+    return true;
+}
+
+/* Before 3.11, only the buffer in which Py_GetVersion() formats its result tells the version. */
+static bool search_version_text(struct hs_python *python, const struct hs_module *module)
+{
+    HS_AUTO_VEC hs_ranges ranges = {0};
+    hs_module_data_ranges(python->target, module, &ranges);
+    hs_vec_each (range, &ranges) {
+        uint64_t size = HS_MIN(range->end - range->start, MOST_SEARCHED_DATA);
+        for (hs_addr address = hs_align_up(range->start, HS_PY_WORD); address < range->start + size; address += HS_PY_WORD) {
+            const uint8_t *first = hs_memory_at(python->memory, address);
+            if (first && (*first == '2' || *first == '3') &&
+                hs_read_string(python->memory, address, python->version, sizeof(python->version)) &&
+                cut_to_version(python->version))
+                return true;
+        }
+    }
+    return false;
+}
+
+static struct hs_error *identify(struct hs_python *python, const struct hs_module *module)
+{
+    if (!read_version_number(python) && !search_version_text(python, module))
+        return hs_error_remedy(hs_error_new(HS_ERROR_UNSUPPORTED, "the process has loaded Python, but has not started it"),
+                               "If it is starting, try again in a moment.");
+    if (python->version[0] != '3' || strtol(python->version + strlen("3."), NULL, 0) < OLDEST_MINOR)
+        return hs_error_remedy(hs_error_new(HS_ERROR_UNSUPPORTED, "the process runs Python %s, which is too old", python->version),
+                               "Run the job on CPython 3.%d or later.", OLDEST_MINOR);
+    /* Only this build splits a count between the object's own thread and the others. */
+    if (hs_module_symbol(python->target, module, "_Py_MergeZeroLocalRefcount"))
+        return hs_error_remedy(hs_error_new(HS_ERROR_UNSUPPORTED,
+                                            "the process runs free-threaded CPython %s, which heapscope cannot read yet",
+                                            python->version),
+                               "Run the job on the default build of CPython, which has the GIL.");
+    python->runtime = hs_target_symbol(python->target, "_PyRuntime", NULL);
+    python->type_type = hs_target_symbol(python->target, "PyType_Type", NULL);
+    python->none = hs_target_symbol(python->target, "_Py_NoneStruct", NULL);
+    if (!python->runtime)
+        return hs_error_remedy(hs_error_new(HS_ERROR_UNSUPPORTED, "the process's Python does not export _PyRuntime"),
+                               "If the program embeds Python, link it with -rdynamic or against libpython.");
+    hs_py_find_known_types(python);
+    return NULL;
+}
+
+/* Each builtin type knows its instances' size. */
+static struct hs_error *check_sizes(struct hs_python *python)
+{
+    static const struct {
+        const char *symbol, *shape;
+        const char *items; /* the member at which its fixed part ends, or NULL */
+    } types[] = {
+        {"PyBaseObject_Type", "PyObject", NULL},     {"PyType_Type", "PyHeapTypeObject", NULL},
+        {"PyList_Type", "PyListObject", NULL},       {"PyTuple_Type", "PyTupleObject", "ob_item"},
+        {"PyDict_Type", "PyDictObject", NULL},       {"PyODict_Type", "PyODictObject", NULL},
+        {"PySet_Type", "PySetObject", NULL},         {"PyUnicode_Type", "PyUnicodeObject", NULL},
+        {"PyModule_Type", "PyModuleObject", NULL},   {"PyFunction_Type", "PyFunctionObject", NULL},
+        {"PyCode_Type", "PyCodeObject", "co_code_adaptive"}, {"PyByteArray_Type", "PyByteArrayObject", NULL},
+    };
+    for (size_t row = 0; row < HS_COUNT(types); row++) {
+        const struct hs_shape *shape = hs_layout_shape(python->layout, types[row].shape);
+        struct hs_field items = {.offset = shape ? shape->size : 0};
+        uint64_t expected = shape && types[row].items && hs_shape_field(shape, types[row].items, &items) ? items.offset
+                            : shape ? shape->size : 0;
+        uint64_t actual =
+            hs_py_get(python, hs_target_symbol(python->target, types[row].symbol, NULL), python->at.type_basic_size);
+        if (actual != expected)
+            return hs_error_new(HS_ERROR_UNSUPPORTED, "%s has %llu bytes in the process, and %llu in the layout",
+                                types[row].shape, (unsigned long long)actual, (unsigned long long)expected);
+    }
+    return NULL;
+}
+
+static uint64_t debug_offset(struct hs_python *python, const char *name)
+{
+    return hs_py_get(python, python->runtime, hs_py_field_find(python->layout, "_Py_DebugOffsets", name));
+}
+
+/* From 3.13 the runtime starts with a table of some offsets, for tools like this one. */
+static struct hs_error *check_debug_offsets(struct hs_python *python)
+{
+    const struct hs_py_fields *at = &python->at;
+    const struct {
+        const char *name;
+        struct hs_py_field field;
+    } offsets[] = {
+        {"thread_state.current_frame", at->thread_frame},   {"thread_state.native_thread_id", at->thread_kernel_id},
+        {"interpreter_frame.previous", at->frame_previous}, {"interpreter_frame.executable", at->frame_code},
+        {"interpreter_frame.localsplus", at->frame_slots},  {"interpreter_frame.owner", at->frame_owner},
+        {"code_object.qualname", at->code_name},            {"code_object.localsplusnames", at->code_locals},
+    };
+    /* The table itself has grown within a series. If its later rows are not where they should be, it says nothing. */
+    if (debug_offset(python, "pyobject.size") != at->size.object ||
+        debug_offset(python, "type_object.tp_flags") != at->type_flags.offset)
+        return NULL;
+    for (size_t row = 0; row < HS_COUNT(offsets); row++)
+        if (debug_offset(python, offsets[row].name) != offsets[row].field.offset)
+            return hs_error_new(HS_ERROR_UNSUPPORTED, "the process and the layout disagree on %s", offsets[row].name);
+    return NULL;
+}
+
+static struct hs_error *check_layout(void *context, const struct hs_layout *layout)
+{
+    struct hs_python *python = context;
+    python->layout = layout;
+    HS_TRY(hs_py_fields_resolve(layout, &python->at));
+    HS_TRY(check_sizes(python));
+    return check_debug_offsets(python);
+}
+
+static struct hs_error *open_python(struct hs_python *python, const struct hs_progress *progress)
+{
+    const struct hs_module *module = find_interpreter_module(python->target);
+    if (!module)
+        return hs_error_remedy(hs_error_new(HS_ERROR_UNSUPPORTED, "the process is not running CPython"),
+                               "`heapscope ps` lists the Python processes that can be inspected.");
+    HS_TRY(identify(python, module));
+    struct hs_layout_request request = {
+        .package = "cpython", .version = python->version, .abi = "", .module = module, .check = check_layout, .context = python};
+    HS_TRY(hs_layout_find(python->target, &request, progress, &python->owned_layout));
+    HS_TRY(check_layout(python, python->owned_layout));
+    return hs_py_find_interpreters(python);
+}
+
+struct hs_error *hs_python_open(struct hs_target *target, const struct hs_progress *progress, struct hs_python **python)
+{
+    *python = hs_alloc(1, sizeof(**python));
+    if (!*python)
+        return hs_error_no_memory();
+    (*python)->target = target;
+    (*python)->memory = &target->memory;
+    struct hs_error *error = open_python(*python, progress);
+    if (error) {
+        hs_python_destroy(*python);
+        *python = NULL;
+    }
+    return error;
+}
+
+void hs_python_destroy(struct hs_python *python)
+{
+    if (!python)
+        return;
+    hs_py_forget_plans(python);
+    hs_vec_each (thread, &python->threads)
+        hs_vec_deinit(&thread->frames);
+    hs_vec_deinit(&python->threads);
+    hs_vec_deinit(&python->interpreters);
+    hs_vec_deinit(&python->extensions);
+    hs_map_deinit(&python->known_types);
+    hs_map_deinit(&python->module_dicts);
+    hs_map_deinit(&python->running_frames);
+    hs_map_deinit(&python->closures);
+    hs_map_deinit(&python->string_tables);
+    hs_arena_deinit(&python->arena);
+    hs_layout_destroy(python->owned_layout);
+    hs_free(python);
+}
+
+const char *hs_python_version(const struct hs_python *python)
+{
+    return python->version;
+}
+
+const struct hs_layout *hs_python_layout(const struct hs_python *python)
+{
+    return python->layout;
+}
+
+void hs_python_extend(struct hs_python *python, struct hs_python_extension extension)
+{
+    hs_vec_push(&python->extensions, extension);
+}

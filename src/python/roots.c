@@ -1,0 +1,165 @@
+/* Starts the walk: the collector's lists, the modules, the threads, and the interpreter's own references. */
+#include "python/dict.h"
+#include "python/interpreter.h"
+#include "python/objects/expanders.h"
+#include "python/threads.h"
+#include "python/walk.h"
+
+#define DEEPEST_COLLECTION (64 * HS_KIB)
+enum {
+    MOST_DYING = 1 << 12,
+    MOST_MODULES = 1 << 20,
+    MOST_EXIT_CALLBACKS = 1 << 16,
+    STRING_TABLE_SAMPLE = 32,
+};
+
+/* Whether it got to the end. */
+static bool queue_list(struct hs_python *python, hs_addr head)
+{
+    const struct hs_graph *graph = python->graph;
+    int skipped = 0;
+    for (hs_addr entry = hs_py_list_next(python, head); entry != head; entry = hs_py_list_next(python, entry)) {
+        hs_addr object = entry + python->at.size.gc_head;
+        size_t known = graph->nodes.count;
+        hs_node node = hs_py_node(python, object);
+        /* An object that is being freed has no count. One that has a node already means a loop. */
+        if (!entry || (graph->nodes.count == known && ++skipped > MOST_DYING))
+            return false;
+        const struct hs_py_plan *plan = node == HS_NO_NODE ? NULL : hs_graph_type(graph, node)->plan;
+        if (plan && plan->body == HS_PY_BODY_FUNCTION)
+            hs_py_claim_closure(python, object);
+    }
+    return true;
+}
+
+static void queue_generations(struct hs_python *python, const struct hs_py_interpreter *interpreter)
+{
+    const struct hs_py_fields *at = &python->at;
+    bool is_whole = true;
+    for (uint64_t generation = 0; generation < HS_PY_GENERATIONS; generation++)
+        is_whole &= queue_list(python, interpreter->generations + generation * at->size.generation);
+    /* What gc.freeze() keeps comes next, in some releases after one more field. */
+    hs_addr frozen = interpreter->generations + HS_PY_GENERATIONS * at->size.generation;
+    is_whole &= queue_list(python, hs_py_is_list_head(python, frozen) ? frozen : frozen + HS_PY_WORD);
+    if (!is_whole)
+        hs_warn(&python->target->warnings,
+                "One of the collector's lists was being changed. Cycle garbage, and objects that only native "
+                "code holds, may be missing from the figures.");
+}
+
+/* A collection that is under way has moved objects to lists whose heads are on its thread's stack. */
+static void queue_collection(struct hs_python *python, const struct hs_thread *thread)
+{
+    const struct hs_mapping *stack = hs_target_mapping_at(python->target, thread->stack_pointer);
+    hs_addr start = hs_align_up(thread->stack_pointer, HS_PY_WORD);
+    for (hs_addr head = start; stack && head < HS_MIN(stack->range.end, start + DEEPEST_COLLECTION); head += HS_PY_WORD) {
+        if (!hs_py_is_list_head(python, head))
+            continue;
+        hs_addr first = hs_py_list_next(python, head) + python->at.size.gc_head;
+        const struct hs_py_plan *plan = hs_py_plan_of(python, first);
+        if (plan && (plan->flags & python->at.constant.has_gc) && hs_graph_find(python->graph, first) == HS_NO_NODE)
+            queue_list(python, head);
+    }
+}
+
+static void add_module(struct hs_python *python, struct hs_py_entry entry)
+{
+    const struct hs_py_plan *plan = hs_py_plan_of(python, entry.value);
+    HS_AUTO_TEXT struct hs_text name = {0};
+    if (!plan || plan->is_leaf || !hs_python_append_str(python, entry.key, HS_PY_LONGEST_NAME, &name))
+        return;
+    /* A module can be there under several names, as __main__ is under __mp_main__. The first is its own. */
+    hs_addr dict = hs_py_attributes(python, entry.value, plan).dict;
+    if (dict >= HS_ADDRESS_LIMIT || (dict && hs_map_find(&python->module_dicts, dict)))
+        return;
+    if (dict)
+        hs_map_set(&python->module_dicts, dict, entry.value);
+    hs_graph_add_root(python->graph, hs_py_node(python, entry.value), HS_ROOT_MODULE, hs_text_string(&name));
+}
+
+static void add_modules(struct hs_python *python, hs_addr modules)
+{
+    struct hs_py_table table;
+    if (!hs_py_dict_table(python, modules, &table)) {
+        hs_warn(&python->target->warnings, "sys.modules was not found, so holders are not named by their module.");
+        return;
+    }
+    /* A resize copies the entries first, and counts them last. */
+    uint64_t count = HS_MAX(table.count, HS_MIN(hs_py_get(python, modules, python->at.dict_length), table.capacity));
+    for (uint64_t index = 0; index < HS_MIN(count, MOST_MODULES); index++)
+        add_module(python, hs_py_table_entry(python, &table, index));
+}
+
+static bool is_string_table(struct hs_python *python, hs_addr dict)
+{
+    struct hs_py_table table;
+    if (!hs_py_dict_table(python, dict, &table) || table.count < STRING_TABLE_SAMPLE)
+        return false;
+    for (uint64_t index = 0; index < STRING_TABLE_SAMPLE; index++) {
+        struct hs_py_entry entry = hs_py_table_entry(python, &table, index);
+        if (entry.key != entry.value)
+            return false;
+    }
+    return true;
+}
+
+static struct hs_range field_range(hs_addr base, struct hs_py_field field)
+{
+    return (struct hs_range){base + field.offset, base + field.offset + field.size};
+}
+
+static void link_exit_callbacks(struct hs_python *python, hs_node node, hs_addr interpreter)
+{
+    static const char *const parts[] = {"atexit.func", "atexit.args", "atexit.kwargs"};
+    const struct hs_py_fields *at = &python->at;
+    hs_addr callbacks = hs_py_get(python, interpreter, at->interpreter_exit_callbacks);
+    uint64_t count = (uint64_t)hs_py_number(python, interpreter, at->interpreter_exit_count);
+    for (uint64_t index = 0; index < HS_MIN(count, MOST_EXIT_CALLBACKS); index++) {
+        hs_addr callback = hs_py_word(python, hs_py_item_address(callbacks, index));
+        for (size_t part = 0; callback && part < HS_COUNT(parts); part++)
+            hs_python_link(python, node, hs_py_word(python, hs_py_item_address(callback, part)),
+                           hs_edge_field(parts[part]) | HS_EDGE_GUESSED);
+    }
+}
+
+/* `skipped` has the parts of its state that are linked elsewhere, or that only borrow. */
+static void add_state(struct hs_python *python, hs_addr interpreter, const hs_ranges *skipped)
+{
+    const struct hs_py_fields *at = &python->at;
+    hs_node node = hs_graph_add_node(python->graph, 0, 0, HS_UNCOUNTED);
+    hs_graph_add_root(python->graph, node, HS_ROOT_INTERPRETER, "<interpreter>");
+    for (hs_addr field = interpreter; field < interpreter + at->size.interpreter; field += HS_PY_WORD) {
+        hs_addr object = hs_py_word(python, field);
+        bool is_skipped = !hs_python_is_object(python, object);
+        for (size_t index = 0; !is_skipped && index < skipped->count; index++)
+            is_skipped = hs_range_contains(skipped->items[index], field);
+        if (is_skipped)
+            continue;
+        if (is_string_table(python, object))
+            hs_map_set(&python->string_tables, object, 0);
+        bool is_exit_list = field == interpreter + at->interpreter_exit_callbacks.offset;
+        hs_python_link(python, node, object,
+                       (is_exit_list ? hs_edge_field("atexit") : hs_edge(HS_EDGE_MEMBER, 0)) | HS_EDGE_GUESSED);
+    }
+    link_exit_callbacks(python, node, interpreter);
+}
+
+struct hs_error *hs_python_begin(struct hs_python *python, struct hs_graph *graph)
+{
+    const struct hs_py_fields *at = &python->at;
+    hs_py_walk_begin(python, graph);
+    hs_graph_set_expander(graph, HS_KIND_FRAME, hs_py_expand_running_frame, python);
+    hs_vec_each (interpreter, &python->interpreters)
+        queue_generations(python, interpreter);
+    hs_vec_each (thread, &python->target->threads)
+        queue_collection(python, thread);
+    hs_vec_each (interpreter, &python->interpreters) {
+        HS_AUTO_VEC hs_ranges skipped = {0};
+        hs_vec_push(&skipped, field_range(interpreter->address, at->interpreter_type_cache));
+        hs_vec_push(&skipped, field_range(interpreter->address, at->interpreter_function_cache));
+        add_modules(python, interpreter->modules);
+        hs_py_add_threads(python, interpreter, &skipped);
+        add_state(python, interpreter->address, &skipped);
+    }
+    return NULL;
+}
