@@ -8,6 +8,7 @@ libheapscope_a_SOURCES += \
 	src/native/malloc_arena.c \
 	src/native/malloc_arena.h \
 	src/native/malloc_cache.c \
+	src/native/numpy.c \
 	src/native/numpy.h \
 	src/native/pymalloc.c \
 	src/native/pymalloc.h

@@ -15,6 +15,11 @@ libheapscope_a_SOURCES += \
 	src/python/interpreter.h \
 	src/python/known.c \
 	src/python/known.h \
+	src/python/objects/definitions.c \
+	src/python/objects/expanders.h \
+	src/python/objects/frames.c \
+	src/python/objects/mappings.c \
+	src/python/objects/sequences.c \
 	src/python/open.c \
 	src/python/places.c \
 	src/python/plan.c \

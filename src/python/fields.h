@@ -62,8 +62,8 @@
     X(deque_left_block, "dequeobject", "leftblock")                   \
     X(deque_left_index, "dequeobject", "leftindex")                   \
     X(deque_capacity, "dequeobject", "maxlen")                        \
-    X(deque_block_items, "block", "data")                             \
-    X(deque_block_next, "block", "rightlink")                         \
+    X(deque_block_items, "BLOCK", "data")                             \
+    X(deque_block_next, "BLOCK", "rightlink")                         \
     X(ordered_first, "PyODictObject", "od_first")                     \
     X(ordered_table, "PyODictObject", "od_fast_nodes")                \
     X(ordered_table_length, "PyODictObject", "od_fast_nodes_size")    \
@@ -173,7 +173,7 @@
     X(digit, "digit", true)                        \
     X(entry, "PyDictKeyEntry", true)               \
     X(set_entry, "setentry", true)                 \
-    X(deque_block, "block", true)                  \
+    X(deque_block, "BLOCK", true)                  \
     X(ordered_node, "_ODictNode", true)            \
     X(interpreter, "PyInterpreterState", true)     \
     X(thread, "PyThreadState", true)               \
