@@ -11,6 +11,8 @@ libheapscope_a_SOURCES += \
 	src/base/hash.h \
 	src/base/map.c \
 	src/base/map.h \
+	src/base/parallel.c \
+	src/base/parallel.h \
 	src/base/progress.h \
 	src/base/ranges.c \
 	src/base/ranges.h \

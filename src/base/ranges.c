@@ -63,7 +63,8 @@ void hs_ranges_unite(hs_ranges *set, const hs_ranges *other)
 {
     hs_vec_each (range, other)
         hs_vec_push(set, *range);
-    hs_ranges_order(set);
+    if (other->count)
+        hs_ranges_order(set);
 }
 
 uint64_t hs_ranges_size(const hs_ranges *set)

@@ -10,7 +10,7 @@ void hs_ranges_order(hs_ranges *set);
 /* Replaces an ordered set by its part outside, or inside, another. */
 void hs_ranges_subtract(hs_ranges *set, const hs_ranges *other);
 void hs_ranges_intersect(hs_ranges *set, const hs_ranges *other);
-/* Adds any list of ranges to a set, and leaves it ordered. */
+/* Adds any list of ranges to an ordered set. */
 void hs_ranges_unite(hs_ranges *set, const hs_ranges *other);
 
 uint64_t hs_ranges_size(const hs_ranges *set);

@@ -7,6 +7,9 @@
 #include "base/progress.h"
 #include "target/target.h"
 
+/* Far below the timeouts of NCCL, gloo and DataLoader, and time enough for some tens of gigabytes. */
+#define HS_DEFAULT_MAX_PAUSE_SECONDS 10.0
+
 struct hs_snapshot_options {
     double max_pause_seconds; /* resume the target and give up after this long; 0 for the default */
     const struct hs_progress *progress;
@@ -15,3 +18,11 @@ struct hs_snapshot_options {
 /* The target carries its layouts as attachments, so it can be analysed or dumped. */
 struct hs_error *hs_snapshot_take(int64_t pid, const struct hs_snapshot_options *options,
                                   struct hs_target **target);
+
+struct hs_plan;
+struct hs_pause;
+
+/* One try, for a caller that keeps a plan ready (snapshot/plan.h) and sets the pause's terms
+ * (snapshot/pause.h). */
+struct hs_error *hs_snapshot_take_planned(const struct hs_plan *plan, struct hs_pause *pause,
+                                          struct hs_target **target);

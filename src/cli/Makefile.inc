@@ -5,4 +5,5 @@ heapscope_SOURCES += \
 	src/cli/console.c \
 	src/cli/console.h \
 	src/cli/layouts.c \
-	src/cli/main.c
+	src/cli/main.c \
+	src/cli/ps.c

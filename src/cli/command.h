@@ -18,6 +18,7 @@ struct hs_command {
 };
 
 extern const struct hs_command hs_command_layouts;
+extern const struct hs_command hs_command_ps;
 
 /* Fills `arguments` from what follows the command's name in `argv`. */
 struct hs_error *hs_arguments_parse(const struct hs_command *command, int argc, char **argv,

@@ -14,6 +14,7 @@ enum {
 };
 
 static const struct hs_command *const commands[] = {
+    &hs_command_ps,
     &hs_command_layouts,
     NULL,
 };

@@ -56,6 +56,8 @@ struct hs_thread {
     hs_addr stack_pointer, thread_pointer; /* 0 if unknown */
 };
 
+typedef HS_VEC(struct hs_thread) hs_threads;
+
 /* One process of the job's tree below the target. */
 struct hs_child {
     int64_t pid, parent;
@@ -108,7 +110,7 @@ struct hs_target {
     struct hs_process process;
     hs_mappings mappings;             /* sorted and disjoint */
     HS_VEC(struct hs_module) modules; /* sorted */
-    HS_VEC(struct hs_thread) threads;
+    hs_threads threads;
     hs_ranges resident; /* sorted and disjoint: the pages that were in RAM; empty if the source cannot tell */
     /* Of a snapshot, sorted and disjoint: what was copied, and anonymous pages that are zeros without a copy.
      */

@@ -1,4 +1,5 @@
 unit_tests_SOURCES += \
 	tests/base/containers.c \
+	tests/base/ranges.c \
 	tests/base/text.c \
 	tests/base/units.c

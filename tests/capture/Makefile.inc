@@ -1,0 +1,4 @@
+# What the tests of capture/ and target/ drive.
+check_PROGRAMS += snapshot-driver
+snapshot_driver_SOURCES = tests/capture/driver.c
+snapshot_driver_LDADD = $(ENGINE_LIBS)

@@ -1,2 +1,3 @@
 unit_tests_SOURCES += \
+	tests/target/test_proc.c \
 	tests/target/test_rtti.c

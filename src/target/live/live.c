@@ -67,6 +67,12 @@ void hs_live_describe(struct hs_live *live, struct hs_target *target)
     process->swap = status.swap;
 }
 
+void hs_live_forget(struct hs_live *live)
+{
+    hs_memory_clear(&live->target->memory);
+    hs_arena_deinit(&live->granules);
+}
+
 static const uint8_t *keep_granule(struct hs_live *live, const uint8_t *bytes)
 {
     return hs_arena_copy(&live->granules, bytes, HS_GRANULE, 1);
@@ -80,38 +86,48 @@ static const uint8_t *from_process(struct hs_live *live, hs_addr granule)
                : NULL;
 }
 
+/* Of enum hs_page_flags; 0 if the page does not exist. False if the kernel will not tell. */
+static bool page_flags(const struct hs_live *live, hs_addr granule, unsigned *flags)
+{
+    hs_addr page = hs_align_down(granule, live->target->page_size);
+    HS_AUTO_VEC hs_page_runs runs = {0};
+    bool told =
+        hs_pagemap_read(live->remote.pagemap, (struct hs_range){page, page + live->target->page_size}, &runs);
+    *flags = runs.count ? runs.items[0].flags : 0;
+    return told;
+}
+
 const uint8_t *hs_live_unwritten(struct hs_live *live, const struct hs_mapping *mapping, hs_addr granule)
 {
     static const uint8_t zeros[HS_GRANULE];
-    if ((mapping->flags & (HS_MAPPING_READ | HS_MAPPING_DEVICE)) != HS_MAPPING_READ)
+    if ((mapping->flags & (HS_MAPPING_READ | HS_MAPPING_SHARED | HS_MAPPING_DEVICE)) != HS_MAPPING_READ)
         return NULL;
     if (hs_mapping_is_anonymous(mapping))
         return zeros;
-    uint8_t bytes[HS_GRANULE];
-    if (mapping->flags & HS_MAPPING_FILE && hs_live_files_read(&live->files, mapping, granule, bytes))
-        return keep_granule(live, bytes);
-    /* The last resort maps a page of the file into the process. It must be one that cannot have changed. */
-    return mapping->flags & (HS_MAPPING_WRITE | HS_MAPPING_SHARED) ? NULL : from_process(live, granule);
+    uint8_t from_file[HS_GRANULE];
+    if (hs_live_files_read(&live->files, mapping, granule, from_file))
+        return keep_granule(live, from_file);
+    /* The last resort maps a page of the file into the process, which may have written to it since. */
+    const uint8_t *bytes = from_process(live, granule);
+    unsigned flags = 0;
+    return !(mapping->flags & HS_MAPPING_WRITE) || (page_flags(live, granule, &flags) && flags & HS_PAGE_FILE)
+               ? bytes
+               : NULL;
 }
 
-static const uint8_t *page_in(void *context, hs_addr granule)
+const uint8_t *hs_live_page_in(void *context, hs_addr granule)
 {
     struct hs_live *live = context;
     const struct hs_mapping *mapping = hs_target_mapping_at(live->target, granule);
     if (mapping && mapping->flags & HS_MAPPING_DEVICE)
         return NULL;
-    hs_addr page = hs_align_down(granule, live->target->page_size);
-    HS_AUTO_VEC hs_page_runs runs = {0};
-    if (!hs_pagemap_read(live->remote.pagemap, (struct hs_range){page, page + live->target->page_size},
-                         &runs))
+    unsigned flags = 0;
+    if (!page_flags(live, granule, &flags))
         return mapping ? from_process(live, granule) : NULL;
     /* Private pages count even in no known mapping: the heap may have grown since the list was read. */
-    if (runs.count && (mapping || !(runs.items[0].flags & HS_PAGE_FILE)))
+    if (flags && (mapping || !(flags & HS_PAGE_FILE)))
         return from_process(live, granule);
-    if (!mapping)
-        return NULL;
-    const uint8_t *bytes = hs_live_unwritten(live, mapping, granule);
-    return bytes || mapping->flags & HS_MAPPING_SHARED ? bytes : from_process(live, granule);
+    return mapping ? hs_live_unwritten(live, mapping, granule) : NULL;
 }
 
 int hs_live_open_file(struct hs_target *target, const char *path)
@@ -148,7 +164,7 @@ struct hs_error *hs_live_open(int64_t pid, struct hs_target **target)
     if (!live)
         return hs_error_no_memory();
     *live = HS_LIVE_CLOSED;
-    HS_TRY(hs_target_create(HS_SOURCE_LIVE, &operations, page_in, live, target));
+    HS_TRY(hs_target_create(HS_SOURCE_LIVE, &operations, hs_live_page_in, live, target));
     struct hs_error *error = fill(*target, pid);
     if (error) {
         hs_target_destroy(*target);

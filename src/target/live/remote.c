@@ -46,9 +46,24 @@ static size_t read_all(const struct hs_remote *remote, bool directly, hs_addr ad
     return done;
 }
 
+/*
+ * process_vm_readv pins what it reads, and since Linux 5.19 pinning a page that is shared with a forked child
+ * gives the process a copy of its own. Reading a job with workers that way would double its memory.
+ */
+static bool can_pin(const struct hs_remote *remote, hs_addr address, size_t size)
+{
+    uint64_t page_size = (uint64_t)sysconf(_SC_PAGESIZE);
+    struct hs_range pages = {hs_align_down(address, page_size), hs_align_up(address + size, page_size)};
+    HS_AUTO_VEC hs_page_runs runs = {0};
+    return remote->can_read_directly && size > page_size && hs_pagemap_read(remote->pagemap, pages, &runs) &&
+           runs.count == 1 && runs.items[0].flags & HS_PAGE_EXCLUSIVE &&
+           runs.items[0].range.start == pages.start && runs.items[0].range.end == pages.end;
+}
+
 size_t hs_remote_read(const struct hs_remote *remote, hs_addr address, void *out, size_t size)
 {
-    return read_all(remote, remote->can_read_directly, address, out, size);
+    size_t done = can_pin(remote, address, size) ? read_all(remote, true, address, out, size) : 0;
+    return done + hs_remote_read_carefully(remote, address + done, (char *)out + done, size - done);
 }
 
 size_t hs_remote_read_carefully(const struct hs_remote *remote, hs_addr address, void *out, size_t size)

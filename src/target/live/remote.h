@@ -19,12 +19,9 @@ struct hs_remote {
 int hs_remote_init(struct hs_remote *remote, int64_t pid, int64_t thread);
 void hs_remote_deinit(struct hs_remote *remote);
 
-/* The quick way. Gives how many bytes it read before the first that it could not. */
+/* Gives how many bytes it read before the first that it could not. Pages shared with a fork stay shared. */
 size_t hs_remote_read(const struct hs_remote *remote, hs_addr address, void *out, size_t size);
-/*
- * Slower, but it also reads pages that the process has protected, and never reads a new program that has
- * taken over the pid.
- */
+/* Slower for large reads, but it never reads a new program that has taken over the pid. */
 size_t hs_remote_read_carefully(const struct hs_remote *remote, hs_addr address, void *out, size_t size);
 /* Whether the address space that it was opened on has gone, by exit or exec. */
 bool hs_remote_is_gone(const struct hs_remote *remote);

@@ -33,9 +33,20 @@ enum {
     REGIONS_AT_ONCE = 512,
 };
 
+/* A process that has exited, or called exec, scans as empty; only a read tells the difference. */
+static bool is_alive(int pagemap)
+{
+    uint64_t entry = 0;
+    return pread(pagemap, &entry, sizeof(entry), 0) == sizeof(entry);
+}
+
 int hs_pagemap_open(int64_t pid)
 {
-    return hs_proc_open(pid, "pagemap", 0);
+    int pagemap = hs_proc_open(pid, "pagemap", 0);
+    if (pagemap < 0 || is_alive(pagemap))
+        return pagemap;
+    close(pagemap);
+    return -1;
 }
 
 static bool add_run(hs_page_runs *runs, struct hs_range range, unsigned flags)
@@ -85,11 +96,15 @@ static unsigned flags_of(uint64_t categories)
            (categories & CATEGORY_FILE ? HS_PAGE_FILE : 0) | (categories & CATEGORY_ZERO ? HS_PAGE_ZERO : 0);
 }
 
-/* A process that has exited, or called exec, scans as empty; only a read tells the difference. */
-static bool is_alive(int pagemap)
+static bool scan_by_reading(int pagemap, struct hs_range range, hs_page_runs *runs)
 {
-    uint64_t entry = 0;
-    return pread(pagemap, &entry, sizeof(entry), 0) == sizeof(entry);
+    HS_AUTO_VEC hs_page_runs read = {0};
+    bool whole = hs_pagemap_read(pagemap, range, &read);
+    hs_vec_each (run, &read) {
+        bool is_shared = (run->flags & (HS_PAGE_PRESENT | HS_PAGE_EXCLUSIVE)) == HS_PAGE_PRESENT;
+        whole &= add_run(runs, run->range, run->flags | (is_shared ? HS_PAGE_MAYBE_ZERO : 0));
+    }
+    return whole;
 }
 
 bool hs_pagemap_scan(int pagemap, struct hs_range range, bool tell_files, hs_page_runs *runs)
@@ -108,7 +123,7 @@ bool hs_pagemap_scan(int pagemap, struct hs_range range, bool tell_files, hs_pag
         };
         int count = ioctl(pagemap, SCAN_PAGES, &request);
         if (count < 0 || request.walk_end <= range.start)
-            return hs_pagemap_read(pagemap, range, runs);
+            return scan_by_reading(pagemap, range, runs);
         if (!count)
             return is_alive(pagemap);
         for (const struct scan_region *region = regions; region < regions + count; region++)

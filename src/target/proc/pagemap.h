@@ -10,6 +10,7 @@ enum hs_page_flags {
     HS_PAGE_FILE = 1 << 2,      /* a file's own page, or shared memory: not a private copy */
     HS_PAGE_ZERO = 1 << 3,      /* the kernel's page of zeros, which is present but not counted as resident */
     HS_PAGE_EXCLUSIVE = 1 << 4, /* no other process maps it */
+    HS_PAGE_MAYBE_ZERO = 1 << 5, /* from a scan that cannot tell the page of zeros from a shared one */
 };
 
 /* Neighbouring pages with the same flags. Pages that are neither present nor swapped are in no run. */

@@ -1,0 +1,16 @@
+/* Spreads independent tasks over the cores that this process may use. */
+#pragma once
+
+#include "base/common.h"
+
+enum {
+    /* Memory bandwidth, and the kernel's locks, give out before more would help. */
+    HS_MOST_WORKERS = 8
+};
+
+/* `worker` is below HS_MOST_WORKERS, and no two tasks run at once with the same one. */
+typedef void hs_task(void *context, size_t index, size_t worker);
+
+/* Runs `task` for each index below `count`, and waits. Where no thread can be started, the caller does it
+ * all. */
+void hs_parallel(size_t count, hs_task *task, void *context);

@@ -1,0 +1,89 @@
+#include "capture/snapshot.h"
+
+#include "capture/snapshot/copy.h"
+#include "capture/snapshot/pause.h"
+#include "target/proc/proc.h"
+
+/* Timers overflow on far more. */
+#define LONGEST_PAUSE_SECONDS 86400.0
+
+enum {
+    MOST_ATTEMPTS = 4
+};
+
+static struct hs_error *copy_in_pause(struct hs_copy *copy, const struct hs_plan *plan,
+                                      struct hs_pause *pause)
+{
+    hs_store_hide(&copy->store, true);
+    struct hs_error *error = hs_pause_begin(pause);
+    if (!error) {
+        error = hs_copy_take(copy, plan, &pause->threads, pause->deadline);
+        /* A pause that ended early explains whatever went wrong with the copy. */
+        struct hs_error *broken = hs_pause_end(pause);
+        if (broken) {
+            hs_error_destroy(error);
+            error = broken;
+        }
+    }
+    hs_store_hide(&copy->store, false);
+    copy->live.target->process.pause_seconds = pause->seconds;
+    return error;
+}
+
+struct hs_error *hs_snapshot_take_planned(const struct hs_plan *plan, struct hs_pause *pause,
+                                          struct hs_target **target)
+{
+    struct hs_copy *copy = NULL;
+    HS_TRY(hs_copy_prepare(plan, &copy));
+    struct hs_error *error = hs_progress_tick(pause->progress, "copying");
+    if (!error)
+        error = copy_in_pause(copy, plan, pause);
+    if (!error)
+        error = hs_copy_finish(copy);
+    if (error)
+        hs_target_destroy(copy->live.target);
+    else
+        *target = copy->live.target;
+    return error;
+}
+
+static struct hs_error *attempt(int64_t pid, struct hs_plan *plan, struct hs_pause *pause,
+                                struct hs_target **target)
+{
+    HS_TRY(hs_plan_init(plan, pid, pause->progress));
+    HS_TRY(hs_plan_update(plan, pause->progress));
+    pause->orders.pid = plan->target->process.pid;
+    return hs_snapshot_take_planned(plan, pause, target);
+}
+
+struct hs_error *hs_snapshot_take(int64_t pid, const struct hs_snapshot_options *options,
+                                  struct hs_target **target)
+{
+    *target = NULL;
+    double most_seconds =
+        options->max_pause_seconds > 0 ? options->max_pause_seconds : HS_DEFAULT_MAX_PAUSE_SECONDS;
+    for (int count = 1;; count++) {
+        HS_CLEANUP(hs_plan_deinit) struct hs_plan plan = {0};
+        HS_CLEANUP(hs_pause_deinit)
+        struct hs_pause pause = {.orders.most_seconds = HS_MIN(most_seconds, LONGEST_PAUSE_SECONDS),
+                                 .progress = options->progress};
+        uint64_t failures = hs_alloc_failures();
+        struct hs_error *error = attempt(pid, &plan, &pause, target);
+        if (!error || error->kind == HS_ERROR_CANCELLED)
+            return error;
+        if (failures != hs_alloc_failures()) {
+            hs_error_destroy(error);
+            return hs_error_no_memory();
+        }
+        /* An exit or an exec makes any step fail in its own way. After an exec there is a new program to try.
+         */
+        bool is_void = hs_plan_is_void(&plan);
+        if (is_void && !hs_proc_living_thread(pid)) {
+            hs_error_destroy(error);
+            return hs_pause_exited(pid);
+        }
+        if (count == MOST_ATTEMPTS || !(is_void || pause.may_retry))
+            return error;
+        hs_error_destroy(error);
+    }
+}

@@ -1,0 +1,38 @@
+/*
+ * What a snapshot need not copy: the whole pages inside tensor data, array data and malloc's free chunks.
+ * Owners are found by scanning bytes. Nothing is skipped on that alone: each is looked up again in the copy.
+ */
+#pragma once
+
+#include "base/ranges.h"
+#include "target/target.h"
+#include "torch/payloads.h"
+
+/* What the target has loaded. Each may be NULL. */
+struct hs_payload_kinds {
+    struct hs_torch *torch;
+};
+
+/* Objects that seemed to own a payload when they were seen. A zeroed one is empty. */
+struct hs_owners {
+    hs_found_payloads storages;
+};
+
+/* Scans of adjacent pieces must overlap by this many bytes, a multiple of 16. 0 if there is nothing to scan
+ * for. */
+size_t hs_owners_overlap(const struct hs_payload_kinds *kinds);
+/* Safe from any thread. */
+void hs_owners_scan(struct hs_owners *owners, const struct hs_payload_kinds *kinds, hs_addr address,
+                    const uint8_t *bytes, size_t size);
+/* Moves those of `more` to `owners`, which then has each once. */
+void hs_owners_merge(struct hs_owners *owners, struct hs_owners *more);
+void hs_owners_deinit(struct hs_owners *owners);
+
+/* Each adds whole pages to the ordered set `pages`. */
+
+/* The payloads as they were when their owners were seen. */
+void hs_payloads_seen(const struct hs_owners *owners, uint64_t page_size, hs_ranges *pages);
+/* The payloads that the owners have in `target`. */
+void hs_payloads_confirmed(const struct hs_owners *owners, const struct hs_payload_kinds *kinds,
+                           struct hs_target *target, hs_ranges *pages);
+void hs_payloads_free_chunks(struct hs_target *target, hs_ranges *pages);

@@ -1,0 +1,107 @@
+#include "capture/snapshot/plan.h"
+
+#include "capture/snapshot/pages.h"
+#include "capture/snapshot/pause.h"
+#include "capture/snapshot/survey.h"
+#include "target/live.h"
+#include "torch/torch.h"
+
+/* So many bytes in large blocks that nothing claims are worth another look: the owners may have come and
+ * gone. */
+#define SUSPICIOUS_BYTES (64 * HS_MIB)
+
+enum {
+    MOST_SURVEYS = 3
+};
+
+struct hs_error *hs_plan_init(struct hs_plan *plan, int64_t pid, const struct hs_progress *progress)
+{
+    *plan = (struct hs_plan){0};
+    HS_TRY(hs_live_open(pid, &plan->target));
+    HS_TRY(hs_python_open(plan->target, progress, &plan->python));
+    return hs_torch_open(plan->target, plan->python, progress, &plan->kinds.torch);
+}
+
+static struct hs_live *live_of(const struct hs_plan *plan)
+{
+    return plan->target->state;
+}
+
+bool hs_plan_is_void(const struct hs_plan *plan)
+{
+    return plan->target && hs_remote_is_gone(&live_of(plan)->remote);
+}
+
+static void find_constants(struct hs_plan *plan, const hs_mappings *mappings, const hs_ranges *written)
+{
+    plan->constants.count = 0;
+    hs_vec_each (mapping, mappings)
+        if ((mapping->flags & (HS_MAPPING_FILE | HS_MAPPING_WRITE)) == HS_MAPPING_FILE &&
+            !hs_ranges_overlap(written, mapping->range))
+            hs_ranges_append(&plan->constants, mapping->range);
+}
+
+/* `unclaimed` gets the large blocks that are no payload. */
+static struct hs_error *survey_once(struct hs_plan *plan, hs_ranges *unclaimed)
+{
+    struct hs_live *live = live_of(plan);
+    HS_CLEANUP(hs_arena_deinit) struct hs_arena names = {0};
+    HS_AUTO_VEC hs_mappings mappings = {0};
+    HS_AUTO_VEC hs_ranges private = {0};
+    HS_CLEANUP(hs_pages_deinit) struct hs_pages pages = {0};
+    hs_live_forget(live);
+    if (!hs_pages_read_mappings(&live->remote, &names, &mappings))
+        return hs_pause_exited(live->remote.pid);
+    hs_mappings_select(&mappings, hs_mapping_is_private, &private);
+    if (!hs_pages_add(&pages, &live->remote, &mappings, &private))
+        return hs_pause_exited(live->remote.pid);
+    find_constants(plan, &mappings, &pages.written);
+
+    plan->payloads.count = 0;
+    hs_payloads_free_chunks(plan->target, &plan->payloads);
+    hs_ranges_subtract(&pages.written, &plan->payloads);
+    struct hs_survey survey = {&live->remote, &mappings, plan->target->page_size, &plan->kinds, 0};
+    hs_survey_run(&survey, &pages.written, &plan->owners, unclaimed);
+    hs_payloads_seen(&plan->owners, plan->target->page_size, &plan->payloads);
+    hs_live_forget(live);
+
+    hs_ranges_subtract(unclaimed, &plan->payloads);
+    hs_ranges_subtract(&pages.written, &plan->payloads);
+    hs_ranges_subtract(&pages.written, unclaimed);
+    plan->objects.count = 0;
+    hs_ranges_unite(&plan->objects, &pages.written);
+    return NULL;
+}
+
+struct hs_error *hs_plan_update(struct hs_plan *plan, const struct hs_progress *progress)
+{
+    hs_owners_deinit(&plan->owners);
+    HS_AUTO_VEC hs_ranges lasting = {0};
+    hs_ranges_append(&lasting, (struct hs_range){0, HS_ADDRESS_LIMIT});
+    for (int count = 0; count < MOST_SURVEYS; count++) {
+        HS_TRY(hs_progress_tick(progress, "planning the copy"));
+        HS_AUTO_VEC hs_ranges unclaimed = {0};
+        HS_TRY(survey_once(plan, &unclaimed));
+        uint64_t before = hs_ranges_size(&lasting);
+        hs_ranges_intersect(&lasting, &unclaimed);
+        uint64_t after = hs_ranges_size(&lasting);
+        plan->expected_bytes = hs_ranges_size(&plan->objects) + after;
+        if (after < HS_MAX(SUSPICIOUS_BYTES, plan->expected_bytes / 4) || before == after)
+            break;
+    }
+    return NULL;
+}
+
+void hs_plan_deinit(struct hs_plan *plan)
+{
+    hs_owners_deinit(&plan->owners);
+    hs_vec_deinit(&plan->objects);
+    hs_vec_deinit(&plan->payloads);
+    hs_vec_deinit(&plan->constants);
+    if (plan->kinds.torch)
+        hs_torch_destroy(plan->kinds.torch);
+    if (plan->python)
+        hs_python_destroy(plan->python);
+    hs_target_destroy(plan->target);
+    *plan = (struct hs_plan){0};
+}

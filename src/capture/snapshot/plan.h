@@ -1,0 +1,30 @@
+/*
+ * What to copy, worked out while the process runs. A plan only saves time and room: a copy (copy.h) checks
+ * it, and is exact however stale the plan is. It is small, so a supervisor can keep one ready.
+ */
+#pragma once
+
+#include "base/progress.h"
+#include "capture/snapshot/payloads.h"
+#include "python/python.h"
+#include "target/live/source.h"
+
+struct hs_plan {
+    struct hs_target *target; /* live; it carries the layouts */
+    struct hs_python *python;
+    struct hs_payload_kinds kinds;
+    struct hs_owners owners;
+    /* Ordered sets of pages. */
+    hs_ranges objects;   /* small objects: copied without a second thought */
+    hs_ranges payloads;  /* probably need no copy */
+    hs_ranges constants; /* read-only mappings of files, with no page of their own */
+    uint64_t expected_bytes;
+};
+
+/* Finds the layouts, which may run a compiler. Call deinit whatever it gives. */
+struct hs_error *hs_plan_init(struct hs_plan *plan, int64_t pid, const struct hs_progress *progress);
+/* Surveys the process as it is now. It may be called again and again. */
+struct hs_error *hs_plan_update(struct hs_plan *plan, const struct hs_progress *progress);
+/* Whether the process has exited or called exec, so that the plan is of no more use. */
+bool hs_plan_is_void(const struct hs_plan *plan);
+void hs_plan_deinit(struct hs_plan *plan);
