@@ -1,4 +1,6 @@
 /* The Python types that wrap torch's C++ objects. */
+#include <limits.h>
+
 #include "target/modules.h"
 #include "torch/state.h"
 
@@ -8,13 +10,15 @@ static const struct {
 } bound_classes[] = {
     {"torch._C.ScriptObject", "torch::jit::Object"},
     {"torch._C.ScriptModule", "torch::jit::Object"},
+    {"torch._C._autograd.SavedTensor", "torch::autograd::SavedVariable"},
     {"torch._C._distributed_c10d.Reducer", NULL},
 };
 
 struct bound_class {
     struct hs_torch *torch;
     const struct hs_shape *shape;
-    struct hs_number value;
+    struct hs_number value, flags;
+    uint8_t owned_flag;
 };
 
 static void walk_as(struct hs_torch *torch, hs_node node, hs_addr object, const struct hs_shape *shape)
@@ -50,9 +54,11 @@ static void expand_bound(void *context, hs_node node, hs_addr object)
 {
     const struct bound_class *bound = context;
     hs_addr value = hs_number_at(bound->torch->memory, object, bound->value);
-    if (value && bound->shape)
+    if (!value || !(hs_number_at(bound->torch->memory, object, bound->flags) & bound->owned_flag))
+        return;
+    if (bound->shape)
         walk_as(bound->torch, node, value, bound->shape);
-    else if (value)
+    else
         hs_torch_guess_object(bound->torch, node, value);
 }
 
@@ -77,9 +83,12 @@ static bool is_node_type(void *context, hs_addr type, const char *type_name)
 static void claim_bound_classes(struct hs_torch *torch)
 {
     struct bound_class bound = {.torch = torch};
-    if (!hs_shape_number(hs_layout_shape(torch->layout, "pybind11::detail::instance"), "simple_value_holder",
-                         &bound.value))
+    const struct hs_shape *instance = hs_layout_shape(torch->layout, "pybind11::detail::instance");
+    struct hs_field owned;
+    if (!hs_shape_number(instance, "simple_value_holder", &bound.value) || !hs_shape_field(instance, "owned", &owned))
         return;
+    bound.flags = (struct hs_number){owned.offset, 1};
+    bound.owned_flag = (uint8_t)(1U << owned.bit_offset % CHAR_BIT);
     for (size_t index = 0; index < HS_COUNT(bound_classes); index++) {
         const char *class_name = bound_classes[index].class_name;
         bound.shape = class_name ? hs_layout_shape(torch->layout, class_name) : NULL;
