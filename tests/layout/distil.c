@@ -43,7 +43,7 @@ static const char cpp_source[] =
     "  std::vector<bool> flags; Nested nested; Map map; std::string text; std::function<void()> call;\n"
     "  c10::intrusive_ptr<Base> counted; c10::SmallVector<Owned, 2> small; c10::MaybeOwned<Owned> maybe;\n"
     "  Unowned *raw; std::vector<Owned>::iterator place;\n"
-    "} leaf;\n"
+    "};\n"
     "}\n"
     "enum { at_mixed = offsetof(n::Leaf, mixed), at_count = offsetof(n::Leaf, count),\n"
     "  at_text = offsetof(n::Leaf, text._M_dataplus._M_p), at_call = offsetof(n::Leaf, call._M_manager),\n"

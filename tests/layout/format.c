@@ -9,9 +9,9 @@
 #define HEAD "heapscope-layout 1\npackage p\nversion 1\nabi \nmachine x86_64\n"
 #define LONG "integer 1 size=8 : long\n"
 
-static const char sample[] = HEAD "alias 2 : pair_t\n" LONG "struct 2 size=24 : pair\n"
-                                  "field 0 shape=1 bit=2 bits=3 : a\nfield 8 shape=3 : next\nfield 16 shape=1 : b\n"
-                                  "pointer 3 size=8 element=2 : pair *\nconstant -7 : n::LOW\nend\n";
+static const char sample[] = HEAD "alias 1 : pair_t\nstruct 1 size=24 : pair\n"
+ "field 0 shape=2 bit=2 bits=3 : a\nfield 8 shape=3 : next\nfield 16 shape=2 : b\n"
+ "integer 2 size=8 : long\npointer 3 size=8 element=1 : pair *\nconstant -7 : n::LOW\nend\n";
 
 static struct hs_layout *parse(const char *text)
 {
@@ -36,7 +36,7 @@ HS_TEST(layout_format, text_survives_a_round_trip)
     HS_AUTO_TEXT struct hs_text text = {0};
     hs_layout_write_text(layout, &text);
     ck_assert_str_eq(hs_text_string(&text), sample);
-    ck_assert_ptr_eq(hs_layout_shape(layout, "pair_t"), hs_layout_shape_at(layout, 1));
+    ck_assert_ptr_eq(hs_layout_shape(layout, "pair_t"), hs_layout_shape_at(layout, 0));
     ck_assert_ptr_null(hs_layout_shape(layout, "pair *"));
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "support/unit.h"
 
 static struct hs_target *empty_target(enum hs_source source)
