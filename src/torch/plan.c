@@ -157,6 +157,9 @@ static void compile_field(struct compiler *compiler, const struct hs_shape *owne
         place.name = spell(compiler, field);
     if (is_named(owner, "torch::autograd::InputMetadata") && strcmp(name, "shape_") == 0)
         compile_input_shape(compiler, field->shape, place);
+    else if (is_named(owner, "THPStorage") && field->shape->kind == HS_SHAPE_RAW_POINTER)
+        /* Early releases count this reference by hand. */
+        emit(compiler, place, step_of(HS_STEP_INTRUSIVE, field->shape, place));
     else
         compile(compiler, field->shape, place);
 }
