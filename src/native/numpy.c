@@ -8,6 +8,7 @@
 enum {
     MOST_DIMENSIONS = 64,
     MOST_SHOWN_DIMENSIONS = 8,
+    MOST_REFERENCES = 1 << 20,
     LONGEST_VERSION = 32,
     LONGEST_TYPE_NAME = 64,
     WORD = sizeof(hs_addr),
@@ -18,11 +19,11 @@ struct hs_numpy {
     struct hs_python *python;
     struct hs_graph *graph;
     struct hs_layout *layout;
-    hs_addr format_type; /* numpy.dtype */
+    hs_addr array_type, format_type; /* numpy.ndarray and numpy.dtype */
     uint64_t items_left; /* bounds the walk of buffers that overlap, as only corrupt ones do */
     struct hs_field data, dimension_count, dimensions, base, format, flags;
     struct hs_field format_kind, format_scalar, format_flags, format_item_size;
-    struct hs_field type_name, type_size;
+    struct hs_field type_name, type_size, object_references, object_type;
     int64_t owns_data, has_references;
 };
 
@@ -30,38 +31,41 @@ struct array {
     hs_addr data, dimensions, format;
     uint64_t dimension_count, item_size;
     uint64_t size; /* of its own elements */
+    bool owns_data, has_references;
 };
 
 /* 0 if it cannot be read. */
-static uint64_t get(const struct hs_numpy *numpy, hs_addr base, struct hs_field field)
+static uint64_t get(struct hs_memory *memory, hs_addr base, struct hs_field field)
 {
     uint64_t value = 0;
-    return hs_read(&numpy->target->memory, base + field.offset, &value, HS_MIN(field.shape->size, sizeof(value))) ? value : 0;
+    return hs_read(memory, base + field.offset, &value, HS_MIN(field.shape->size, sizeof(value))) ? value : 0;
 }
 
-static bool read_array(const struct hs_numpy *numpy, hs_addr object, struct array *array)
+static bool read_array(const struct hs_numpy *numpy, struct hs_memory *memory, hs_addr object, struct array *array)
 {
-    *array = (struct array){.data = get(numpy, object, numpy->data),
-                            .dimensions = get(numpy, object, numpy->dimensions),
-                            .format = get(numpy, object, numpy->format),
-                            .dimension_count = get(numpy, object, numpy->dimension_count)};
-    array->size = array->item_size = get(numpy, array->format, numpy->format_item_size);
-    if (array->dimension_count > MOST_DIMENSIONS || !hs_python_is_object(numpy->python, array->format))
+    *array = (struct array){.data = get(memory, object, numpy->data),
+                            .dimensions = get(memory, object, numpy->dimensions),
+                            .format = get(memory, object, numpy->format),
+                            .dimension_count = get(memory, object, numpy->dimension_count)};
+    array->size = array->item_size = get(memory, array->format, numpy->format_item_size);
+    if (array->dimension_count > MOST_DIMENSIONS || !get(memory, array->format, numpy->format_kind))
         return false;
     for (uint64_t axis = 0; axis < array->dimension_count; axis++) {
         uint64_t length = 0;
-        if (!hs_read_u64(&numpy->target->memory, array->dimensions + axis * WORD, &length) ||
+        if (!hs_read_u64(memory, array->dimensions + axis * WORD, &length) ||
             __builtin_mul_overflow(array->size, length, &array->size))
             return false;
     }
-    return true;
+    array->owns_data = (get(memory, object, numpy->flags) & (uint64_t)numpy->owns_data) && array->data && array->size;
+    array->has_references = get(memory, array->format, numpy->format_flags) & (uint64_t)numpy->has_references;
+    return array->size < HS_ADDRESS_LIMIT || !array->owns_data;
 }
 
 /* A buffer that an array owns has no gaps, whatever its order. */
 static void link_items(struct hs_numpy *numpy, hs_node node, const struct array *array)
 {
     /* A record's objects are at offsets that only its dtype knows, and those that are aligned are guessed. */
-    bool is_record = get(numpy, array->format, numpy->format_kind) != 'O';
+    bool is_record = get(&numpy->target->memory, array->format, numpy->format_kind) != 'O';
     hs_addr item = 0;
     for (uint64_t index = 0; index < array->size / WORD; index++) {
         if (!numpy->items_left || !hs_read_u64(&numpy->target->memory, array->data + index * WORD, &item)) {
@@ -77,7 +81,7 @@ static void link_items(struct hs_numpy *numpy, hs_node node, const struct array 
 
 static bool is_mapped(const struct hs_numpy *numpy, const struct array *array)
 {
-    return array->size < HS_ADDRESS_LIMIT && hs_target_mapping_at(numpy->target, array->data) &&
+    return hs_target_mapping_at(numpy->target, array->data) &&
            hs_target_mapping_at(numpy->target, array->data + array->size - 1);
 }
 
@@ -85,10 +89,9 @@ static void expand_array(void *context, hs_node node, hs_addr object)
 {
     struct hs_numpy *numpy = context;
     struct array array;
-    bool is_read = read_array(numpy, object, &array);
-    bool owns_data = (get(numpy, object, numpy->flags) & (uint64_t)numpy->owns_data) && array.data && array.size;
-    hs_python_link(numpy->python, node, get(numpy, object, numpy->base), hs_edge_field("base"));
-    if (!is_read || (owns_data && !is_mapped(numpy, &array))) {
+    bool is_read = read_array(numpy, &numpy->target->memory, object, &array);
+    hs_python_link(numpy->python, node, get(&numpy->target->memory, object, numpy->base), hs_edge_field("base"));
+    if (!is_read || (array.owns_data && !is_mapped(numpy, &array))) {
         hs_warn(&numpy->target->warnings,
                 "The array at 0x%" PRIx64 " was unreadable, or was being changed. Its buffer is not counted.", object);
         return;
@@ -96,10 +99,10 @@ static void expand_array(void *context, hs_node node, hs_addr object)
     hs_python_link(numpy->python, node, array.format, HS_EDGE_AMBIENT);
     /* Its strides follow its dimensions. */
     hs_graph_add_block(numpy->graph, node, array.dimensions, 2 * array.dimension_count * WORD, HS_BLOCK_PYTHON);
-    if (!owns_data)
+    if (!array.owns_data)
         return;
     hs_graph_add_block(numpy->graph, node, array.data, array.size, HS_BLOCK_ARRAY);
-    if (get(numpy, array.format, numpy->format_flags) & (uint64_t)numpy->has_references)
+    if (array.has_references)
         link_items(numpy, node, &array);
 }
 
@@ -130,7 +133,9 @@ static struct hs_error *check_layout(void *context, const struct hs_layout *layo
         {layout, format, "typeobj", &numpy->format_scalar},
         {layout, format, "flags", &numpy->format_flags},
         {layout, format, "elsize", &numpy->format_item_size},
-        {python, "PyTypeObject", "tp_name", &numpy->type_name},
+        {python, "PyObject", "ob_refcnt", &numpy->object_references},
+{python, "PyObject", "ob_type", &numpy->object_type},
+{python, "PyTypeObject", "tp_name", &numpy->type_name},
         {python, "PyTypeObject", "tp_basicsize", &numpy->type_size},
     };
     for (size_t row = 0; row < HS_COUNT(wanted); row++)
@@ -141,7 +146,7 @@ static struct hs_error *check_layout(void *context, const struct hs_layout *layo
         return hs_error_new(HS_ERROR_UNSUPPORTED, "the layout lacks numpy's flags");
     /* Numpy 2 widened a dtype's flags and item size, and added to its end. */
     const struct hs_shape *legacy = hs_layout_shape(layout, "_PyArray_LegacyDescr");
-    uint64_t size = get(numpy, numpy->format_type, numpy->type_size);
+    uint64_t size = get(&numpy->target->memory, numpy->format_type, numpy->type_size);
     if (size != hs_layout_shape(layout, format)->size && !(legacy && size == legacy->size))
         return hs_error_new(HS_ERROR_UNSUPPORTED, "a dtype has %" PRIu64 " bytes in the process, unlike in the layout", size);
     return NULL;
@@ -177,7 +182,7 @@ struct hs_error *hs_numpy_open(struct hs_target *target, struct hs_python *pytho
     struct hs_numpy *opened = hs_alloc(1, sizeof(*opened));
     if (!opened)
         return hs_error_no_memory();
-    *opened = (struct hs_numpy){.target = target, .python = python, .graph = graph, .format_type = format_type};
+    *opened = (struct hs_numpy){.target = target, .python = python, .graph = graph, .format_type = format_type, .array_type = find_global(python, "ndarray")};
     hs_vec_each (mapping, &target->mappings)
         opened->items_left += HS_MIN(mapping->range.end - mapping->range.start, HS_ADDRESS_LIMIT) / WORD;
     struct hs_error *error = find_layout(opened, module);
@@ -188,7 +193,8 @@ struct hs_error *hs_numpy_open(struct hs_target *target, struct hs_python *pytho
         hs_numpy_destroy(opened);
         return NULL;
     }
-    hs_python_extend(python, (struct hs_python_extension){
+    if (graph)
+ hs_python_extend(python, (struct hs_python_extension){
                                  .type_name = "numpy.ndarray", .role = HS_ROLE_ARRAY, .expand = expand_array, .context = opened});
     *numpy = opened;
     return NULL;
@@ -205,8 +211,8 @@ void hs_numpy_destroy(struct hs_numpy *numpy)
 static void append_format(struct hs_numpy *numpy, const struct array *array, struct hs_text *text)
 {
     char name[LONGEST_TYPE_NAME];
-    hs_addr scalar = get(numpy, array->format, numpy->format_scalar);
-    if (!hs_read_string(&numpy->target->memory, get(numpy, scalar, numpy->type_name), name, sizeof(name)))
+    hs_addr scalar = get(&numpy->target->memory, array->format, numpy->format_scalar);
+    if (!hs_read_string(&numpy->target->memory, get(&numpy->target->memory, scalar, numpy->type_name), name, sizeof(name)))
         name[0] = '\0';
     const char *dot = strrchr(name, '.');
     const char *own = dot ? dot + 1 : name;
@@ -217,7 +223,7 @@ bool hs_numpy_describe(struct hs_numpy *numpy, hs_node node, struct hs_text *tex
 {
     struct array array;
     if (!numpy || node == HS_NO_NODE || hs_graph_type(numpy->graph, node)->role != HS_ROLE_ARRAY ||
-        !read_array(numpy, hs_graph_address(numpy->graph, node), &array))
+        !read_array(numpy, &numpy->target->memory, hs_graph_address(numpy->graph, node), &array))
         return false;
     append_format(numpy, &array, text);
     hs_text_append(text, "[");
@@ -227,5 +233,22 @@ bool hs_numpy_describe(struct hs_numpy *numpy, hs_node node, struct hs_text *tex
             hs_text_printf(text, "%s%" PRIu64, axis ? ", " : "", length);
     hs_text_append(text, array.dimension_count > MOST_SHOWN_DIMENSIONS ? ", ...]" : "]");
     *viewed_bytes = array.size;
+    return true;
+}
+
+hs_addr hs_numpy_array_type(const struct hs_numpy *numpy)
+{
+    return numpy->array_type;
+}
+
+bool hs_numpy_plain_data(const struct hs_numpy *numpy, struct hs_memory *memory, hs_addr object, struct hs_range *data)
+{
+    /* A freed block has an address or 0 in place of the count. */
+    uint64_t references = get(memory, object, numpy->object_references);
+    struct array array;
+    if (!references || references > MOST_REFERENCES || get(memory, object, numpy->object_type) != numpy->array_type ||
+        !read_array(numpy, memory, object, &array) || !array.owns_data || array.has_references || array.data >= HS_ADDRESS_LIMIT)
+        return false;
+    *data = (struct hs_range){array.data, array.data + array.size};
     return true;
 }

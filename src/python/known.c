@@ -30,6 +30,7 @@ static const struct hs_py_known_type known_types[] = {
     {"PyFloat_Type", .body = HS_PY_BODY_FLOAT},
     {"PyBytes_Type", .body = HS_PY_BODY_BYTES},
     {"PyComplex_Type", .body = HS_PY_BODY_PLAIN},
+    {NULL, "datetime.time", HS_PY_BODY_TIME, .is_scanned = true},
     {"PyTuple_Type", .body = HS_PY_BODY_TUPLE, HS_ROLE_SEQUENCE, hs_py_expand_tuple},
     {"PyList_Type", .body = HS_PY_BODY_LIST, HS_ROLE_SEQUENCE, hs_py_expand_list},
     {"PySet_Type", .body = HS_PY_BODY_SET, HS_ROLE_SEQUENCE, hs_py_expand_set},

@@ -28,6 +28,7 @@ enum hs_py_body {
     HS_PY_BODY_FRAME,
     HS_PY_BODY_GENERATOR,
     HS_PY_BODY_CONTEXT_VARIABLE,
+ HS_PY_BODY_TIME,
 };
 
 struct hs_py_plan;

@@ -1,4 +1,4 @@
-"""The graph that the CPython walker makes of an idle job, as print_graph.c prints it."""
+"""The graph that the CPython walker makes of an idle job, as python/print_graph.c prints it."""
 
 import collections
 import dataclasses
