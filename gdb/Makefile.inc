@@ -1,0 +1,16 @@
+# The gdb commands: a script, and the engine as a library that the script loads. To automake the library is a
+# program, which spares the project libtool.
+dist_pkgdata_DATA = gdb/heapscope.py
+
+pkglibexec_PROGRAMS = libheapscope-gdb.so
+libheapscope_gdb_so_LDFLAGS = -shared
+libheapscope_gdb_so_LDADD = $(ENGINE_LIBS)
+libheapscope_gdb_so_SOURCES = \
+	gdb/bridge.c \
+	gdb/bridge.h \
+	gdb/inferior.c \
+	gdb/inferior.h \
+	src/cli/arguments.c \
+	src/cli/console.c
+
+AM_CPPFLAGS += -DHS_DATA_FOLDER='"$(pkgdatadir)"'

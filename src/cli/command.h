@@ -17,6 +17,7 @@ struct hs_command {
     struct hs_error *(*run)(struct hs_arguments *arguments);
 };
 
+extern const struct hs_command hs_command_gdb_script;
 extern const struct hs_command hs_command_layouts;
 extern const struct hs_command hs_command_ps;
 

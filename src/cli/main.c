@@ -16,6 +16,7 @@ enum {
 static const struct hs_command *const commands[] = {
     &hs_command_ps,
     &hs_command_layouts,
+    &hs_command_gdb_script,
     NULL,
 };
 

@@ -21,6 +21,7 @@ struct core {
     struct hs_span file;
     struct hs_elf_core elf;
     struct hs_binaries binaries;
+    bool is_dump;
     size_t own_warnings; /* the first ones, which say what the file or this machine lacks */
 };
 
@@ -33,7 +34,7 @@ static const uint8_t *page_in(void *context, hs_addr granule)
     if (segment && offset + HS_GRANULE <= segment->present)
         return core->file.bytes + segment->offset + offset;
     bool is_lost = segment && offset < segment->written;
-    if (core->target->source == HS_SOURCE_DUMP)
+    if (core->is_dump)
         return segment && !is_lost ? ZEROS : NULL;
 
     const struct hs_mapping *mapping = hs_target_mapping_at(core->target, granule);
@@ -48,7 +49,7 @@ static const uint8_t *page_in(void *context, hs_addr granule)
 static int open_file(struct hs_target *target, const char *path)
 {
     const struct core *core = target->state;
-    return target->source == HS_SOURCE_CORE ? hs_binaries_open(&core->binaries, path) : -1;
+    return core->is_dump ? -1 : hs_binaries_open(&core->binaries, path);
 }
 
 static void destroy(void *state)
@@ -136,11 +137,12 @@ static struct hs_error *read_file(struct core *core, int file, const char *name,
     HS_TRY(hs_core_unpack(file, name, options->progress, &core->file));
     HS_TRY(hs_elf_core_init(&core->elf, core->file, name));
     target->machine = core->elf.machine;
-    target->source = hs_dump_notes_present(&core->elf) ? HS_SOURCE_DUMP : HS_SOURCE_CORE;
+    core->is_dump = hs_dump_notes_present(&core->elf);
+    target->source = core->is_dump ? HS_SOURCE_DUMP : HS_SOURCE_CORE;
     list_contents(&core->elf, target);
     warn_if_truncated(core);
     core->own_warnings = target->warnings.count;
-    if (target->source == HS_SOURCE_DUMP) {
+    if (core->is_dump) {
         int64_t cut_off = target->missing_bytes;
         HS_TRY(hs_dump_notes_decode(&core->elf, name, target));
         target->missing_bytes = HS_MAX(target->missing_bytes, 0) + cut_off;
