@@ -1,6 +1,6 @@
 """Makes the layouts in shipped/ from real releases: `make layouts`, or `make layouts ONLY='torch-2.17.*'`.
 
-It needs pip, micromamba, apt-get, g++, and the headers of this Python, pybind11 and nlohmann's JSON library.
+doc/layouts.md lists what it needs.
 Each release is fetched into a temporary folder, distilled by `heapscope layouts build`, and deleted.
 """
 
@@ -47,15 +47,26 @@ def fetch_conda(release: Release, folder: Path) -> Path:
     """conda-forge's CPython keeps its DWARF, which has the structs that no header has."""
     options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
     prefix = folder / "python"
-    spec = f"python={release.version}=*_cp{'ython' if version_of(release) < (3, 13) else '3' + str(version_of(release)[1])}"
+    major, minor = version_of(release)
+    # From 3.13 a build's name tells it from the free-threaded one.
+    spec = f"python={release.version}=*_" + (f"cp{major}{minor}" if minor >= 13 else "cpython")
     run("micromamba", "create", *options, "--prefix", prefix, spec, CONDA_PKGS_DIRS=str(folder / "packages"))
     return prefix / "bin" / "python"
 
 
 def fetch_wheel(release: Release, folder: Path) -> Path:
-    options = ["--quiet", "--no-deps", "--no-cache-dir", "--only-binary=:all:", "--python-version", WHEEL_PYTHON]
+    options = [
+        "--quiet",
+        "--no-deps",
+        "--no-cache-dir",
+        "--only-binary=:all:",
+        "--python-version",
+        WHEEL_PYTHON,
+    ]
     options += [f"--platform={name}_{os.uname().machine}" for name in WHEEL_PLATFORMS]
-    run(sys.executable, "-m", "pip", "download", *options, f"{release.package}=={release.version}", cwd=folder)
+    run(
+        sys.executable, "-m", "pip", "download", *options, f"{release.package}=={release.version}", cwd=folder
+    )
     (path,) = folder.glob("*.whl")
     wanted = (*HEADERS_AND_VERSIONS, *BINARIES, f"{release.package}/__init__.py")
     with zipfile.ZipFile(path) as wheel:
@@ -93,7 +104,14 @@ def version_of(release: Release) -> tuple[int, ...]:
 def make(heapscope: Path, release: Release) -> None:
     with tempfile.TemporaryDirectory(prefix="heapscope-layouts-") as folder:
         python = FETCHERS[release.source](release, Path(folder))
-        command = [str(heapscope), "layouts", "build", str(python), release.package, f"--out={HERE / 'shipped'}"]
+        command = [
+            str(heapscope),
+            "layouts",
+            "build",
+            str(python),
+            release.package,
+            f"--out={HERE / 'shipped'}",
+        ]
         for abi in release.abis:
             run(*command, PYTHONPATH=folder, HEAPSCOPE_TORCH_ABI=abi)
 

@@ -85,7 +85,8 @@
 #define HS_INSTRUCTION_INDEX_UNIT 2
 #endif
 
-/* The two words before the collector's header of an instance with managed attributes, by their distance from it. */
+/* The two words before the collector's header of an instance with managed attributes, by their distance from
+ * it. */
 #if PY_VERSION_HEX >= 0x030d0000
 #define HS_DICT_DISTANCE (-MANAGED_DICT_OFFSET)
 #elif PY_VERSION_HEX >= 0x030c0000

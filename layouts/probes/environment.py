@@ -15,7 +15,9 @@ from pathlib import Path
 
 
 def tell(package: str, version: str, abi: str, binaries: list[Path]) -> None:
-    print("heapscope", package, version.split("+", maxsplit=1)[0], abi, *map(Path.resolve, binaries), sep="\t")
+    print(
+        "heapscope", package, version.split("+", maxsplit=1)[0], abi, *map(Path.resolve, binaries), sep="\t"
+    )
 
 
 def origin(module: str) -> list[Path]:
@@ -43,7 +45,9 @@ def tell_torch(folder: Path) -> None:
     for library in (library for place in places for library in sorted(place.glob("libc10.so*"))):
         # How this function's std::string is mangled. Either ABI's library may mention __cxx11 elsewhere.
         abi = "precxx11" if b"torchCheckFailEPKcS2_jRKSs" in library.read_bytes() else "cxx11"
-        tell("torch", version_in(folder / "version.py"), os.environ.get("HEAPSCOPE_TORCH_ABI", abi), [library])
+        tell(
+            "torch", version_in(folder / "version.py"), os.environ.get("HEAPSCOPE_TORCH_ABI", abi), [library]
+        )
         return
 
 

@@ -48,8 +48,9 @@ static struct hs_error *read_named(const char *name, struct hs_text *bytes)
             return NULL;
         }
     }
-    return hs_error_remedy(hs_error_new(HS_ERROR_NOT_FOUND, "no shipped layout is named '%s'", name),
-                           "Give PACKAGE-VERSION, as in torch-2.3.1, or a file. `heapscope layouts` lists them.");
+    return hs_error_remedy(
+        hs_error_new(HS_ERROR_NOT_FOUND, "no shipped layout is named '%s'", name),
+        "Give PACKAGE-VERSION, as in torch-2.3.1, or a file. `heapscope layouts` lists them.");
 }
 
 static struct hs_error *show(const char *name)
@@ -102,7 +103,8 @@ static struct hs_error *run(struct hs_arguments *arguments)
     if (!arguments->out_folder && count == 2 && strcmp(words[0], "show") == 0)
         return show(words[1]);
     return hs_error_remedy(
-        hs_error_new(HS_ERROR_USAGE, "layouts takes nothing, `build PYTHON [PACKAGE] [--out DIR]` or `show NAME`"),
+        hs_error_new(HS_ERROR_USAGE,
+                     "layouts takes nothing, `build PYTHON [PACKAGE] [--out DIR]` or `show NAME`"),
         "See `heapscope layouts --help`.");
 }
 
@@ -110,12 +112,13 @@ const struct hs_command hs_command_layouts = {
     .name = "layouts",
     .operands = "[build PYTHON]",
     .summary = "List the known type layouts, or make those of an environment",
-    .details = "A layout tells where the fields of CPython's, torch's or numpy's types are. Most releases have one\n"
-               "built in, and `attach` makes a missing one when it can.\n\n"
-               "`layouts build PYTHON [PACKAGE]` makes them ahead of time, from the headers that PYTHON has\n"
-               "installed, and keeps them in ~/.cache/heapscope, or in the folder that --out names. It runs\n"
-               "PYTHON and a compiler. PACKAGE is cpython, torch or numpy.\n\n"
-               "`layouts show NAME` prints a shipped layout, or a file, as text.",
+    .details =
+        "A layout tells where the fields of CPython's, torch's or numpy's types are. Most releases have one\n"
+        "built in, and `attach` makes a missing one when it can.\n\n"
+        "`layouts build PYTHON [PACKAGE]` makes them ahead of time, from the headers that PYTHON has\n"
+        "installed, and keeps them in ~/.cache/heapscope, or in the folder that --out names. It runs\n"
+        "PYTHON and a compiler. PACKAGE is cpython, torch or numpy.\n\n"
+        "`layouts show NAME` prints a shipped layout, or a file, as text.",
     .examples = "heapscope layouts\n"
                 "heapscope layouts build .venv/bin/python\n"
                 "heapscope layouts show torch-2.3.1\n",

@@ -25,7 +25,8 @@ void hs_layout_add_constant(struct hs_layout *layout, const char *name, int64_t 
 /* Adds the names and constants that only `lender` has. It must outlive `layout`. */
 void hs_layout_borrow(struct hs_layout *layout, const struct hs_layout *lender);
 
-/* Whether hs_layout_shape finds such a shape by its own name; pointers and arrays are only described by it. */
+/* Whether hs_layout_shape finds such a shape by its own name; pointers and arrays are only described by it.
+ */
 bool hs_shape_is_named(const struct hs_shape *shape);
 /* Whether the field's bytes lie inside `size` bytes. */
 bool hs_field_fits(const struct hs_field *field, uint32_t size);

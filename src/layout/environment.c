@@ -12,8 +12,6 @@
 
 #define LINE_MARK "heapscope\t"
 
-typedef HS_VEC(int) open_files;
-
 /* A line is the mark, then package, version, ABI and binaries, between tabs. */
 static struct hs_error *add_package(struct hs_environment *environment, char *line)
 {
@@ -26,7 +24,8 @@ static struct hs_error *add_package(struct hs_environment *environment, char *li
     while (line)
         hs_vec_push(&package.binaries, hs_arena_string(&environment->arena, strsep(&line, "\t")));
     install->binary = package.binaries.count ? package.binaries.items[0] : "";
-    const struct hs_install *python = environment->packages.count ? &environment->packages.items[0].install : install;
+    const struct hs_install *python =
+        environment->packages.count ? &environment->packages.items[0].install : install;
     install->python_binary = python->binary;
     install->python_version = python->identity.version;
     if (hs_vec_push(&environment->packages, package))
@@ -65,34 +64,21 @@ void hs_environment_deinit(struct hs_environment *environment)
     hs_arena_deinit(&environment->arena);
 }
 
-static void close_files(open_files *files)
-{
-    hs_vec_each (file, files)
-        hs_close_at(file);
-    hs_vec_deinit(files);
-}
-
-static void keep_file(open_files *files, int file)
-{
-    if (file >= 0 && !hs_vec_push(files, file))
-        hs_close_at(&file);
-}
-
 static struct hs_error *distil(const struct hs_environment_package *package, const struct hs_headers *headers,
                                const struct hs_progress *progress, struct hs_layout **layout)
 {
     const struct hs_install *install = &package->install;
     HS_CLEANUP(hs_recipe_deinit) struct hs_recipe recipe;
     HS_TRY(hs_recipe_init(&recipe, hs_package_file(install->package->roots)));
-    HS_CLEANUP(close_files) open_files files = {0};
+    HS_CLEANUP(hs_open_files_deinit) hs_open_files files = {0};
     int file = -1;
     HS_TRY(hs_probe_compile(install, headers, &recipe, progress, &file));
-    keep_file(&files, file);
+    hs_open_files_add(&files, file);
     hs_vec_each (binary, &package->binaries) {
         hs_error_destroy(hs_file_open_regular(*binary, &file));
-        keep_file(&files, file);
+        hs_open_files_add(&files, file);
     }
-    return hs_distil(files.items, files.count, &recipe, &install->identity, progress, layout);
+    return hs_distil(&files, &recipe, &install->identity, progress, layout);
 }
 
 static struct hs_error *write_to_folder(const struct hs_layout *layout, const char *folder, char **path)
@@ -131,5 +117,6 @@ struct hs_error *hs_environment_build(const struct hs_environment_package *packa
     HS_TRY(hs_headers_init(&headers, &package->install));
     HS_AUTO_LAYOUT struct hs_layout *layout = NULL;
     HS_TRY(distil(package, &headers, progress, &layout));
-    return folder ? write_to_folder(layout, folder, path) : write_to_cache(package->install, &headers, layout, path);
+    return folder ? write_to_folder(layout, folder, path)
+                  : write_to_cache(package->install, &headers, layout, path);
 }

@@ -108,7 +108,8 @@ bool hs_shape_is_named(const struct hs_shape *shape)
 
 bool hs_field_fits(const struct hs_field *field, uint32_t size)
 {
-    uint64_t bits = field->bit_size ? field->bit_offset + field->bit_size : (uint64_t)field->shape->size * CHAR_BIT;
+    uint64_t bits =
+        field->bit_size ? field->bit_offset + field->bit_size : (uint64_t)field->shape->size * CHAR_BIT;
     return (uint64_t)field->offset * CHAR_BIT + bits <= (uint64_t)size * CHAR_BIT;
 }
 

@@ -56,7 +56,8 @@ struct hs_layout_identity {
     const char *version; /* "3.12.7", "2.3.1" */
     const char *abi;     /* "cxx11", "precxx11", or "" for C */
     const char *machine; /* "x86_64", "aarch64" */
-    /* "debug symbols", "shipped", "probe", "dump", or "nearest" for one shipped for another version or machine */
+    /* "debug symbols", "shipped", "probe", "dump", or "nearest" for one shipped for another version or
+     * machine */
     const char *origin;
 };
 

@@ -48,12 +48,14 @@ static struct hs_error *load_checked(struct hs_layout_search *search, const void
     return NULL;
 }
 
-struct hs_error *hs_search_offer(struct hs_layout_search *search, const void *bytes, size_t size, const char *origin)
+struct hs_error *hs_search_offer(struct hs_layout_search *search, const void *bytes, size_t size,
+                                 const char *origin)
 {
     HS_TRY(hs_search_note(&search->refusal, load_checked(search, bytes, size, origin)));
     if (search->found) {
         const char *package = search->request->package;
-        hs_target_attach(search->target, hs_arena_printf(&search->arena, LAYOUT_ATTACHMENT, package), bytes, size);
+        hs_target_attach(search->target, hs_arena_printf(&search->arena, LAYOUT_ATTACHMENT, package), bytes,
+                         size);
         hs_target_attach(search->target, hs_arena_printf(&search->arena, ORIGIN_ATTACHMENT, package), origin,
                          strlen(origin));
     }
@@ -121,7 +123,8 @@ static struct hs_error *try_nearest(struct hs_layout_search *search)
     return offer_shipped(search, false);
 }
 
-/* One made from another install of this version, perhaps on another machine: for cores and bare containers. */
+/* One made from another install of this version, perhaps on another machine: for cores and bare containers.
+ */
 static struct hs_error *try_cached_version(struct hs_layout_search *search)
 {
     HS_AUTO_TEXT struct hs_text prefix = {0};
@@ -141,7 +144,8 @@ static struct hs_error *try_cached_version(struct hs_layout_search *search)
 static bool is_same_file(const char *a, const char *b)
 {
     struct stat left, right;
-    return stat(a, &left) == 0 && stat(b, &right) == 0 && left.st_dev == right.st_dev && left.st_ino == right.st_ino;
+    return stat(a, &left) == 0 && stat(b, &right) == 0 && left.st_dev == right.st_dev &&
+           left.st_ino == right.st_ino;
 }
 
 /* Root trusts only its own processes outside containers. Whoever wrote a core is not known at all. */
@@ -175,7 +179,8 @@ static const char *python_version(struct hs_layout_search *search)
 static struct hs_error *locate_python(struct hs_layout_search *search)
 {
     const struct hs_module *python = NULL;
-    search->install.python_binary = hs_target_symbol(search->target, "PyType_Type", &python) ? python->path : NULL;
+    search->install.python_binary =
+        hs_target_symbol(search->target, "PyType_Type", &python) ? python->path : NULL;
     search->install.python_version = python_version(search);
     return NULL;
 }
@@ -184,38 +189,42 @@ static struct hs_error *locate_python(struct hs_layout_search *search)
 static const char *plain_version(struct hs_arena *arena, const char *version)
 {
     size_t length = version ? strspn(version, "0123456789.abcdefghijklmnopqrstuvwxyz") : 0;
-    return length ? hs_arena_printf(arena, "%.*s", (int)HS_MIN(length, MOST_VERSION_LENGTH), version) : "unknown";
+    return length ? hs_arena_printf(arena, "%.*s", (int)HS_MIN(length, MOST_VERSION_LENGTH), version)
+                  : "unknown";
 }
 
 static struct hs_error *nothing_fits(const struct hs_layout_search *search)
 {
     const struct hs_layout_identity *wanted = &search->install.identity;
     const struct hs_error *refusal = search->refusal, *obstacle = search->obstacle;
-    struct hs_error *error = hs_error_new(
-        HS_ERROR_UNSUPPORTED, "no type layout fits %s %s on %s%s%s%s%s", wanted->package, wanted->version,
-        wanted->machine, refusal ? ": " : "", refusal ? refusal->message : "",
-        obstacle ? "; none was made, because " : "", obstacle ? obstacle->message : "");
+    struct hs_error *error =
+        hs_error_new(HS_ERROR_UNSUPPORTED, "no type layout fits %s %s on %s%s%s%s%s", wanted->package,
+                     wanted->version, wanted->machine, refusal ? ": " : "", refusal ? refusal->message : "",
+                     obstacle ? "; none was made, because " : "", obstacle ? obstacle->message : "");
     const char *remedy = obstacle && obstacle->remedy ? obstacle->remedy : "";
-    return hs_error_remedy(error,
-                           "%s%sRun `heapscope layouts build PYTHON` with the job's Python, or upgrade heapscope.\n"
-                           "`heapscope layouts` lists the versions that it knows.",
-                           remedy, *remedy ? "\n" : "");
+    return hs_error_remedy(
+        error,
+        "%s%sRun `heapscope layouts build PYTHON` with the job's Python, or upgrade heapscope.\n"
+        "`heapscope layouts` lists the versions that it knows.",
+        remedy, *remedy ? "\n" : "");
 }
 
 /* Patch releases are alike often enough to pass in silence; the report gives the origin all the same. */
 static void warn_if_distant(const struct hs_layout_search *search)
 {
-    const struct hs_layout_identity *wanted = &search->install.identity, *found = hs_layout_identity(search->found);
-    unsigned shared = hs_version_shared_numbers(hs_version_parse(wanted->version), hs_version_parse(found->version));
+    const struct hs_layout_identity *wanted = &search->install.identity,
+                                    *found = hs_layout_identity(search->found);
+    unsigned shared =
+        hs_version_shared_numbers(hs_version_parse(wanted->version), hs_version_parse(found->version));
     if (strcmp(found->origin, NEAREST) != 0 || !search->request->version ||
         (shared >= HS_MIN(HS_MINOR_NUMBERS, search->install.package->alike_numbers) &&
          (hs_version_parse(wanted->version).is_release || !search->install.package->is_cpp) &&
          strcmp(wanted->machine, found->machine) == 0))
         return;
-    HS_AUTO_FREE char *message =
-        hs_format("%s %s was read with the layout of %s for %s. That passed its checks, but types that changed may "
-                  "be miscounted; `heapscope layouts build PYTHON` makes the exact one.",
-                  wanted->package, wanted->version, found->version, found->machine);
+    HS_AUTO_FREE char *message = hs_format(
+        "%s %s was read with the layout of %s for %s. That passed its checks, but types that changed may "
+        "be miscounted; `heapscope layouts build PYTHON` makes the exact one.",
+        wanted->package, wanted->version, found->version, found->machine);
     hs_vec_each (warning, &search->target->warnings)
         if (message && warning->message && strcmp(warning->message, message) == 0)
             return;
@@ -227,15 +236,16 @@ static struct hs_error *run_steps(struct hs_layout_search *search)
 {
     /* Ubuntu sets DEBUGINFOD_URLS for everyone, so a download waits until the shipped layouts have failed. */
     static struct hs_error *(*const steps[])(struct hs_layout_search *) = {
-        try_attachment,       hs_search_debug_symbols, try_shipped,        locate_python, hs_search_cached_probe,
-        hs_search_debuginfod, hs_search_probe,         try_cached_version, try_nearest,
+        try_attachment,  hs_search_debug_symbols, try_shipped,
+        locate_python,   hs_search_cached_probe,  hs_search_debuginfod,
+        hs_search_probe, try_cached_version,      try_nearest,
     };
     const struct hs_layout_request *request = search->request;
     struct hs_install *install = &search->install;
     HS_TRY(hs_package_named(request->package, &install->package));
-    install->identity = (struct hs_layout_identity){request->package, plain_version(&search->arena, request->version),
-                                                    request->abi ? request->abi : "",
-                                                    hs_machine_name(search->target->machine), ""};
+    install->identity = (struct hs_layout_identity){
+        request->package, plain_version(&search->arena, request->version), request->abi ? request->abi : "",
+        hs_machine_name(search->target->machine), ""};
     install->binary = request->module ? request->module->path : "";
     choose_root_and_user(search);
     for (size_t i = 0; i < HS_COUNT(steps) && !search->found; i++)

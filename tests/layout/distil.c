@@ -1,4 +1,5 @@
-/* Each input is compiled here, and states its own expected offsets as constants that the compiler works out. */
+/* Each input is compiled here, and states its own expected offsets as constants that the compiler works out.
+ */
 #include "layout/dwarf/distil.h"
 
 #include <string.h>
@@ -38,6 +39,7 @@ static const char cpp_source[] =
     "struct Middle : Base { Kind kind; };\n"
     "using Unique = std::unique_ptr<Owned, void (*)(void *)>; using Map = std::unordered_map<int, Owned>;\n"
     "using Nested = std::optional<std::optional<long>>;\n"
+    "Map::value_type entry;\n"
     "struct Leaf : Mixin, Middle {\n"
     "  std::shared_ptr<Owned> shared; std::weak_ptr<Owned> weak; Unique unique; std::vector<Owned> vector;\n"
     "  std::vector<bool> flags; Nested nested; Map map; std::string text; std::function<void()> call;\n"
@@ -47,7 +49,8 @@ static const char cpp_source[] =
     "}\n"
     "enum { at_mixed = offsetof(n::Leaf, mixed), at_count = offsetof(n::Leaf, count),\n"
     "  at_text = offsetof(n::Leaf, text._M_dataplus._M_p), at_call = offsetof(n::Leaf, call._M_manager),\n"
-    "  at_shared = offsetof(n::Leaf, shared._M_refcount), at_vector = offsetof(n::Leaf, vector._M_impl._M_finish),\n"
+    "  at_shared = offsetof(n::Leaf, shared._M_refcount), at_vector = offsetof(n::Leaf, "
+    "vector._M_impl._M_finish),\n"
     "  at_nested = offsetof(n::Leaf, nested._M_payload._M_engaged),\n"
     "  at_map = offsetof(n::Leaf, map._M_h._M_element_count), at_small = offsetof(n::Leaf, small.Size),\n"
     "  at_string_size = sizeof(std::string) };\n";
@@ -58,8 +61,8 @@ static int compile(const char *compiler, const char *flag, const char *source)
     HS_AUTO_FREE char *output = hs_format("-o/proc/self/fd/%d", object);
     bool is_cpp = source == cpp_source;
     struct hs_child_request request = {
-        .arguments = (const char *const[]){compiler, is_cpp ? "-xc++" : "-xc", "-std=gnu++17", "-w", "-c", "-g", flag,
-                                           "-fno-access-control", "-femit-class-debug-always",
+        .arguments = (const char *const[]){compiler, is_cpp ? "-xc++" : "-xc", "-std=gnu++17", "-w", "-c",
+                                           "-g", flag, "-fno-access-control", "-femit-class-debug-always",
                                            "-fno-eliminate-unused-debug-types", output, "-", NULL},
         .input = source,
         .files = &object,
@@ -77,7 +80,7 @@ static struct hs_error *distil_file(int object, const char *roots, struct hs_lay
     HS_TRY(hs_recipe_init(&recipe, roots));
     struct hs_layout_identity identity = {.package = "sample", .version = "1", .abi = ""};
     HS_AUTO_LAYOUT struct hs_layout *made = NULL;
-    HS_TRY(hs_distil(&object, 1, &recipe, &identity, NULL, &made));
+    HS_TRY(hs_distil(&(hs_open_files){.items = &object, .count = 1}, &recipe, &identity, NULL, &made));
     HS_AUTO_TEXT struct hs_text bytes = {0};
     HS_TRY(hs_layout_write(made, false, &bytes));
     return hs_layout_read(bytes.items, bytes.count, "probe", layout);
@@ -114,7 +117,8 @@ static void check_c(const char *flag)
     const struct hs_shape *root = hs_layout_shape(layout, "root");
     ck_assert_int_eq(root->size, constant(layout, "at_size"));
     ck_assert_int_eq(field(root, "absent|high", HS_SHAPE_INTEGER).offset, constant(layout, "at_high"));
-    ck_assert(field(root, "high", HS_SHAPE_INTEGER).in_union && !field(root, "tag", HS_SHAPE_INTEGER).in_union);
+    ck_assert(field(root, "high", HS_SHAPE_INTEGER).in_union &&
+              !field(root, "tag", HS_SHAPE_INTEGER).in_union);
 
     struct hs_field c = field(root, "bits.c", HS_SHAPE_INTEGER);
     ck_assert_int_eq(c.offset * 8 + c.bit_offset, constant(layout, "at_bits") * 8 + 3 + 9);
@@ -126,7 +130,8 @@ static void check_c(const char *flag)
     ck_assert_int_eq(field(root, "rest", HS_SHAPE_ARRAY).offset, constant(layout, "at_rest"));
     ck_assert_int_eq(field(root, "shared", HS_SHAPE_INTEGER).shape->size, sizeof(long));
 
-    ck_assert_ptr_eq(field(root, "leaf", HS_SHAPE_RAW_POINTER).shape->element, hs_layout_shape(layout, "leaf"));
+    ck_assert_ptr_eq(field(root, "leaf", HS_SHAPE_RAW_POINTER).shape->element,
+                     hs_layout_shape(layout, "leaf"));
     ck_assert_str_eq(field(root, "far", HS_SHAPE_RAW_POINTER).shape->name, "far *");
     ck_assert_ptr_null(hs_layout_shape(layout, "far"));
     ck_assert_ptr_null(field(root, "hidden", HS_SHAPE_RAW_POINTER).shape->element);
@@ -142,7 +147,8 @@ HS_TEST(distil, c_offsets_are_the_compilers)
 
 HS_TEST(distil, roots_choose_what_is_followed_and_what_is_opaque)
 {
-    HS_AUTO_LAYOUT struct hs_layout *layout = distil("gcc", "-g", c_source, "type r??t\nfollow far\nopaque leaf\n");
+    HS_AUTO_LAYOUT struct hs_layout *layout =
+        distil("gcc", "-g", c_source, "type r??t\nfollow far\nopaque leaf\n");
     const struct hs_shape *root = hs_layout_shape(layout, "root");
     field(field(root, "far", HS_SHAPE_RAW_POINTER).shape->element, "x", HS_SHAPE_INTEGER);
     ck_assert_int_eq(hs_layout_shape(layout, "leaf")->kind, HS_SHAPE_OPAQUE);
@@ -158,9 +164,12 @@ static void check_state(const struct hs_layout *layout, const char *name, enum h
 
 static void check_cpp(const char *abi)
 {
-    HS_AUTO_LAYOUT struct hs_layout *layout = distil("g++", abi, cpp_source, "derived n::Base\nconstant at_*\n");
-    const struct hs_shape *leaf = hs_layout_shape(layout, "n::Leaf"), *owned = hs_layout_shape(layout, "n::Owned");
-    ck_assert(leaf->is_polymorphic && hs_shape_derives_from(leaf, "n::Base") && !hs_shape_derives_from(leaf, "n"));
+    HS_AUTO_LAYOUT struct hs_layout *layout =
+        distil("g++", abi, cpp_source, "derived n::Base\nconstant at_*\n");
+    const struct hs_shape *leaf = hs_layout_shape(layout, "n::Leaf"),
+                          *owned = hs_layout_shape(layout, "n::Owned");
+    ck_assert(leaf->is_polymorphic && hs_shape_derives_from(leaf, "n::Base") &&
+              !hs_shape_derives_from(leaf, "n"));
     ck_assert_int_eq(field(leaf, "mixed", HS_SHAPE_INTEGER).offset, constant(layout, "at_mixed"));
     ck_assert_int_eq(field(leaf, "count", HS_SHAPE_INTEGER).offset, constant(layout, "at_count"));
     ck_assert_int_eq(constant(layout, "n::Kind::None"), -1);
@@ -178,8 +187,8 @@ static void check_cpp(const char *abi)
     ck_assert_ptr_eq(field(leaf, "weak", HS_SHAPE_WEAK_PTR).shape->element, owned);
     ck_assert_ptr_eq(field(leaf, "maybe", HS_SHAPE_MAYBE_OWNED).shape->element, owned);
     ck_assert_ptr_eq(field(leaf, "small", HS_SHAPE_SMALL_VECTOR).shape->element, owned);
-    ck_assert_ptr_eq(field(field(leaf, "map", HS_SHAPE_NODE_LIST).shape->element, "second", HS_SHAPE_STRUCT).shape,
-                     owned);
+    ck_assert_ptr_eq(
+        field(field(leaf, "map", HS_SHAPE_NODE_LIST).shape->element, "second", HS_SHAPE_STRUCT).shape, owned);
     ck_assert_str_eq(field(leaf, "counted", HS_SHAPE_INTRUSIVE_PTR).shape->element->name, "n::Base");
     ck_assert_int_eq(field(leaf, "unique", HS_SHAPE_UNIQUE_PTR).shape->data_offset, sizeof(void (*)(void *)));
     ck_assert_ptr_null(field(leaf, "raw", HS_SHAPE_RAW_POINTER).shape->element);

@@ -9,9 +9,10 @@
 #define HEAD "heapscope-layout 1\npackage p\nversion 1\nabi \nmachine x86_64\n"
 #define LONG "integer 1 size=8 : long\n"
 
-static const char sample[] = HEAD "alias 1 : pair_t\nstruct 1 size=24 : pair\n"
- "field 0 shape=2 bit=2 bits=3 : a\nfield 8 shape=3 : next\nfield 16 shape=2 : b\n"
- "integer 2 size=8 : long\npointer 3 size=8 element=1 : pair *\nconstant -7 : n::LOW\nend\n";
+static const char sample[] =
+    HEAD "alias 1 : pair_t\nstruct 1 size=24 : pair\n"
+         "field 0 shape=2 bit=2 bits=3 : a\nfield 8 shape=3 : next\nfield 16 shape=2 : b\n"
+         "integer 2 size=8 : long\npointer 3 size=8 element=1 : pair *\nconstant -7 : n::LOW\nend\n";
 
 static struct hs_layout *parse(const char *text)
 {
@@ -47,7 +48,8 @@ HS_TEST(layout_format, every_shipped_layout_loads_and_is_what_its_name_says)
     size_t total = 0;
     hs_vec_each (shipped, &all) {
         HS_AUTO_LAYOUT struct hs_layout *layout = NULL;
-        ck_assert_msg(!hs_layout_read(shipped->bytes, shipped->size, "shipped", &layout), "%s", shipped->file_name);
+        ck_assert_msg(!hs_layout_read(shipped->bytes, shipped->size, "shipped", &layout), "%s",
+                      shipped->file_name);
         HS_AUTO_TEXT struct hs_text name = {0};
         hs_layout_name_append(&name, hs_layout_identity(layout));
         hs_text_append(&name, HS_LAYOUT_SUFFIX);
@@ -61,7 +63,9 @@ HS_TEST(layout_format, malformed_files_are_refused_with_the_cause)
 {
     static const char *const cases[][2] = {
         {"", "empty"},
-        {"\x7f" "ELF\n", "not text"},
+        {"\x7f"
+         "ELF\n",
+         "not text"},
         {"heapscope-layout 2\n", "format"},
         {"heapscope-layout 1\nversion 1\n", "package"},
         {HEAD LONG, "cut short"},
@@ -93,8 +97,8 @@ HS_TEST(layout_format, a_shape_that_doubles_at_each_level_is_refused)
     HS_AUTO_TEXT struct hs_text text = {0};
     hs_text_append(&text, HEAD LONG);
     for (int level = 2; level < 40; level++)
-        hs_text_printf(&text, "struct %d size=8\nfield 0 shape=%d base=1\nfield 0 shape=%d base=1\n", level, level - 1,
-                       level - 1);
+        hs_text_printf(&text, "struct %d size=8\nfield 0 shape=%d base=1\nfield 0 shape=%d base=1\n", level,
+                       level - 1, level - 1);
     hs_text_append(&text, "end\n");
     check_refused(hs_text_string(&text), "too much");
 }
@@ -123,7 +127,8 @@ HS_TEST(layout_format, whatever_damage_lets_through_can_be_written_and_read_agai
 HS_TEST(layout_format, borrowing_adds_only_what_is_lacking)
 {
     HS_AUTO_LAYOUT struct hs_layout *lender = parse(sample);
-    HS_AUTO_LAYOUT struct hs_layout *layout = parse(HEAD "struct 1 size=32 : pair\nconstant 1 : n::LOW\nend\n");
+    HS_AUTO_LAYOUT struct hs_layout *layout =
+        parse(HEAD "struct 1 size=32 : pair\nconstant 1 : n::LOW\nend\n");
     hs_layout_borrow(layout, lender);
     HS_AUTO_TEXT struct hs_text text = {0};
     hs_layout_write_text(layout, &text);

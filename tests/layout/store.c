@@ -30,8 +30,9 @@ static void check_found(struct hs_target *target, struct hs_layout_request reque
     HS_AUTO_LAYOUT struct hs_layout *layout = NULL;
     struct hs_error *error = hs_layout_find(target, &request, NULL, &layout);
     const struct hs_layout_identity *identity = layout ? hs_layout_identity(layout) : NULL;
-    HS_AUTO_FREE char *found = identity ? hs_format("%s %s %s", identity->version, identity->abi, identity->origin)
-                                        : hs_strdup(error->message);
+    HS_AUTO_FREE char *found = identity
+                                   ? hs_format("%s %s %s", identity->version, identity->abi, identity->origin)
+                                   : hs_strdup(error->message);
     ck_assert_msg(strstr(found, expected), "found \"%s\", not \"%s\"", found, expected);
     hs_error_destroy(error);
 }
@@ -44,10 +45,14 @@ static void check_fresh(struct hs_layout_request request, const char *expected, 
     hs_target_destroy(target);
 }
 
-static struct hs_layout_request wanting(const char *package, const char *version, const char *abi, const char *passes)
+static struct hs_layout_request wanting(const char *package, const char *version, const char *abi,
+                                        const char *passes)
 {
-    return (struct hs_layout_request){
-        .package = package, .version = version, .abi = abi, .check = check_version, .context = (void *)passes};
+    return (struct hs_layout_request){.package = package,
+                                      .version = version,
+                                      .abi = abi,
+                                      .check = check_version,
+                                      .context = (void *)passes};
 }
 
 HS_TEST(layout_store, takes_the_shipped_layout_of_the_release_and_abi)
@@ -67,7 +72,8 @@ HS_TEST(layout_store, the_nearest_says_so_and_warns_beyond_a_patch_release)
 
 HS_TEST(layout_store, a_layout_that_fails_its_check_is_never_taken)
 {
-    check_fresh(wanting("torch", "2.3.1", "precxx11", "9"), "no type layout fits torch 2.3.1 on x86_64: the sizes", 0);
+    check_fresh(wanting("torch", "2.3.1", "precxx11", "9"),
+                "no type layout fits torch 2.3.1 on x86_64: the sizes", 0);
     check_fresh(wanting("cpython", "3.12.1", NULL, "3.11"), "no type layout fits", 0);
     check_fresh(wanting("cpython", "3.99.0", NULL, ""), "no type layout fits cpython 3.99.0", 0);
 }
@@ -84,7 +90,8 @@ HS_TEST(layout_store, another_machines_layout_is_only_the_nearest)
 
 HS_TEST(layout_store, a_dump_brings_its_own_unless_that_is_damaged)
 {
-    static const char own[] = "heapscope-layout 1\npackage cpython\nversion 3.99.0\nabi \nmachine x86_64\nend\n";
+    static const char own[] =
+        "heapscope-layout 1\npackage cpython\nversion 3.99.0\nabi \nmachine x86_64\nend\n";
     struct hs_target *dump = empty_target(HS_SOURCE_DUMP);
     hs_target_attach(dump, "layout.cpython", own, strlen(own));
     check_found(dump, wanting("cpython", "3.12.1", NULL, ""), "3.99.0  dump");

@@ -14,6 +14,19 @@ enum {
 
 typedef HS_VEC(Dwfl *) sessions;
 
+void hs_open_files_add(hs_open_files *files, int file)
+{
+    if (file >= 0 && !hs_vec_push(files, file))
+        close(file);
+}
+
+void hs_open_files_deinit(hs_open_files *files)
+{
+    hs_vec_each (file, files)
+        close(*file);
+    hs_vec_deinit(files);
+}
+
 const char *hs_machine_name(unsigned machine)
 {
     switch (machine) {
@@ -106,21 +119,22 @@ static struct hs_error *add_module(Dwfl_Module *module, const struct hs_recipe *
     if (!dwarf || !gelf_getehdr(dwarf_getelf(dwarf), &header))
         return NULL;
     if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB)
-        return hs_error_new(HS_ERROR_UNSUPPORTED, "the debug symbols are not for a 64-bit little-endian machine");
+        return hs_error_new(HS_ERROR_UNSUPPORTED,
+                            "the debug symbols are not for a 64-bit little-endian machine");
     layout->identity.machine = hs_machine_name(header.e_machine);
     if (header.e_type == ET_REL)
         add_tables(dwarf_getelf(dwarf), recipe, layout);
     return hs_dwarf_index_add(index, dwarf, progress);
 }
 
-static struct hs_error *fill(const int *files, size_t file_count, const struct hs_recipe *recipe,
+static struct hs_error *fill(const hs_open_files *files, const struct hs_recipe *recipe,
                              const struct hs_progress *progress, struct hs_layout *layout)
 {
     HS_AUTO_VEC sessions open = {0};
     struct hs_dwarf_index index = {0};
     struct hs_error *error = NULL;
-    for (size_t i = 0; i < file_count && !error; i++)
-        error = add_module(open_module(&open, files[i]), recipe, progress, &index, layout);
+    for (size_t i = 0; i < files->count && !error; i++)
+        error = add_module(open_module(&open, files->items[i]), recipe, progress, &index, layout);
     if (!error) {
         hs_shapes_distil(&index, recipe, layout);
         add_constants(&index, recipe, layout);
@@ -131,7 +145,7 @@ static struct hs_error *fill(const int *files, size_t file_count, const struct h
     return error;
 }
 
-struct hs_error *hs_distil(const int *files, size_t file_count, const struct hs_recipe *recipe,
+struct hs_error *hs_distil(const hs_open_files *files, const struct hs_recipe *recipe,
                            const struct hs_layout_identity *identity, const struct hs_progress *progress,
                            struct hs_layout **layout)
 {
@@ -143,7 +157,7 @@ struct hs_error *hs_distil(const int *files, size_t file_count, const struct hs_
     made->identity.package = hs_arena_string(&made->arena, identity->package);
     made->identity.version = hs_arena_string(&made->arena, identity->version);
     made->identity.abi = hs_arena_string(&made->arena, identity->abi);
-    HS_TRY(fill(files, file_count, recipe, progress, made));
+    HS_TRY(fill(files, recipe, progress, made));
     if (hs_alloc_failures() != failures)
         return hs_error_no_memory();
     if (!made->names.count)

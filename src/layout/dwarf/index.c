@@ -87,7 +87,8 @@ static void append_name(struct hs_text *text, const char *name)
 static void scan_scope(struct scan *scan, Dwarf_Die *scope, unsigned depth)
 {
     size_t length = scan->name.count;
-    hs_die_each_child (die, scope) {
+    hs_die_each_child(die, scope)
+    {
         int tag = dwarf_tag(&die);
         bool is_variable = tag == DW_TAG_variable || tag == DW_TAG_member;
         if (!is_wanted_tag(tag) && !(is_variable && dwarf_hasattr(&die, DW_AT_const_value)))
@@ -109,7 +110,8 @@ static void scan_scope(struct scan *scan, Dwarf_Die *scope, unsigned depth)
     }
 }
 
-static void scan_unit(struct hs_dwarf_index *index, Dwarf_Die *unit, void (*visit)(struct scan *, Dwarf_Die *, int))
+static void scan_unit(struct hs_dwarf_index *index, Dwarf_Die *unit,
+                      void (*visit)(struct scan *, Dwarf_Die *, int))
 {
     struct scan scan = {.index = index, .visit = visit};
     scan_scope(&scan, unit, 0);
@@ -148,7 +150,8 @@ static void note_definition(struct scan *scan, Dwarf_Die *die, int tag)
     }
 }
 
-static struct hs_error *add_units(struct hs_dwarf_index *index, Dwarf *dwarf, const struct hs_progress *progress)
+static struct hs_error *add_units(struct hs_dwarf_index *index, Dwarf *dwarf,
+                                  const struct hs_progress *progress)
 {
     Dwarf_Die unit;
     for (Dwarf_CU *next = NULL; dwarf_get_units(dwarf, next, &next, NULL, NULL, &unit, NULL) == 0;) {
@@ -159,7 +162,8 @@ static struct hs_error *add_units(struct hs_dwarf_index *index, Dwarf *dwarf, co
     return NULL;
 }
 
-struct hs_error *hs_dwarf_index_add(struct hs_dwarf_index *index, Dwarf *dwarf, const struct hs_progress *progress)
+struct hs_error *hs_dwarf_index_add(struct hs_dwarf_index *index, Dwarf *dwarf,
+                                    const struct hs_progress *progress)
 {
     HS_TRY(add_units(index, dwarf, progress));
     /* dwz moves the types that several binaries share to a file of their own. */

@@ -15,7 +15,7 @@ enum {
     HS_DIE_MOST_DEPTH = 32
 };
 
-#define hs_die_each_child(child, parent)                                             \
+#define hs_die_each_child(child, parent)                                                     \
     for (Dwarf_Die child, *more_ = dwarf_child((parent), &(child)) ? NULL : &(child); more_; \
          more_ = dwarf_siblingof(&(child), &(child)) ? NULL : more_)
 
@@ -29,7 +29,8 @@ struct hs_dwarf_index {
     struct hs_arena arena;
 };
 
-struct hs_error *hs_dwarf_index_add(struct hs_dwarf_index *index, Dwarf *dwarf, const struct hs_progress *progress);
+struct hs_error *hs_dwarf_index_add(struct hs_dwarf_index *index, Dwarf *dwarf,
+                                    const struct hs_progress *progress);
 void hs_dwarf_index_deinit(struct hs_dwarf_index *index);
 
 /* A type's qualified name, or "". */

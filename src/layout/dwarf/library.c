@@ -11,10 +11,10 @@ enum {
 
 enum element_source {
     NO_ELEMENT,
-    POINTEE,       /* what the data member points to */
-    DATA_MEMBER,   /* the data member's own type */
+    POINTEE,        /* what the data member points to */
+    DATA_MEMBER,    /* the data member's own type */
     FIRST_ARGUMENT, /* of the template */
-    TABLE_VALUE,   /* the second argument of the hash table inside */
+    TABLE_VALUE,    /* the second argument of the hash table inside */
 };
 
 /* A member is named alone, or as "OWNER:NAME" with the start of its class's name. */
@@ -68,10 +68,11 @@ static bool search_in(struct search *search, Dwarf_Die *type, unsigned depth, st
 {
     if (depth > HS_DIE_MOST_DEPTH || ++search->steps > MOST_SEARCH_STEPS)
         return false;
-    hs_die_each_child (child, type)
-        if (hs_die_member_offset(&child, &found->offset) && is_wanted(search->wanted, type, &child))
-            return hs_die_type(&child, &found->type);
-    hs_die_each_child (child, type) {
+    hs_die_each_child(
+        child, type) if (hs_die_member_offset(&child, &found->offset) &&
+                         is_wanted(search->wanted, type, &child)) return hs_die_type(&child, &found->type);
+    hs_die_each_child(child, type)
+    {
         uint32_t offset;
         Dwarf_Die inner;
         if (hs_die_member_offset(&child, &offset) && hs_die_type(&child, &inner) &&
@@ -85,7 +86,8 @@ static bool search_in(struct search *search, Dwarf_Die *type, unsigned depth, st
 }
 
 /* A member that the rule does not name is found, at offset 0. */
-static bool find_member(struct hs_dwarf_index *index, Dwarf_Die *type, const char *wanted, struct member *found)
+static bool find_member(struct hs_dwarf_index *index, Dwarf_Die *type, const char *wanted,
+                        struct member *found)
 {
     struct search search = {.index = index, .wanted = wanted};
     *found = (struct member){0};
@@ -94,9 +96,8 @@ static bool find_member(struct hs_dwarf_index *index, Dwarf_Die *type, const cha
 
 static bool template_argument(Dwarf_Die *type, unsigned position, Dwarf_Die *argument)
 {
-    hs_die_each_child (child, type)
-        if (dwarf_tag(&child) == DW_TAG_template_type_parameter && position-- == 0)
-            return hs_die_type(&child, argument);
+    hs_die_each_child(child, type) if (dwarf_tag(&child) == DW_TAG_template_type_parameter &&
+                                       position-- == 0) return hs_die_type(&child, argument);
     return false;
 }
 
@@ -134,18 +135,20 @@ static uint32_t node_value_offset(struct hs_dwarf_index *index, Dwarf_Die value)
     return (uint32_t)HS_MAX(alignment, sizeof(hs_addr));
 }
 
-static bool apply(struct hs_dwarf_index *index, const struct rule *rule, Dwarf_Die *type, struct hs_shape *shape,
-                  Dwarf_Die *element)
+static bool apply(struct hs_dwarf_index *index, const struct rule *rule, Dwarf_Die *type,
+                  struct hs_shape *shape, Dwarf_Die *element)
 {
     struct member data, state, capacity;
     *element = (Dwarf_Die){0};
     if (!find_member(index, type, rule->data, &data) || !find_member(index, type, rule->state, &state) ||
-        !find_member(index, type, rule->capacity, &capacity) || !find_element(index, rule, type, &data, element))
+        !find_member(index, type, rule->capacity, &capacity) ||
+        !find_element(index, rule, type, &data, element))
         return false;
     shape->kind = rule->kind;
     shape->data_offset = data.offset;
     shape->state_offset = state.offset;
-    shape->capacity_offset = rule->kind == HS_SHAPE_NODE_LIST ? node_value_offset(index, *element) : capacity.offset;
+    shape->capacity_offset =
+        rule->kind == HS_SHAPE_NODE_LIST ? node_value_offset(index, *element) : capacity.offset;
     if (rule->kind == HS_SHAPE_SMALL_VECTOR && hs_dwarf_resolve(index, &state.type, NULL))
         shape->state_size = hs_die_size(&state.type);
     return true;
@@ -165,7 +168,8 @@ static bool is_instance(const char *name, const char *prefix)
     return false;
 }
 
-bool hs_library_classify(struct hs_dwarf_index *index, Dwarf_Die *type, struct hs_shape *shape, Dwarf_Die *element)
+bool hs_library_classify(struct hs_dwarf_index *index, Dwarf_Die *type, struct hs_shape *shape,
+                         Dwarf_Die *element)
 {
     for (size_t i = 0; i < HS_COUNT(rules); i++)
         if (is_instance(shape->name, rules[i].prefix))

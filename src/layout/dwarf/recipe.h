@@ -1,4 +1,5 @@
-/* What to distil from a package: the lines of layouts/probes/PACKAGE.roots, each a verb and shell patterns. */
+/* What to distil from a package: the lines of layouts/probes/PACKAGE.roots, each a verb and shell patterns.
+ */
 #pragma once
 
 #include "base/error.h"

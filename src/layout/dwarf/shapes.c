@@ -20,18 +20,20 @@ struct distiller {
     struct hs_dwarf_index *index;
     const struct hs_recipe *recipe;
     struct hs_layout *layout;
-    struct hs_string_map known;       /* shapes, by a key that is the same in every unit */
-    HS_VEC(struct pending) structs;   /* whose parts are still to be read */
-    HS_VEC(struct pending) pointers;  /* with their pointees, which are linked only if something else needs them */
-    HS_VEC(struct hs_field) fields;   /* of the struct that is being read */
+    struct hs_string_map known;     /* shapes, by a key that is the same in every unit */
+    HS_VEC(struct pending) structs; /* whose parts are still to be read */
+    HS_VEC(struct pending)
+        pointers; /* with their pointees, which are linked only if something else needs them */
+    HS_VEC(struct hs_field) fields; /* of the struct that is being read */
     unsigned visits;
 };
 
 static const struct hs_shape *shape_of(struct distiller *distiller, Dwarf_Die type, unsigned depth);
 
-/* The one shape that is like `model`; `fresh` gets it too if it is new. `anonymous` tells unnamed structs apart. */
-static const struct hs_shape *intern(struct distiller *distiller, struct hs_shape model, const void *anonymous,
-                                     struct hs_shape **fresh)
+/* The one shape that is like `model`; `fresh` gets it too if it is new. `anonymous` tells unnamed structs
+ * apart. */
+static const struct hs_shape *intern(struct distiller *distiller, struct hs_shape model,
+                                     const void *anonymous, struct hs_shape **fresh)
 {
     HS_AUTO_FREE char *key = hs_format("%d %u %d %p %p %s", model.kind, model.size, model.is_signed,
                                        (const void *)model.element, anonymous, model.name);
@@ -42,7 +44,8 @@ static const struct hs_shape *intern(struct distiller *distiller, struct hs_shap
         return (const struct hs_shape *)(uintptr_t)*known;
     struct hs_layout *layout = distiller->layout;
     struct hs_shape *shape = hs_layout_add_shape(layout);
-    uint64_t *slot = shape ? hs_string_map_insert(&distiller->known, hs_arena_string(&layout->arena, key)) : NULL;
+    uint64_t *slot =
+        shape ? hs_string_map_insert(&distiller->known, hs_arena_string(&layout->arena, key)) : NULL;
     if (!slot)
         return NULL;
     *slot = (uintptr_t)shape;
@@ -61,7 +64,8 @@ static void add_enumerators(struct distiller *distiller, Dwarf_Die *type, const 
     bool is_scoped = dwarf_hasattr(type, DW_AT_enum_class);
     const char *colon = strrchr(name, ':');
     int scope = is_scoped ? (int)strlen(name) : colon ? (int)(colon + 1 - name) : 0;
-    hs_die_each_child (child, type) {
+    hs_die_each_child(child, type)
+    {
         uint64_t value;
         const char *enumerator = dwarf_diename(&child);
         if (enumerator && hs_die_number(&child, DW_AT_const_value, &value))
@@ -104,7 +108,8 @@ static const struct hs_shape *pointer_shape(struct distiller *distiller, Dwarf_D
     bool is_deferred = false;
     if (hs_die_type(type, &pointee)) {
         Dwarf_Die resolved = pointee;
-        if (hs_dwarf_resolve(distiller->index, &resolved, &name) && dwarf_tag(&resolved) == DW_TAG_subroutine_type)
+        if (hs_dwarf_resolve(distiller->index, &resolved, &name) &&
+            dwarf_tag(&resolved) == DW_TAG_subroutine_type)
             name = "function";
         else if (hs_die_is_struct(&resolved) && !hs_recipe_matches(distiller->recipe, HS_RECIPE_FOLLOW, name))
             is_deferred = true;
@@ -133,9 +138,7 @@ static const struct hs_shape *array_shape(struct distiller *distiller, Dwarf_Die
 {
     uint64_t lengths[HS_DIE_MOST_DEPTH];
     size_t count = 0;
-    hs_die_each_child (range, type)
-        if (count < HS_COUNT(lengths))
-            lengths[count++] = dimension_length(&range);
+    hs_die_each_child(range, type) if (count < HS_COUNT(lengths)) lengths[count++] = dimension_length(&range);
     Dwarf_Die item;
     const struct hs_shape *shape = hs_die_type(type, &item) ? shape_of(distiller, item, depth + 1) : NULL;
     while (shape && count) {
@@ -169,7 +172,8 @@ static const struct hs_shape *struct_shape(struct distiller *distiller, Dwarf_Di
     return shape;
 }
 
-/* NULL for void, for a type that is only declared, and when out of memory. A struct's parts are read later. */
+/* NULL for void, for a type that is only declared, and when out of memory. A struct's parts are read later.
+ */
 // NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it
 static const struct hs_shape *shape_of(struct distiller *distiller, Dwarf_Die type, unsigned depth)
 {
@@ -228,7 +232,8 @@ static void collect_fields(struct distiller *distiller, const struct hs_shape *s
 {
     if (depth > HS_DIE_MOST_DEPTH || ++distiller->visits > MOST_VISITS)
         return;
-    hs_die_each_child (member, type) {
+    hs_die_each_child(member, type)
+    {
         struct hs_field field = {.in_union = outer.in_union};
         Dwarf_Die inner;
         if (!hs_die_member_offset(&member, &field.offset) || !hs_die_type(&member, &inner))
@@ -241,7 +246,8 @@ static void collect_fields(struct distiller *distiller, const struct hs_shape *s
                 continue;
             field.in_union |= dwarf_tag(&inner) == DW_TAG_union_type;
             collect_fields(distiller, shape, &inner, field, depth + 1);
-        } else if (!dwarf_hasattr(&member, DW_AT_artificial) && (field.shape = shape_of(distiller, inner, 0))) {
+        } else if (!dwarf_hasattr(&member, DW_AT_artificial) &&
+                   (field.shape = shape_of(distiller, inner, 0))) {
             field.name = field.is_base ? field.shape->name : hs_arena_string(&distiller->layout->arena, name);
             place_bits(&member, &field);
             if (hs_field_fits(&field, shape->size))
@@ -281,7 +287,8 @@ static bool has_wanted_base(struct distiller *distiller, Dwarf_Die *type, unsign
 {
     if (depth > HS_DIE_MOST_DEPTH || ++distiller->visits > MOST_VISITS)
         return false;
-    hs_die_each_child (child, type) {
+    hs_die_each_child(child, type)
+    {
         Dwarf_Die base;
         const char *name;
         if (dwarf_tag(&child) == DW_TAG_inheritance && hs_die_type(&child, &base) &&
@@ -306,7 +313,8 @@ void hs_shapes_distil(struct hs_dwarf_index *index, const struct hs_recipe *reci
     struct distiller distiller = {.index = index, .recipe = recipe, .layout = layout};
     hs_vec_each (entry, &index->types) {
         Dwarf_Die type = index->entries.items[entry->value];
-        const struct hs_shape *shape = is_root(&distiller, entry->key, &type) ? shape_of(&distiller, type, 0) : NULL;
+        const struct hs_shape *shape =
+            is_root(&distiller, entry->key, &type) ? shape_of(&distiller, type, 0) : NULL;
         if (shape)
             hs_layout_add_name(layout, hs_arena_string(&layout->arena, entry->key), shape);
     }

@@ -17,7 +17,8 @@ enum {
 };
 
 /* Takes a file's bytes, compressed or not. `origin` is a string literal, for the layout's identity. */
-struct hs_error *hs_layout_read(const void *bytes, size_t size, const char *origin, struct hs_layout **layout);
+struct hs_error *hs_layout_read(const void *bytes, size_t size, const char *origin,
+                                struct hs_layout **layout);
 /* Appends the text of everything that the layout's names reach. */
 void hs_layout_write_text(const struct hs_layout *layout, struct hs_text *text);
 /* Appends the same, compressed: hard if `is_for_shipping`, else quickly. */

@@ -102,8 +102,8 @@ static struct hs_error *finish_shape(struct reader *reader)
     if (!reader->fields.count)
         return NULL;
     struct hs_shape *shape = reader->layout->shapes.items[reader->defined - 1];
-    shape->fields =
-        hs_arena_copy(&reader->layout->arena, reader->fields.items, reader->fields.count, sizeof(struct hs_field));
+    shape->fields = hs_arena_copy(&reader->layout->arena, reader->fields.items, reader->fields.count,
+                                  sizeof(struct hs_field));
     if (!shape->fields)
         return hs_error_no_memory();
     shape->field_count = (uint32_t)reader->fields.count;
@@ -247,7 +247,8 @@ static struct hs_error *unpack(struct reader *reader, const void *bytes, size_t 
         memcpy(reader->next, bytes, size);
     else if (ZSTD_decompress(reader->next, length, bytes, size) != length)
         return hs_error_new(HS_ERROR_CORRUPT, "the layout cannot be decompressed");
-    return is_plain_text(reader->next, length) ? NULL : hs_error_new(HS_ERROR_CORRUPT, "the layout is not text");
+    return is_plain_text(reader->next, length) ? NULL
+                                               : hs_error_new(HS_ERROR_CORRUPT, "the layout is not text");
 }
 
 struct hs_error *hs_layout_read(const void *bytes, size_t size, const char *origin, struct hs_layout **layout)

@@ -37,7 +37,8 @@ static bool fields_fit(const struct hs_shape *shape)
 {
     for (uint32_t i = 0; i < shape->field_count; i++) {
         const struct hs_field *field = &shape->fields[i];
-        if (!hs_field_fits(field, shape->size) || (field->bit_size && field->shape->kind != HS_SHAPE_INTEGER) ||
+        if (!hs_field_fits(field, shape->size) ||
+            (field->bit_size && field->shape->kind != HS_SHAPE_INTEGER) ||
             (i && field->offset < field[-1].offset))
             return false;
     }
@@ -68,7 +69,8 @@ static bool parts_fit(const struct hs_shape *shape)
         return has_items(shape) && has_pointer(shape, shape->data_offset) &&
                has_pointer(shape, shape->state_offset) && has_pointer(shape, shape->capacity_offset);
     case HS_SHAPE_SMALL_VECTOR:
-        return has_items(shape) && has_pointer(shape, shape->data_offset) && is_word_size(shape->state_size) &&
+        return has_items(shape) && has_pointer(shape, shape->data_offset) &&
+               is_word_size(shape->state_size) &&
                has_room(shape, HS_MAX(shape->state_offset, shape->capacity_offset), shape->state_size);
     case HS_SHAPE_OPTIONAL:
     case HS_SHAPE_MAYBE_OWNED:
@@ -83,7 +85,8 @@ static bool parts_fit(const struct hs_shape *shape)
 
 static bool has_inline_element(const struct hs_shape *shape)
 {
-    return shape->kind == HS_SHAPE_ARRAY || shape->kind == HS_SHAPE_OPTIONAL || shape->kind == HS_SHAPE_MAYBE_OWNED;
+    return shape->kind == HS_SHAPE_ARRAY || shape->kind == HS_SHAPE_OPTIONAL ||
+           shape->kind == HS_SHAPE_MAYBE_OWNED;
 }
 
 /* False if the shape nests too deeply, as one that contains itself does, or has too many parts. */
@@ -92,7 +95,8 @@ static bool measure(struct hs_map *known, const struct hs_shape *shape, unsigned
 {
     const uint64_t *packed = hs_map_find(known, (uintptr_t)shape);
     if (packed) {
-        *extent = (struct extent){(uint32_t)(*packed / (MOST_NESTING + 1)), (uint32_t)(*packed % (MOST_NESTING + 1))};
+        *extent = (struct extent){(uint32_t)(*packed / (MOST_NESTING + 1)),
+                                  (uint32_t)(*packed % (MOST_NESTING + 1))};
         return true;
     }
     if (depth > MOST_NESTING)

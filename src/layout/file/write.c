@@ -91,8 +91,8 @@ void hs_layout_write_text(const struct hs_layout *layout, struct hs_text *text)
 {
     struct writer writer = {.text = text};
     const struct hs_layout_identity *identity = &layout->identity;
-    hs_text_printf(text, HS_LAYOUT_MAGIC " %d\npackage %s\nversion %s\nabi %s\nmachine %s\n", HS_LAYOUT_FORMAT,
-                   identity->package, identity->version, identity->abi, identity->machine);
+    hs_text_printf(text, HS_LAYOUT_MAGIC " %d\npackage %s\nversion %s\nabi %s\nmachine %s\n",
+                   HS_LAYOUT_FORMAT, identity->package, identity->version, identity->abi, identity->machine);
 
     /* Named shapes come first, so that they keep their names when a borrowed shape has the same one. */
     hs_vec_each (name, &layout->names) {

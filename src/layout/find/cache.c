@@ -35,7 +35,8 @@ char *hs_cache_name(const struct hs_install *install, int source)
     struct stat status;
     if (fstat(source, &status) != 0)
         return NULL;
-    const int64_t stamp[] = {(int64_t)status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+    const int64_t stamp[] = {(int64_t)status.st_ino, status.st_size, status.st_mtim.tv_sec,
+                             status.st_mtim.tv_nsec};
     uLong maker = add_checksum(0, PACKAGE_VERSION);
     maker = add_checksum(maker, hs_package_file(install->package->probe));
     maker = add_checksum(maker, hs_package_file(install->package->roots));
@@ -44,7 +45,8 @@ char *hs_cache_name(const struct hs_install *install, int source)
     hs_layout_name_append(&name, &install->identity);
     if (install->user)
         hs_text_printf(&name, OTHER_USER_MARK "%u", install->user);
-    hs_text_printf(&name, ".%08lx%08lx" HS_LAYOUT_SUFFIX, maker, crc32(0, (const Bytef *)stamp, sizeof(stamp)));
+    hs_text_printf(&name, ".%08lx%08lx" HS_LAYOUT_SUFFIX, maker,
+                   crc32(0, (const Bytef *)stamp, sizeof(stamp)));
     return hs_text_take(&name);
 }
 
@@ -112,8 +114,9 @@ struct hs_error *hs_cache_write(const char *name, const struct hs_text *bytes)
         make_folders(path);
     HS_AUTO_CLOSE int folder = open_folder();
     if (folder < 0)
-        return hs_error_remedy(hs_error_new(HS_ERROR_PERMISSION, "cannot keep layouts in %s", path ? path : "~/.cache"),
-                               "Set XDG_CACHE_HOME to a folder that you own and that only you can write to.");
+        return hs_error_remedy(
+            hs_error_new(HS_ERROR_PERMISSION, "cannot keep layouts in %s", path ? path : "~/.cache"),
+            "Set XDG_CACHE_HOME to a folder that you own and that only you can write to.");
     HS_AUTO_FREE char *file = hs_format("/proc/self/fd/%d/%s", folder, name);
     return file ? hs_file_replace(file, S_IRUSR | S_IWUSR, bytes->items, bytes->count) : hs_error_no_memory();
 }

@@ -66,8 +66,8 @@ static void keep_only(const int *files, size_t count)
 }
 
 /* Between fork and exec, so it allocates nothing. */
-__attribute__((noreturn)) static void become(const struct hs_child_request *request, const int *streams, gid_t group,
-                                             char *const *environment)
+__attribute__((noreturn)) static void become(const struct hs_child_request *request, const int *streams,
+                                             gid_t group, char *const *environment)
 {
     setsid();
     for (int i = 0; i < STREAM_COUNT; i++)
@@ -77,8 +77,9 @@ __attribute__((noreturn)) static void become(const struct hs_child_request *requ
     setpriority(PRIO_PROCESS, 0, HS_MAX(NICENESS, getpriority(PRIO_PROCESS, 0)));
     setrlimit(RLIMIT_AS, &(struct rlimit){MOST_ADDRESS_SPACE, MOST_ADDRESS_SPACE});
     uid_t user = request->user;
-    if (user && (setgroups(0, NULL) != 0 || setresgid(group, group, group) != 0 || setresuid(user, user, user) != 0 ||
-                 prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || chdir("/") != 0))
+    if (user &&
+        (setgroups(0, NULL) != 0 || setresgid(group, group, group) != 0 || setresuid(user, user, user) != 0 ||
+         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || chdir("/") != 0))
         _exit(EXIT_CANNOT_DROP);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     execvpe(request->arguments[0], (char *const *)request->arguments, environment);
@@ -161,7 +162,8 @@ struct hs_error *hs_child_run(const struct hs_child_request *request, struct hs_
     if (pid < 0)
         return hs_error_errno(errno, "cannot run %s", request->arguments[0]);
     if (pid == 0)
-        become(request, (const int[]){input, printed, complaints}, group, request->user ? bare_environment : environ);
+        become(request, (const int[]){input, printed, complaints}, group,
+               request->user ? bare_environment : environ);
     int status = 0;
     HS_TRY(await(request, pid, &status));
     return status ? failure(request, status, complaints) : hs_read_open_file(printed, MOST_OUTPUT, output);

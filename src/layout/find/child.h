@@ -1,4 +1,5 @@
-/* Runs a compiler or a Python to its end, at low priority, as the first thing that the OOM killer would take. */
+/* Runs a compiler or a Python to its end, at low priority, as the first thing that the OOM killer would take.
+ */
 #pragma once
 
 #include <sys/types.h>

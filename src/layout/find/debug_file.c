@@ -57,12 +57,14 @@ static bool has_checksum(int file, GElf_Word wanted)
 }
 
 /* Takes `path` over. A module without a build id is matched by its debug link's checksum. */
-static int open_matching(struct hs_target *target, const struct hs_module *module, char *path, GElf_Word checksum)
+static int open_matching(struct hs_target *target, const struct hs_module *module, char *path,
+                         GElf_Word checksum)
 {
     int file = path ? hs_target_open_file(target, path) : -1;
     hs_free(path);
     HS_CLEANUP(end_elf) Elf *elf = begin_elf(file);
-    if (has_dwarf(elf) && (module->build_id ? has_build_id(elf, module->build_id) : has_checksum(file, checksum)))
+    if (has_dwarf(elf) &&
+        (module->build_id ? has_build_id(elf, module->build_id) : has_checksum(file, checksum)))
         return file;
     hs_close_at(&file);
     return -1;
@@ -79,8 +81,8 @@ static int open_linked(struct hs_target *target, const struct hs_module *module,
     int file = -1;
     for (size_t i = 0; link && file < 0 && i < HS_COUNT(places); i++)
         file = open_matching(target, module,
-                             hs_format("%s%.*s%s%s", places[i].before, folder_length, module->path, places[i].after,
-                                       hs_base_name(link)),
+                             hs_format("%s%.*s%s%s", places[i].before, folder_length, module->path,
+                                       places[i].after, hs_base_name(link)),
                              checksum);
     return file;
 }
@@ -94,7 +96,8 @@ int hs_debug_file_open(struct hs_target *target, const struct hs_module *module)
         return binary;
     int file = -1;
     if (id && strlen(id) > 2)
-        file = open_matching(target, module, hs_format(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", id, id + 2), 0);
+        file =
+            open_matching(target, module, hs_format(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", id, id + 2), 0);
     if (file < 0)
         file = open_linked(target, module, elf);
     hs_close_at(&binary);
@@ -126,7 +129,8 @@ int hs_debug_file_download(const struct hs_module *module, const struct hs_progr
     void *library = module->build_id && servers && *servers ? dlopen("libdebuginfod.so.1", RTLD_LAZY) : NULL;
     if (!library)
         return -1;
-    struct debuginfod calls = {dlsym(library, "debuginfod_begin"), dlsym(library, "debuginfod_find_debuginfo"),
+    struct debuginfod calls = {dlsym(library, "debuginfod_begin"),
+                               dlsym(library, "debuginfod_find_debuginfo"),
                                dlsym(library, "debuginfod_set_progressfn"), dlsym(library, "debuginfod_end")};
     void *client = calls.begin && calls.find && calls.set_progress && calls.end ? calls.begin() : NULL;
     if (!client)

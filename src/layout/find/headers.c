@@ -10,7 +10,8 @@ enum {
 };
 
 /* Opens the nearest include/`inner` above `binary` that has `witness`, and that header too. */
-static int open_include(const char *root, const char *binary, const char *inner, const char *witness, int *header)
+static int open_include(const char *root, const char *binary, const char *inner, const char *witness,
+                        int *header)
 {
     HS_AUTO_FREE char *above = hs_strdup(binary ? binary : "");
     for (unsigned level = 0; above && level < MOST_LEVELS && strrchr(above, '/'); level++) {
@@ -29,7 +30,8 @@ static int open_include(const char *root, const char *binary, const char *inner,
 
 static struct hs_error *no_headers(const char *package, const char *remedy)
 {
-    return hs_error_remedy(hs_error_new(HS_ERROR_NOT_FOUND, "%s's headers are not installed", package), "%s", remedy);
+    return hs_error_remedy(hs_error_new(HS_ERROR_NOT_FOUND, "%s's headers are not installed", package), "%s",
+                           remedy);
 }
 
 struct hs_error *hs_headers_init(struct hs_headers *headers, const struct hs_install *install)

@@ -1,5 +1,5 @@
+#include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/units.h"
@@ -10,41 +10,31 @@
 #include "layout/find/shipped.h"
 #include "target/modules.h"
 
-enum {
-    MOST_DEBUG_FILES = 8
-};
-
-/* Appends the layout file that `files` give. With no files, it compiles the probe. */
-static struct hs_error *make(struct hs_layout_search *search, const struct hs_headers *headers, const int *files,
-                             size_t file_count, struct hs_text *bytes)
+/* Appends the layout file that `debug_file` and the probe give together. Either may be absent: -1, or no
+ * headers. */
+static struct hs_error *make(struct hs_layout_search *search, const struct hs_headers *headers,
+                             int debug_file, struct hs_text *bytes)
 {
     const struct hs_install *install = &search->install;
     HS_CLEANUP(hs_recipe_deinit) struct hs_recipe recipe;
     HS_TRY(hs_recipe_init(&recipe, hs_package_file(install->package->roots)));
-    HS_AUTO_CLOSE int object = -1;
-    if (!file_count) {
+    HS_CLEANUP(hs_open_files_deinit) hs_open_files files = {0};
+    if (headers) {
+        int object = -1;
         HS_TRY(hs_probe_compile(install, headers, &recipe, search->progress, &object));
-        files = &object;
-        file_count = 1;
+        hs_open_files_add(&files, object);
+    }
+    if (debug_file >= 0) {
+        hs_open_files_add(&files, fcntl(debug_file, F_DUPFD_CLOEXEC, 0));
+        for (const char *const *name = install->package->companions; *name; name++) {
+            const struct hs_module *module = hs_module_named(search->target, *name);
+            if (module && module != search->request->module)
+                hs_open_files_add(&files, hs_debug_file_open(search->target, module));
+        }
     }
     HS_AUTO_LAYOUT struct hs_layout *layout = NULL;
-    HS_TRY(hs_distil(files, file_count, &recipe, &install->identity, search->progress, &layout));
+    HS_TRY(hs_distil(&files, &recipe, &install->identity, search->progress, &layout));
     return hs_shipped_complete(layout, bytes);
-}
-
-static struct hs_error *distil_with_companions(struct hs_layout_search *search, int file, struct hs_text *bytes)
-{
-    int files[MOST_DEBUG_FILES] = {file};
-    size_t count = 1;
-    for (const char *const *name = search->install.package->companions; *name && count < HS_COUNT(files); name++) {
-        const struct hs_module *module = hs_module_named(search->target, *name);
-        files[count] = module && module != search->request->module ? hs_debug_file_open(search->target, module) : -1;
-        count += files[count] >= 0;
-    }
-    struct hs_error *error = make(search, NULL, files, count, bytes);
-    for (size_t i = 1; i < count; i++)
-        close(files[i]);
-    return error;
 }
 
 /* An empty file in the cache records that these symbols have no types, which can take minutes to learn. */
@@ -54,7 +44,7 @@ static struct hs_error *offer_debug_file(struct hs_layout_search *search, int fi
     HS_AUTO_TEXT struct hs_text bytes = {0};
     if (name && !hs_cache_read(name, &bytes)) {
         struct hs_error *ignored = NULL;
-        HS_TRY(hs_search_note(&ignored, distil_with_companions(search, file, &bytes)));
+        HS_TRY(hs_search_note(&ignored, make(search, NULL, file, &bytes)));
         hs_error_destroy(ignored);
         hs_error_destroy(hs_cache_write(name, &bytes));
     }
@@ -120,7 +110,8 @@ static struct hs_error *may_compile(const struct hs_layout_search *search)
     int64_t limit = target->process.memory_limit, used = target->process.memory_used;
     int64_t needed = (int64_t)search->install.package->probe_bytes;
     if (limit != HS_UNKNOWN && used != HS_UNKNOWN && limit - used < needed)
-        return hs_error_new(HS_ERROR_UNSUPPORTED, "compiling a probe takes up to %s, which the job cannot spare",
+        return hs_error_new(HS_ERROR_UNSUPPORTED,
+                            "compiling a probe takes up to %s, which the job cannot spare",
                             hs_bytes_label(needed).text);
     return NULL;
 }
@@ -130,7 +121,9 @@ static struct hs_error *compile_and_keep(struct hs_layout_search *search, struct
     HS_TRY(may_compile(search));
     HS_CLEANUP(hs_headers_deinit) struct hs_headers headers;
     HS_TRY(find_headers(search, &headers));
-    HS_TRY(make(search, &headers, NULL, 0, bytes));
+    /* A minor version that has no shipped layout to borrow from needs its symbols and its headers at once. */
+    HS_AUTO_CLOSE int debug_file = hs_debug_file_open(search->target, search->request->module);
+    HS_TRY(make(search, &headers, debug_file, bytes));
     HS_AUTO_FREE char *name = hs_cache_name(&search->install, headers.witness);
     if (name)
         hs_error_destroy(hs_cache_write(name, bytes));

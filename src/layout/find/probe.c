@@ -92,15 +92,18 @@ static void add_common_flags(struct compiler *compiler, const struct hs_headers 
         add_flag(compiler, i == HS_HEADERS_PREFIX ? "-idirafter" : "-I");
         add_flag(compiler, hs_arena_printf(&compiler->arena, BY_DESCRIPTOR, folder));
         if (i == HS_HEADERS_OWN && compiler->install->package->is_cpp)
-            add_flag(compiler, hs_arena_printf(&compiler->arena, "-I" BY_DESCRIPTOR "/torch/csrc/api/include", folder));
+            add_flag(compiler,
+                     hs_arena_printf(&compiler->arena, "-I" BY_DESCRIPTOR "/torch/csrc/api/include", folder));
     }
     if (compiler->install->package->is_cpp)
-        add_flag(compiler, strcmp(compiler->install->identity.abi, "precxx11") == 0 ? "-D_GLIBCXX_USE_CXX11_ABI=0"
-                                                                                    : "-D_GLIBCXX_USE_CXX11_ABI=1");
+        add_flag(compiler, strcmp(compiler->install->identity.abi, "precxx11") == 0
+                               ? "-D_GLIBCXX_USE_CXX11_ABI=0"
+                               : "-D_GLIBCXX_USE_CXX11_ABI=1");
 }
 
 /* `definition` is "NAME BODY". Macros with parameters or without a body have no value. */
-static void add_macro(const struct hs_recipe *recipe, const char *header, char *definition, struct hs_text *source)
+static void add_macro(const struct hs_recipe *recipe, const char *header, char *definition,
+                      struct hs_text *source)
 {
     char *body = definition + strcspn(definition, " (");
     if (*body != ' ' || !body[1])
@@ -116,11 +119,12 @@ static void add_macro(const struct hs_recipe *recipe, const char *header, char *
 }
 
 /* DWARF has no values for macros, so the probe is given an enumerator for each one that the recipe wants. */
-static struct hs_error *add_macros(struct compiler *compiler, const struct hs_recipe *recipe, const char *standard,
-                                   struct hs_text *source)
+static struct hs_error *add_macros(struct compiler *compiler, const struct hs_recipe *recipe,
+                                   const char *standard, struct hs_text *source)
 {
     HS_AUTO_TEXT struct hs_text expanded = {0};
-    HS_TRY(run(compiler, (const char *const[]){standard, "-E", "-dD", NULL}, hs_text_string(source), &expanded));
+    HS_TRY(
+        run(compiler, (const char *const[]){standard, "-E", "-dD", NULL}, hs_text_string(source), &expanded));
     const char *header = "";
     for (char *rest = expanded.items, *line; (line = strsep(&rest, "\n"));) {
         if (hs_starts_with(line, "#define ")) {
@@ -133,8 +137,8 @@ static struct hs_error *add_macros(struct compiler *compiler, const struct hs_re
     return NULL;
 }
 
-static struct hs_error *compile_as(struct compiler *compiler, const struct hs_recipe *recipe, const char *standard,
-                                   int object)
+static struct hs_error *compile_as(struct compiler *compiler, const struct hs_recipe *recipe,
+                                   const char *standard, int object)
 {
     HS_AUTO_TEXT struct hs_text source = {0};
     hs_text_append(&source, hs_package_file(compiler->install->package->probe));
@@ -156,13 +160,15 @@ static struct hs_error *compile_as(struct compiler *compiler, const struct hs_re
 }
 
 struct hs_error *hs_probe_compile(const struct hs_install *install, const struct hs_headers *headers,
-                                  const struct hs_recipe *recipe, const struct hs_progress *progress, int *object)
+                                  const struct hs_recipe *recipe, const struct hs_progress *progress,
+                                  int *object)
 {
     HS_CLEANUP(compiler_deinit) struct compiler compiler = {.install = install};
     compiler.request = (struct hs_child_request){
         .files = compiler.files,
         .user = install->user,
-        .stage = hs_arena_printf(&compiler.arena, "compiling against %s's headers, once", install->package->name),
+        .stage =
+            hs_arena_printf(&compiler.arena, "compiling against %s's headers, once", install->package->name),
         .progress = progress,
     };
     HS_TRY(choose(&compiler));

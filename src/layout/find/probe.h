@@ -11,8 +11,8 @@
 struct hs_install {
     const struct hs_package *package;
     struct hs_layout_identity identity;
-    const char *root;          /* where that process's "/" is: "", or "/proc/PID/root" */
-    const char *binary;        /* one of the package's; its headers are in an include folder beside or above it */
+    const char *root;   /* where that process's "/" is: "", or "/proc/PID/root" */
+    const char *binary; /* one of the package's; its headers are in an include folder beside or above it */
     const char *python_binary; /* the same for CPython, whose headers every probe needs */
     const char *python_version;
     uid_t user; /* whom root becomes to run the compiler, or 0 */
@@ -36,4 +36,5 @@ void hs_headers_deinit(struct hs_headers *headers);
 
 /* Gives an open object file. $CC and $CXX choose the compiler. */
 struct hs_error *hs_probe_compile(const struct hs_install *install, const struct hs_headers *headers,
-                                  const struct hs_recipe *recipe, const struct hs_progress *progress, int *object);
+                                  const struct hs_recipe *recipe, const struct hs_progress *progress,
+                                  int *object);

@@ -17,7 +17,8 @@ struct hs_layout_search {
 };
 
 /* Takes the layout in `bytes` if it passes the caller's check. Only what must end the search is an error. */
-struct hs_error *hs_search_offer(struct hs_layout_search *search, const void *bytes, size_t size, const char *origin);
+struct hs_error *hs_search_offer(struct hs_layout_search *search, const void *bytes, size_t size,
+                                 const char *origin);
 /* Keeps the first such error in `kept`, and gives back one that must end the search. */
 struct hs_error *hs_search_note(struct hs_error **kept, struct hs_error *error);
 

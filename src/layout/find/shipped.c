@@ -48,7 +48,8 @@ bool hs_layout_name_parse(const char *file_name, struct hs_layout_name *name)
 
 static int by_name(const void *left, const void *right)
 {
-    return strverscmp(((const struct hs_shipped *)left)->file_name, ((const struct hs_shipped *)right)->file_name);
+    return strverscmp(((const struct hs_shipped *)left)->file_name,
+                      ((const struct hs_shipped *)right)->file_name);
 }
 
 void hs_shipped_all(hs_shipped_list *list)

@@ -11,7 +11,8 @@ enum {
 
 /* What a file's name says: PACKAGE-VERSION[-ABI]-MACHINE.layout.zst. */
 struct hs_layout_name {
-    char package[HS_NAME_PART_SIZE], version[HS_NAME_PART_SIZE], abi[HS_NAME_PART_SIZE], machine[HS_NAME_PART_SIZE];
+    char package[HS_NAME_PART_SIZE], version[HS_NAME_PART_SIZE], abi[HS_NAME_PART_SIZE],
+        machine[HS_NAME_PART_SIZE];
 };
 
 /* Appends the name without its suffix. Whatever could not be part of a file's name becomes "_". */
@@ -35,8 +36,8 @@ void hs_shipped_all(hs_shipped_list *list);
 void hs_shipped_near(const struct hs_layout_identity *wanted, hs_shipped_list *list);
 
 /*
- * Appends the file of `layout`, with what it lacks taken from the nearest shipped layout of its minor version:
- * headers do not have the private structs, nor debug symbols the macros. Afterwards `layout` is fit
+ * Appends the file of `layout`, with what it lacks taken from the nearest shipped layout of its minor
+ * version: headers do not have the private structs, nor debug symbols the macros. Afterwards `layout` is fit
  * only to be destroyed.
  */
 struct hs_error *hs_shipped_complete(struct hs_layout *layout, struct hs_text *bytes);
