@@ -3,6 +3,7 @@ libheapscope_a_SOURCES += \
 	src/torch/census.c \
 	src/torch/check.c \
 	src/torch/classes.c \
+	src/torch/expand.c \
 	src/torch/facts.c \
 	src/torch/fields.c \
 	src/torch/fields.h \

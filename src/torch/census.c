@@ -76,6 +76,7 @@ static void scan(const struct census *census, struct hs_range range)
         hs_addr end = HS_MIN(range.end, hs_align_down(at, HS_GRANULE) + HS_GRANULE);
         const uint8_t *bytes = is_loaded ? hs_memory_loaded(memory, at) : hs_memory_at(memory, at);
         for (size_t offset = 0; bytes && offset < end - at; offset += HS_ALLOCATION_ALIGNMENT) {
+            __builtin_prefetch(bytes + offset + HS_SCAN_AHEAD);
             hs_addr word = hs_word(bytes, offset);
             if (!HS_LIKELY(!(filter[(word >> FILTER_SHIFT) % FILTER_SIZE] & (word - lowest < span))))
                 consider(census, at + offset, word);

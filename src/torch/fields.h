@@ -70,6 +70,11 @@ static inline uint64_t hs_number_in(const uint8_t *bytes, struct hs_number numbe
 {
     if (HS_LIKELY(number.size == sizeof(uint64_t)))
         return hs_word(bytes, number.offset);
+    if (number.size == sizeof(uint32_t)) {
+        uint32_t half = 0;
+        memcpy(&half, bytes + number.offset, sizeof(half));
+        return half;
+    }
     uint64_t value = 0;
     for (uint32_t index = 0; index < number.size; index++)
         value |= (uint64_t)bytes[number.offset + index] << 8 * index;
@@ -79,6 +84,7 @@ static inline uint64_t hs_number_in(const uint8_t *bytes, struct hs_number numbe
 /* The member of the object at `object`, or 0 if it cannot be read. */
 static inline uint64_t hs_number_at(struct hs_memory *memory, hs_addr object, struct hs_number number)
 {
-    uint64_t value = 0;
-    return hs_read(memory, object + number.offset, &value, number.size) ? value : 0;
+    uint8_t scratch[sizeof(uint64_t)];
+    const uint8_t *bytes = hs_peek(memory, object + number.offset, number.size, scratch);
+    return bytes ? hs_number_in(bytes, (struct hs_number){0, number.size}) : 0;
 }

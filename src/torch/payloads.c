@@ -36,6 +36,7 @@ void hs_torch_scan_payloads(const struct hs_torch *torch, hs_addr address, const
     size_t storage_size = hs_torch_storage_size(torch);
     for (size_t offset = hs_align_up(address, HS_ALLOCATION_ALIGNMENT) - address;
          offset + storage_size <= size; offset += HS_ALLOCATION_ALIGNMENT) {
+        __builtin_prefetch(bytes + offset + HS_SCAN_AHEAD);
         hs_addr word = hs_word(bytes, offset);
         if (HS_LIKELY(word - lowest > highest - lowest) || !is_storage_vtable(torch, word) ||
             !keeps_cpu_data(torch, bytes + offset))

@@ -9,6 +9,8 @@ enum {
     HS_MOST_STORAGE_VTABLES = 4,
     /* Of malloc on every 64-bit system. */
     HS_ALLOCATION_ALIGNMENT = 16,
+    /* Scans prefetch this far ahead, since the processor's own prefetcher stops at each page's end. */
+    HS_SCAN_AHEAD = 2048,
 };
 
 /* A dynamic type. */
@@ -72,6 +74,8 @@ struct hs_torch {
     struct hs_map controls;       /* the control block of each other node that has one */
     uint32_t buffer_type;
     uint32_t last_device_key, last_device;
+    hs_ranges early_runs; /* of nodes that were expanded before their turn */
+    size_t next_run;
     HS_VEC(struct hs_part) parts;
     struct hs_map parts_seen; /* only long and deep ones: enough to bound the work on corrupt memory */
     HS_VEC(struct hs_claim) claims;
@@ -143,6 +147,12 @@ struct hs_error *hs_torch_check_layout(struct hs_torch *torch);
 hs_node hs_torch_node(struct hs_torch *torch, struct hs_class *class, hs_addr object);
 /* Adds to `node` the edges and blocks of the object, and of all that it alone owns. */
 void hs_torch_walk(struct hs_torch *torch, hs_node node, hs_addr object, const struct hs_plan *plan);
+/* Adds an object's blocks, and scans the bytes that its class's plan leaves out. `control` may be 0. */
+void hs_torch_add_object(struct hs_torch *torch, hs_node node, const struct hs_class *class, hs_addr object,
+                         hs_addr control, hs_edge_label label);
+
+/* expand.c */
+
 void hs_torch_expand(void *context, hs_node node);
 
 /* guess.c */

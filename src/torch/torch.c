@@ -172,6 +172,7 @@ void hs_torch_destroy(struct hs_torch *torch)
     hs_map_deinit(&torch->function_types);
     hs_map_deinit(&torch->controls);
     hs_map_deinit(&torch->parts_seen);
+    hs_vec_deinit(&torch->early_runs);
     hs_vec_deinit(&torch->parts);
     hs_vec_deinit(&torch->claims);
     hs_vec_deinit(&torch->large_data);

@@ -12,8 +12,8 @@ enum {
     /* Parts within both limits are too few to be worth remembering. */
     SHALLOW = 2,
     SHORT = 8,
-    MOST_DIMENSIONS = 1 << 16,
     TAG_BITS = 64,
+    CACHE_LINE = 64,
     /* A scan goes from a class into its vectors, and from a std::function into its lambda. */
     GUESS_DEPTH = 1,
 };
@@ -70,9 +70,8 @@ static uint64_t known_size(const struct hs_plan *plan)
     return plan ? plan->shape->size : sizeof(hs_addr);
 }
 
-/* Adds an object's blocks, and scans the bytes that its class's plan leaves out. */
-static void add_object(struct hs_torch *torch, hs_node node, const struct hs_class *class, hs_addr object,
-                       hs_addr control, hs_edge_label label)
+void hs_torch_add_object(struct hs_torch *torch, hs_node node, const struct hs_class *class, hs_addr object,
+                         hs_addr control, hs_edge_label label)
 {
     hs_addr end = object + known_size(class->plan);
     if (!class->is_whole) {
@@ -87,7 +86,7 @@ static void add_object(struct hs_torch *torch, hs_node node, const struct hs_cla
 static void absorb(const struct visit *visit, const struct hs_step *step, const struct hs_class *class,
                    hs_addr object, hs_addr control)
 {
-    add_object(visit->torch, visit->node, class, object, control, label_of(visit, step));
+    hs_torch_add_object(visit->torch, visit->node, class, object, control, label_of(visit, step));
     queue(visit, step, class->plan, object, 1);
 }
 
@@ -274,6 +273,19 @@ static void follow(const struct visit *visit, struct hs_step *step, hs_addr poin
     }
 }
 
+/* Asks for all that an object points to at once, so that the cache misses overlap. */
+static void prefetch_pointees(const struct hs_memory *memory, const struct hs_plan *plan,
+                              const uint8_t *bytes)
+{
+    for (const struct hs_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        hs_addr pointer =
+            step->element && step->element->size <= HS_LARGEST_PLANNED ? hs_word(bytes, step->data) : 0;
+        const uint8_t *pointee = pointer ? hs_memory_loaded(memory, pointer) : NULL;
+        for (uint32_t offset = 0; pointee && offset < step->element->size + CACHE_LINE; offset += CACHE_LINE)
+            __builtin_prefetch(pointee + offset);
+    }
+}
+
 static void walk_part(struct hs_torch *torch, hs_node node, const struct hs_part *part)
 {
     uint8_t scratch[HS_LARGEST_PLANNED];
@@ -285,6 +297,7 @@ static void walk_part(struct hs_torch *torch, hs_node node, const struct hs_part
             warn_unreadable(&visit, visit.address);
             return;
         }
+        prefetch_pointees(torch->memory, plan, visit.bytes);
         for (uint32_t index = 0; index < plan->step_count; index++) {
             struct hs_step *step = &plan->steps[index];
             if (step->kind == HS_STEP_IF_SET)
@@ -304,32 +317,4 @@ void hs_torch_walk(struct hs_torch *torch, hs_node node, hs_addr object, const s
         struct hs_part part = hs_vec_pop(&torch->parts);
         walk_part(torch, node, &part);
     }
-}
-
-static void add_outer_sizes(struct hs_torch *torch, hs_node node, hs_addr tensor)
-{
-    uint64_t dimensions = hs_number_at(torch->memory, tensor, torch->fields.tensor.dimensions);
-    if (dimensions > torch->fields.tensor.inline_dimensions && dimensions < MOST_DIMENSIONS)
-        hs_graph_add_block(torch->graph, node,
-                           hs_number_at(torch->memory, tensor, torch->fields.tensor.sizes),
-                           dimensions * 2 * sizeof(int64_t), HS_BLOCK_TORCH);
-}
-
-void hs_torch_expand(void *context, hs_node node)
-{
-    struct hs_torch *torch = context;
-    const struct hs_class *class = hs_graph_type(torch->graph, node)->plan;
-    if (!class)
-        return;
-    hs_addr object = hs_graph_address(torch->graph, node);
-    const uint64_t *control = class->kind == HS_KIND_NATIVE ? hs_map_find(&torch->controls, node) : NULL;
-    add_object(torch, node, class, object, control ? *control : hs_torch_node_control(torch, class, object),
-               hs_edge(HS_EDGE_MEMBER, 0));
-    hs_torch_walk(torch, node, object, class->plan);
-    if (class->kind == HS_KIND_STORAGE)
-        hs_torch_expand_storage(torch, node, object);
-    if (class->kind == HS_KIND_TENSOR)
-        add_outer_sizes(torch, node, object);
-    if (class->kind == HS_KIND_TENSOR && class->is_opaque_tensor)
-        hs_torch_expand_opaque_tensor(torch, node, object);
 }

@@ -85,7 +85,8 @@ static void claim_bound_classes(struct hs_torch *torch)
     struct bound_class bound = {.torch = torch};
     const struct hs_shape *instance = hs_layout_shape(torch->layout, "pybind11::detail::instance");
     struct hs_field owned;
-    if (!hs_shape_number(instance, "simple_value_holder", &bound.value) || !hs_shape_field(instance, "owned", &owned))
+    if (!hs_shape_number(instance, "simple_value_holder", &bound.value) ||
+        !hs_shape_field(instance, "owned", &owned))
         return;
     bound.flags = (struct hs_number){owned.offset, 1};
     bound.owned_flag = (uint8_t)(1U << owned.bit_offset % CHAR_BIT);
