@@ -1,0 +1,1 @@
+unit_tests_SOURCES += tests/analysis/ledger/test_unclaimed.c

@@ -1,3 +1,4 @@
 unit_tests_SOURCES += \
 	tests/target/test_proc.c \
 	tests/target/test_rtti.c
+unit_tests_SOURCES += tests/target/test_memory_limit.c
