@@ -57,8 +57,13 @@ def test_varying_shapes_and_both_remedies(heapscope, start_job, each_python):
 
 
 def test_activations_that_the_next_step_reuses_are_no_finding(heapscope, start_job, each_python):
-    report = heapscope.attach(start_job(each_python, CONVOLUTIONS, env={"MALLOC_TRIM_THRESHOLD_": str(2**30),
-                                                                       "MALLOC_MMAP_THRESHOLD_": str(2**25)}))
+    report = heapscope.attach(
+        start_job(
+            each_python,
+            CONVOLUTIONS,
+            env={"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)},
+        )
+    )
     assert report["memory"]["parts"]["malloc_free"] > 64 * MIB
     assert not malloc_findings(report)
 

@@ -156,9 +156,12 @@ def test_a_corrupt_heap_is_admitted(heapscope, start_job, one_python):
 
 
 @pytest.mark.parametrize(
-    ("library", "name"), [("jemalloc", "jemalloc"), ("tcmalloc_minimal", "tcmalloc"), ("mimalloc", "mimalloc")]
+    ("library", "name"),
+    [("jemalloc", "jemalloc"), ("tcmalloc_minimal", "tcmalloc"), ("mimalloc", "mimalloc")],
 )
-def test_another_malloc_is_named_and_objects_are_still_counted(heapscope, start_job, one_python, library, name):
+def test_another_malloc_is_named_and_objects_are_still_counted(
+    heapscope, start_job, one_python, library, name
+):
     path = ctypes.util.find_library(library)
     if not path:
         pytest.skip(f"lib{library} is not installed")

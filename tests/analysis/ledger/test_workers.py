@@ -111,7 +111,9 @@ def driver(tmp_path_factory):
         (None, "other", ["GPU-2222"]),
     ],
 )
-def test_gpus_are_numbered_as_the_target_does(heapscope, start_job, one_python, driver, monkeypatch, visible, model, devices):
+def test_gpus_are_numbered_as_the_target_does(
+    heapscope, start_job, one_python, driver, monkeypatch, visible, model, devices
+):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.delenv("CUDA_DEVICE_ORDER", raising=False)
     job = start_job(one_python, "import ctypes, os")
