@@ -232,7 +232,8 @@ def unquote(word: str) -> str:
 
 def split_arguments(text: str) -> tuple[list[str], str]:
     """The options, and the rest as it was typed: a path or an expression keeps its quotes."""
-    options, rest = [], []
+    options: list[str] = []
+    rest: list[str] = []
     words = iter(WORD.findall(text))
     for word in words:
         if word == "--":
@@ -247,7 +248,7 @@ def split_arguments(text: str) -> tuple[list[str], str]:
     return options, unquote(" ".join(rest))
 
 
-class Heapscope(gdb.Command):  # type: ignore[misc]
+class Heapscope(gdb.Command):
     """Name the Python variables that hold a PyTorch process's memory.
     These commands read a live process, a core or a remote process, and never run code in it."""
 
@@ -262,7 +263,7 @@ class Heapscope(gdb.Command):  # type: ignore[misc]
         gdb.execute("help heapscope")
 
 
-class Subcommand(gdb.Command):  # type: ignore[misc]
+class Subcommand(gdb.Command):
     name = ""
     operand = ""
     known_paths: ClassVar[list[str]] = []

@@ -135,7 +135,7 @@ HS_TEST(core, apport_lines_decode_in_pieces_of_any_size)
         for (size_t at = 0; at < strlen(report); at += piece) {
             uint8_t bytes[sizeof(report)];
             size_t size = HS_MIN(piece, strlen(report) - at);
-            memcpy(bytes, report + at, size);
+            memcpy(bytes, report + at, sizeof(report) - at);
             hs_text_append_bytes(&core, bytes, hs_apport_filter(&filter, bytes, size));
         }
         ck_assert_str_eq(hs_text_string(&core), "abcdef");
