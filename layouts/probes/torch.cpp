@@ -1,4 +1,5 @@
 // Compiled against a torch's headers for its DWARF. torch.roots says what is taken from it.
+// clang-format off: not every release's headers compile in any order
 #include <Python.h>
 
 #include <pybind11/pybind11.h>
@@ -11,33 +12,33 @@
 #include <ATen/functorch/BatchedTensorImpl.h>
 #endif
 
-#include <ATen/FunctionalStorageImpl.h>
-#include <ATen/FunctionalTensorWrapper.h>
-#include <ATen/MapAllocator.h>
-#include <ATen/NestedTensorImpl.h>
-#include <ATen/OpaqueTensorImpl.h>
-#include <ATen/SparseCsrTensorImpl.h>
-#include <ATen/SparseTensorImpl.h>
-#include <ATen/quantized/QTensorImpl.h>
-#include <ATen/quantized/Quantizer.h>
 #include <c10/core/TensorImpl.h>
 #include <c10/core/UndefinedTensorImpl.h>
-#include <torch/csrc/autograd/cpp_hook.h>
-#include <torch/csrc/autograd/custom_function.h>
+#include <ATen/OpaqueTensorImpl.h>
+#include <ATen/SparseTensorImpl.h>
+#include <ATen/SparseCsrTensorImpl.h>
+#include <ATen/NestedTensorImpl.h>
+#include <ATen/FunctionalTensorWrapper.h>
+#include <ATen/FunctionalStorageImpl.h>
+#include <ATen/MapAllocator.h>
+#include <ATen/quantized/QTensorImpl.h>
+#include <ATen/quantized/Quantizer.h>
+#include <torch/csrc/autograd/variable.h>
 #include <torch/csrc/autograd/function.h>
+#include <torch/csrc/autograd/saved_variable.h>
+#include <torch/csrc/autograd/custom_function.h>
+#include <torch/csrc/autograd/cpp_hook.h>
+#include <torch/csrc/autograd/python_variable.h>
+#include <torch/csrc/autograd/python_function.h>
+#include <torch/csrc/autograd/python_cpp_function.h>
+#include <torch/csrc/autograd/python_hook.h>
+#include <torch/csrc/autograd/python_saved_variable_hooks.h>
+#include <torch/csrc/autograd/python_anomaly_mode.h>
 #include <torch/csrc/autograd/functions/accumulate_grad.h>
 #include <torch/csrc/autograd/functions/basic_ops.h>
 #include <torch/csrc/autograd/functions/tensor.h>
-#include <torch/csrc/autograd/generated/Functions.h>
-#include <torch/csrc/autograd/python_anomaly_mode.h>
-#include <torch/csrc/autograd/python_cpp_function.h>
-#include <torch/csrc/autograd/python_function.h>
-#include <torch/csrc/autograd/python_hook.h>
-#include <torch/csrc/autograd/python_saved_variable_hooks.h>
-#include <torch/csrc/autograd/python_variable.h>
-#include <torch/csrc/autograd/saved_variable.h>
 #include <torch/csrc/autograd/utils/lambda_post_hook.h>
-#include <torch/csrc/autograd/variable.h>
+#include <torch/csrc/autograd/generated/Functions.h>
 
 // Not in every release.
 #if __has_include(<torch/csrc/autograd/generated/ViewFuncs.h>)

@@ -130,13 +130,15 @@ static struct hs_error *try_cached_version(struct hs_layout_search *search)
     HS_AUTO_TEXT struct hs_text prefix = {0};
     hs_layout_name_append(&prefix, &search->install.identity);
     hs_text_append(&prefix, ".");
+    /* Nightlies and vendors' builds differ under one version. */
+    const char *origin = hs_version_parse(search->install.identity.version).is_release ? "probe" : NEAREST;
     HS_AUTO_VEC hs_strings names = {0};
     hs_cache_list(&search->arena, &names);
     hs_vec_each (name, &names) {
         HS_AUTO_TEXT struct hs_text bytes = {0};
         if (!search->found && hs_starts_with(*name, hs_text_string(&prefix)) &&
             !hs_cache_name_is_for_another_user(*name) && hs_cache_read(*name, &bytes))
-            HS_TRY(hs_search_offer(search, bytes.items, bytes.count, "probe"));
+            HS_TRY(hs_search_offer(search, bytes.items, bytes.count, origin));
     }
     return NULL;
 }

@@ -43,6 +43,14 @@ def need_headers(python):
         pytest.skip(f"{python} has no headers")
 
 
+def share_with_twin(symbols):
+    """Moves the types to a supplementary file, as distributions do."""
+    if not shutil.which("dwz"):
+        pytest.skip("needs dwz")
+    twin = shutil.copy(symbols, symbols.with_name("twin.debug"))
+    subprocess.run(["dwz", "-m", symbols.with_name("common.debug"), symbols, twin], check=True)
+
+
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
@@ -183,7 +191,7 @@ def test_root_compiles_another_users_headers_as_that_user(
     assert set(compiler_users()) == {user, 0}
 
 
-@pytest.mark.parametrize("place", ["inside", "debug link", "debuginfod"])
+@pytest.mark.parametrize("place", ["inside", "debug link", "dwz", "debuginfod"])
 def test_own_debug_symbols_are_found(heapscope, start_job, each_python, cache, tmp_path, monkeypatch, place):
     maps = Path(f"/proc/{start_job(each_python).pid}/maps").read_text()
     library = re.search(r"/\S*/libpython3\.\d+\.so\S*", maps)
@@ -193,6 +201,8 @@ def test_own_debug_symbols_are_found(heapscope, start_job, each_python, cache, t
     shutil.copy(library[0], copy)
     if place != "inside":
         subprocess.run(["objcopy", "--only-keep-debug", copy, symbols], check=True)
+        if place == "dwz":
+            share_with_twin(symbols)
         subprocess.run(["objcopy", "--strip-debug", f"--add-gnu-debuglink={symbols}", copy], check=True)
     if place == "debuginfod":
         notes = subprocess.run(["readelf", "-n", copy], capture_output=True, text=True, check=True).stdout

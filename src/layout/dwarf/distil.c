@@ -1,10 +1,12 @@
 #include "layout/dwarf/distil.h"
 
+#include <elfutils/libdwelf.h>
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "layout/dwarf/shapes.h"
 
@@ -12,7 +14,11 @@ enum {
     MOST_TABLE_BYTES = 4096
 };
 
-typedef HS_VEC(Dwfl *) sessions;
+struct source {
+    Dwfl *session;
+    Dwarf *dwarf;
+};
+typedef HS_VEC(struct source) sources;
 
 void hs_open_files_add(hs_open_files *files, int file)
 {
@@ -52,23 +58,41 @@ static int find_nothing(Dwfl_Module *module, void **user, const char *name, Dwar
 }
 
 /* libdwfl, unlike libdw alone, applies the relocations of an object file that was never linked. */
-static Dwfl_Module *open_module(sessions *open, int file)
+static void open_source(sources *all, int file)
 {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_nothing,
                                              .section_address = dwfl_offline_section_address};
     Dwfl *session = dwfl_begin(&callbacks);
-    if (!session || !hs_vec_push(open, session)) {
-        dwfl_end(session);
-        return NULL;
-    }
-    int copy = fcntl(file, F_DUPFD_CLOEXEC, 0);
-    if (copy < 0)
-        return NULL;
-    Dwfl_Module *module = dwfl_report_elf(session, "", "", copy, 0, false);
+    int copy = session ? fcntl(file, F_DUPFD_CLOEXEC, 0) : -1;
+    Dwfl_Module *module = copy < 0 ? NULL : dwfl_report_elf(session, "", "", copy, 0, false);
     if (!module)
-        close(copy);
-    dwfl_report_end(session, NULL, NULL);
-    return module;
+        hs_close_at(&copy);
+    Dwarf_Addr bias;
+    Dwarf *dwarf = module && dwfl_report_end(session, NULL, NULL) == 0 ? dwfl_module_getdwarf(module, &bias) : NULL;
+    if (!dwarf || !hs_vec_push(all, (struct source){session, dwarf}))
+        dwfl_end(session);
+}
+
+/*
+ * False if `dwarf` refers to a supplement that is not among the sources. It must then be left alone: libdw
+ * would open whatever path it names, outside the target's root.
+ */
+static bool link_supplement(Dwarf *dwarf, const sources *all)
+{
+    const char *path;
+    const void *wanted;
+    ssize_t length = dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &wanted);
+    if (length <= 0)
+        return length == 0;
+    hs_vec_each (source, all) {
+        const void *id;
+        if (dwelf_elf_gnu_build_id(dwarf_getelf(source->dwarf), &id) == length &&
+            memcmp(id, wanted, (size_t)length) == 0 && dwelf_dwarf_gnu_debugaltlink(source->dwarf, &path, &id) == 0) {
+            dwarf_setalt(dwarf, source->dwarf);
+            return true;
+        }
+    }
+    return false;
 }
 
 static void add_table(struct hs_layout *layout, const char *name, const GElf_Sym *symbol, Elf_Scn *section)
@@ -109,14 +133,12 @@ static void add_constants(const struct hs_dwarf_index *index, const struct hs_re
     }
 }
 
-static struct hs_error *add_module(Dwfl_Module *module, const struct hs_recipe *recipe,
+static struct hs_error *add_source(Dwarf *dwarf, const struct hs_recipe *recipe,
                                    const struct hs_progress *progress, struct hs_dwarf_index *index,
                                    struct hs_layout *layout)
 {
-    Dwarf_Addr bias;
-    Dwarf *dwarf = module ? dwfl_module_getdwarf(module, &bias) : NULL;
     GElf_Ehdr header;
-    if (!dwarf || !gelf_getehdr(dwarf_getelf(dwarf), &header))
+    if (!gelf_getehdr(dwarf_getelf(dwarf), &header))
         return NULL;
     if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB)
         return hs_error_new(HS_ERROR_UNSUPPORTED,
@@ -130,18 +152,21 @@ static struct hs_error *add_module(Dwfl_Module *module, const struct hs_recipe *
 static struct hs_error *fill(const hs_open_files *files, const struct hs_recipe *recipe,
                              const struct hs_progress *progress, struct hs_layout *layout)
 {
-    HS_AUTO_VEC sessions open = {0};
+    HS_AUTO_VEC sources all = {0};
+    hs_vec_each (file, files)
+        open_source(&all, *file);
     struct hs_dwarf_index index = {0};
     struct hs_error *error = NULL;
-    for (size_t i = 0; i < files->count && !error; i++)
-        error = add_module(open_module(&open, files->items[i]), recipe, progress, &index, layout);
+    hs_vec_each (source, &all)
+        if (!error && link_supplement(source->dwarf, &all))
+            error = add_source(source->dwarf, recipe, progress, &index, layout);
     if (!error) {
         hs_shapes_distil(&index, recipe, layout);
         add_constants(&index, recipe, layout);
     }
     hs_dwarf_index_deinit(&index);
-    hs_vec_each (session, &open)
-        dwfl_end(*session);
+    hs_vec_each (source, &all)
+        dwfl_end(source->session);
     return error;
 }
 

@@ -150,7 +150,7 @@ static void note_definition(struct scan *scan, Dwarf_Die *die, int tag)
     }
 }
 
-static struct hs_error *add_units(struct hs_dwarf_index *index, Dwarf *dwarf,
+struct hs_error *hs_dwarf_index_add(struct hs_dwarf_index *index, Dwarf *dwarf,
                                   const struct hs_progress *progress)
 {
     Dwarf_Die unit;
@@ -160,15 +160,6 @@ static struct hs_error *add_units(struct hs_dwarf_index *index, Dwarf *dwarf,
             scan_unit(index, &unit, note_definition);
     }
     return NULL;
-}
-
-struct hs_error *hs_dwarf_index_add(struct hs_dwarf_index *index, Dwarf *dwarf,
-                                    const struct hs_progress *progress)
-{
-    HS_TRY(add_units(index, dwarf, progress));
-    /* dwz moves the types that several binaries share to a file of their own. */
-    Dwarf *shared = dwarf_getalt(dwarf);
-    return shared ? add_units(index, shared, progress) : NULL;
 }
 
 void hs_dwarf_index_deinit(struct hs_dwarf_index *index)

@@ -37,12 +37,18 @@ static bool has_dwarf(Elf *elf)
     return false;
 }
 
+static void append_digits(struct hs_text *digits, const uint8_t *bytes, ssize_t length)
+{
+    for (ssize_t i = 0; i < length; i++)
+        hs_text_printf(digits, "%02x", bytes[i]);
+}
+
 static bool has_build_id(Elf *elf, const char *wanted)
 {
-    const void *bytes;
+    const void *bytes = NULL;
+    ssize_t length = dwelf_elf_gnu_build_id(elf, &bytes);
     HS_AUTO_TEXT struct hs_text digits = {0};
-    for (ssize_t i = 0, length = dwelf_elf_gnu_build_id(elf, &bytes); i < length; i++)
-        hs_text_printf(&digits, "%02x", ((const uint8_t *)bytes)[i]);
+    append_digits(&digits, bytes, length);
     return strcmp(hs_text_string(&digits), wanted) == 0;
 }
 
@@ -56,18 +62,23 @@ static bool has_checksum(int file, GElf_Word wanted)
     return sum == wanted;
 }
 
-/* Takes `path` over. A module without a build id is matched by its debug link's checksum. */
-static int open_matching(struct hs_target *target, const struct hs_module *module, char *path,
-                         GElf_Word checksum)
+/* Takes `path` over. Without a build id, a file is matched by its debug link's checksum. */
+static int open_matching(struct hs_target *target, const char *build_id, char *path, GElf_Word checksum)
 {
     int file = path ? hs_target_open_file(target, path) : -1;
     hs_free(path);
     HS_CLEANUP(end_elf) Elf *elf = begin_elf(file);
-    if (has_dwarf(elf) &&
-        (module->build_id ? has_build_id(elf, module->build_id) : has_checksum(file, checksum)))
+    if (has_dwarf(elf) && (build_id ? has_build_id(elf, build_id) : has_checksum(file, checksum)))
         return file;
     hs_close_at(&file);
     return -1;
+}
+
+static int open_by_build_id(struct hs_target *target, const char *id)
+{
+    if (!id || strlen(id) <= 2)
+        return -1;
+    return open_matching(target, id, hs_format(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", id, id + 2), 0);
 }
 
 static int open_linked(struct hs_target *target, const struct hs_module *module, Elf *binary)
@@ -80,7 +91,7 @@ static int open_linked(struct hs_target *target, const struct hs_module *module,
     int folder_length = (int)(hs_base_name(module->path) - module->path);
     int file = -1;
     for (size_t i = 0; link && file < 0 && i < HS_COUNT(places); i++)
-        file = open_matching(target, module,
+        file = open_matching(target, module->build_id,
                              hs_format("%s%.*s%s%s", places[i].before, folder_length, module->path,
                                        places[i].after, hs_base_name(link)),
                              checksum);
@@ -94,10 +105,7 @@ int hs_debug_file_open(struct hs_target *target, const struct hs_module *module)
     const char *id = module->build_id;
     if (has_dwarf(elf) && (!id || has_build_id(elf, id)))
         return binary;
-    int file = -1;
-    if (id && strlen(id) > 2)
-        file =
-            open_matching(target, module, hs_format(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", id, id + 2), 0);
+    int file = open_by_build_id(target, id);
     if (file < 0)
         file = open_linked(target, module, elf);
     hs_close_at(&binary);
@@ -123,10 +131,10 @@ static int tick_download(void *client, long done, long total)
     return is_cancelled;
 }
 
-int hs_debug_file_download(const struct hs_module *module, const struct hs_progress *progress)
+int hs_debug_file_download(const char *build_id, const struct hs_progress *progress)
 {
     const char *servers = getenv("DEBUGINFOD_URLS");
-    void *library = module->build_id && servers && *servers ? dlopen("libdebuginfod.so.1", RTLD_LAZY) : NULL;
+    void *library = build_id && servers && *servers ? dlopen("libdebuginfod.so.1", RTLD_LAZY) : NULL;
     if (!library)
         return -1;
     struct debuginfod calls = {dlsym(library, "debuginfod_begin"),
@@ -137,7 +145,22 @@ int hs_debug_file_download(const struct hs_module *module, const struct hs_progr
         return -1;
     download_progress = progress;
     calls.set_progress(client, tick_download);
-    int file = calls.find(client, (const unsigned char *)module->build_id, 0, NULL);
+    int file = calls.find(client, (const unsigned char *)build_id, 0, NULL);
     calls.end(client);
     return HS_MAX(file, -1);
+}
+
+int hs_debug_file_open_supplement(struct hs_target *target, int file, const struct hs_progress *progress)
+{
+    Dwarf *dwarf = file < 0 ? NULL : dwarf_begin(file, DWARF_C_READ);
+    const char *path = NULL;
+    const void *bytes = NULL;
+    ssize_t length = dwarf ? dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &bytes) : 0;
+    HS_AUTO_TEXT struct hs_text id = {0};
+    append_digits(&id, bytes, length);
+    int found = open_by_build_id(target, id.items);
+    if (found < 0 && id.count && *path == '/')
+        found = open_matching(target, id.items, hs_strdup(path), 0);
+    dwarf_end(dwarf);
+    return found < 0 ? hs_debug_file_download(id.items, progress) : found;
 }

@@ -10,6 +10,13 @@
 #include "layout/find/shipped.h"
 #include "target/modules.h"
 
+static void add_debug_file(struct hs_layout_search *search, hs_open_files *files, int file)
+{
+    int supplement = hs_debug_file_open_supplement(search->target, file, search->progress);
+    hs_open_files_add(files, file);
+    hs_open_files_add(files, supplement);
+}
+
 /* Appends the layout file that `debug_file` and the probe give together. Either may be absent: -1, or no
  * headers. */
 static struct hs_error *make(struct hs_layout_search *search, const struct hs_headers *headers,
@@ -25,11 +32,11 @@ static struct hs_error *make(struct hs_layout_search *search, const struct hs_he
         hs_open_files_add(&files, object);
     }
     if (debug_file >= 0) {
-        hs_open_files_add(&files, fcntl(debug_file, F_DUPFD_CLOEXEC, 0));
+        add_debug_file(search, &files, fcntl(debug_file, F_DUPFD_CLOEXEC, 0));
         for (const char *const *name = install->package->companions; *name; name++) {
             const struct hs_module *module = hs_module_named(search->target, *name);
             if (module && module != search->request->module)
-                hs_open_files_add(&files, hs_debug_file_open(search->target, module));
+                add_debug_file(search, &files, hs_debug_file_open(search->target, module));
         }
     }
     HS_AUTO_LAYOUT struct hs_layout *layout = NULL;
@@ -61,7 +68,7 @@ struct hs_error *hs_search_debug_symbols(struct hs_layout_search *search)
 struct hs_error *hs_search_debuginfod(struct hs_layout_search *search)
 {
     const struct hs_module *module = search->request->module;
-    HS_AUTO_CLOSE int file = module ? hs_debug_file_download(module, search->progress) : -1;
+    HS_AUTO_CLOSE int file = module ? hs_debug_file_download(module->build_id, search->progress) : -1;
     return offer_debug_file(search, file);
 }
 
@@ -75,7 +82,7 @@ static struct hs_error *find_headers(struct hs_layout_search *search, struct hs_
     hs_error_destroy(hs_file_open_regular(
         hs_arena_printf(&search->arena, "%s%s", search->install.root, search->install.binary), &on_disk));
     struct stat loaded, current;
-    if (fstat(opened, &loaded) != 0 || fstat(on_disk, &current) != 0 || loaded.st_ino != current.st_ino)
+    if (fstat(opened, &loaded) != 0 || fstat(on_disk, &current) != 0 || loaded.st_size != current.st_size || loaded.st_mtime != current.st_mtime)
         return hs_error_new(HS_ERROR_NOT_FOUND, "the %s on disk is not the one that was loaded",
                             search->install.package->name);
     return NULL;
