@@ -1,5 +1,55 @@
 libheapscope_a_SOURCES += \
+	src/analysis/analyse.c \
 	src/analysis/analyse.h \
+	src/analysis/growth/growth.c \
+	src/analysis/growth/growth.h \
+	src/analysis/growth/trend.c \
+	src/analysis/growth/trend.h \
+	src/analysis/growth/verdict.c \
+	src/analysis/growth/verdict.h \
+	src/analysis/heap.c \
 	src/analysis/heap.h \
+	src/analysis/holders/holders.c \
+	src/analysis/holders/holders.h \
+	src/analysis/holders/marks.c \
+	src/analysis/holders/marks.h \
+	src/analysis/holders/owners.c \
+	src/analysis/holders/owners.h \
+	src/analysis/holders/paths.c \
+	src/analysis/holders/places.c \
+	src/analysis/holders/places.h \
+	src/analysis/holders/queue.c \
+	src/analysis/holders/queue.h \
+	src/analysis/holders/regions.c \
+	src/analysis/holders/regions.h \
+	src/analysis/holders/rows.c \
+	src/analysis/holders/rows.h \
+	src/analysis/holders/source.c \
+	src/analysis/holders/source.h \
+	src/analysis/holders/splitting.c \
+	src/analysis/holders/splitting.h \
+	src/analysis/holders/steps.c \
+	src/analysis/holders/steps.h \
+	src/analysis/inspect/chains.c \
+	src/analysis/inspect/chains.h \
+	src/analysis/inspect/children.c \
+	src/analysis/inspect/children.h \
+	src/analysis/inspect/contents.c \
+	src/analysis/inspect/contents.h \
+	src/analysis/inspect/inspect.c \
+	src/analysis/inspect/inspect.h \
+	src/analysis/inspect/lookup.c \
+	src/analysis/inspect/lookup.h \
+	src/analysis/inspect/tallies.c \
+	src/analysis/inspect/tallies.h \
+	src/analysis/notes.h \
+	src/analysis/paths.c \
+	src/analysis/paths.h \
+	src/analysis/process.c \
+	src/analysis/process.h \
+	src/analysis/ranks.c \
+	src/analysis/ranks.h \
 	src/analysis/report.c \
-	src/analysis/report.h
+	src/analysis/report.h \
+	src/analysis/weigh.c \
+	src/analysis/weigh.h

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "analysis/report.h"
+#include "base/map.h"
+#include "graph/dominators.h"
 #include "native/numpy.h"
 #include "torch/torch.h"
 
@@ -11,10 +13,61 @@ struct hs_heap {
     struct hs_torch *torch; /* or NULL */
     struct hs_numpy *numpy; /* or NULL */
     struct hs_graph graph;
+    struct hs_referrers referrers;
+    struct hs_dominators dominators;
+    hs_node failure;        /* the exception that a supervisor caught, or HS_NO_NODE */
+    hs_nodes failed_frames; /* its frames, outermost first */
 
-    uint32_t *holder_of; /* for each node, its row in the report's holders; set by hs_holders_find */
+    /* For each node. */
+    uint64_t *host_bytes;
+    uint64_t *retained;  /* host and tensor bytes of all that it dominates */
+    uint32_t *holder_of; /* its row in the report's holders; set by hs_holders_find */
+    struct hs_map payload_bytes;
 };
 
 struct hs_error *hs_heap_create(struct hs_target *target, const struct hs_progress *progress,
                                 struct hs_heap **heap);
 void hs_heap_destroy(struct hs_heap *heap);
+
+static inline enum hs_role hs_heap_role(const struct hs_heap *heap, hs_node node)
+{
+    return hs_graph_type(&heap->graph, node)->role;
+}
+
+static inline enum hs_kind hs_heap_kind(const struct hs_heap *heap, hs_node node)
+{
+    return hs_graph_type(&heap->graph, node)->kind;
+}
+
+static inline bool hs_heap_has_flag(const struct hs_heap *heap, hs_node node, enum hs_type_flags flag)
+{
+    return hs_graph_type(&heap->graph, node)->flags & flag;
+}
+
+static inline bool hs_heap_is_collection(const struct hs_heap *heap, hs_node node)
+{
+    return hs_heap_role(heap, node) == HS_ROLE_SEQUENCE || hs_heap_role(heap, node) == HS_ROLE_MAPPING;
+}
+
+/* Where `edge` leads, or HS_NO_NODE if it is dropped or only context. */
+static inline hs_node hs_heap_content(const struct hs_heap *heap, uint32_t edge)
+{
+    bool is_content = !(heap->graph.edge_labels.items[edge] & (HS_EDGE_DROPPED | HS_EDGE_AMBIENT));
+    return is_content ? heap->graph.edge_targets.items[edge] : HS_NO_NODE;
+}
+
+static inline uint64_t hs_heap_payload(const struct hs_heap *heap, hs_node node)
+{
+    const uint64_t *bytes = hs_map_find(&heap->payload_bytes, node);
+    return bytes ? *bytes : 0;
+}
+
+/* False for anything but a tensor, in Python or in C++. */
+bool hs_heap_tensor_facts(const struct hs_heap *heap, hs_node node, struct hs_tensor_facts *facts);
+/* Whether `node` is a tensor with a grad_fn. */
+bool hs_heap_has_history(const struct hs_heap *heap, hs_node node);
+/* len() and the most that it can be; HS_UNKNOWN where there is none. */
+int64_t hs_heap_length(const struct hs_heap *heap, hs_node node);
+int64_t hs_heap_capacity(const struct hs_heap *heap, hs_node node);
+/* The first node that `node` leads to by an edge of that spelling, or HS_NO_NODE. */
+hs_node hs_heap_follow(const struct hs_heap *heap, hs_node node, enum hs_spelling spelling);

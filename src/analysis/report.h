@@ -69,6 +69,7 @@ struct hs_holder {
     bool has_more_owners;        /* also_held_by was cut */
     const char *root;            /* "module", "frame", "interpreter", "native" or "garbage" */
     const char *location;        /* "train.py:41", or NULL */
+    const char *function;        /* the one at that location, as "train()"; or NULL */
     const char *type;
     int64_t length, capacity; /* items now, and the most that a bounded container takes */
     int64_t tensors;
@@ -190,6 +191,9 @@ struct hs_report {
 /* An empty report whose figures are all unknown, or NULL. */
 struct hs_report *hs_report_create(void);
 void hs_report_destroy(struct hs_report *report);
+void hs_report_destroy_at(struct hs_report **report);
+#define HS_AUTO_REPORT HS_CLEANUP(hs_report_destroy_at)
+void hs_report_add_warning(struct hs_report *report, const char *format, ...) HS_PRINTF(2, 3);
 /* Over all devices. */
 int64_t hs_weight_tensor_bytes(const struct hs_report *report, const struct hs_weight *weight);
 /* Copies the finding and its strings, and keeps the list ordered by the bytes at stake. */

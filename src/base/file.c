@@ -108,6 +108,16 @@ struct hs_error *hs_new_file_init(struct hs_new_file *new_file, const char *path
     return NULL;
 }
 
+struct hs_error *hs_new_file_check(const char *path)
+{
+    /* Opening a pipe just to close it would end its reader. */
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISFIFO(status.st_mode))
+        return NULL;
+    HS_CLEANUP(hs_new_file_deinit) struct hs_new_file new_file;
+    return hs_new_file_init(&new_file, path, S_IRUSR | S_IWUSR);
+}
+
 struct hs_error *hs_new_file_commit(struct hs_new_file *new_file)
 {
     if (!new_file->temporary)

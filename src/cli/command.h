@@ -17,9 +17,15 @@ struct hs_command {
     struct hs_error *(*run)(struct hs_arguments *arguments);
 };
 
-extern const struct hs_command hs_command_gdb_script;
-extern const struct hs_command hs_command_layouts;
+
+extern const struct hs_command hs_command_attach;
+extern const struct hs_command hs_command_core;
+extern const struct hs_command hs_command_dump;
+extern const struct hs_command hs_command_diff;
+extern const struct hs_command hs_command_show;
 extern const struct hs_command hs_command_ps;
+extern const struct hs_command hs_command_layouts;
+extern const struct hs_command hs_command_gdb_script;
 
 /* Fills `arguments` from what follows the command's name in `argv`. */
 struct hs_error *hs_arguments_parse(const struct hs_command *command, int argc, char **argv,

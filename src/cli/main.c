@@ -14,10 +14,17 @@ enum {
 };
 
 static const struct hs_command *const commands[] = {
+    /* clang-format off */
+    &hs_command_attach,
+    &hs_command_core,
+    &hs_command_dump,
+    &hs_command_diff,
+    &hs_command_show,
     &hs_command_ps,
     &hs_command_layouts,
     &hs_command_gdb_script,
     NULL,
+    /* clang-format on */
 };
 
 static void print_help(FILE *stream)

@@ -5,12 +5,15 @@ Between requests it blocks in a read, so its heap stands still.
 
 
 def _serve():
+    import ctypes
     import json
     import linecache
     import os
     import sys
     import traceback
 
+    # PR_SET_PTRACER: under Yama, lets the test runner's other children attach.
+    ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_ulong(os.getppid()), 0, 0, 0)
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     for number, line in enumerate(sys.stdin):

@@ -1,0 +1,275 @@
+#include "analysis/growth/growth.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analysis/growth/trend.h"
+#include "analysis/growth/verdict.h"
+#include "analysis/paths.h"
+
+/* Smaller changes in host memory alone are the interpreter's everyday churn. */
+#define NOISE_BYTES (16 * (int64_t)HS_KIB)
+#define NOTABLE_NATIVE_BYTES (32 * (int64_t)HS_MIB)
+/* A start time is worked out from the clock and the uptime, so it wobbles. */
+#define START_TOLERANCE_SECONDS 2.0
+enum {
+    LOOKS_FOR_A_TREND = 4
+};
+enum figure {
+    TENSOR_BYTES,
+    GRAPH_NODES,
+    HOST_BYTES,
+    TENSORS,
+    ITEMS
+};
+
+struct measuring {
+    struct hs_report *const *looks;
+    size_t count;
+    struct hs_report *report; /* the last look */
+    struct hs_path_totals *totals;
+    int64_t *values; /* scratch: one for each look */
+};
+
+static bool is_same_process(const struct hs_process_row *a, const struct hs_process_row *b)
+{
+    bool started_apart =
+        a->started_at && b->started_at && fabs(a->started_at - b->started_at) > START_TOLERANCE_SECONDS;
+    return a->pid == b->pid && !started_apart && (!a->host || !b->host || strcmp(a->host, b->host) == 0);
+}
+
+/* A core keeps only the start of a command line. */
+static bool is_same_program(const struct hs_process_row *a, const struct hs_process_row *b)
+{
+    size_t length = HS_MIN(strlen(a->command), strlen(b->command));
+    return strcmp(a->python, b->python) == 0 && strncmp(a->command, b->command, length) == 0;
+}
+
+static struct hs_error *check_pair(const struct hs_process_row *older, const struct hs_process_row *newer,
+                                   struct hs_report *report)
+{
+    if (!is_same_process(older, newer)) {
+        if (!is_same_program(older, newer))
+            return hs_error_remedy(
+                hs_error_new(HS_ERROR_UNSUPPORTED,
+                             "these are of different programs: `%s` (pid %lld) and `%s` (pid %lld)",
+                             older->command, (long long)older->pid, newer->command, (long long)newer->pid),
+                "Take two dumps of one process, or report on each with `heapscope core`.");
+        hs_report_add_warning(report,
+                              "These are different processes (pids %lld and %lld), so a difference between "
+                              "them need not be growth.",
+                              (long long)older->pid, (long long)newer->pid);
+    } else if (older->captured_at && newer->captured_at && newer->captured_at < older->captured_at) {
+        return hs_error_remedy(
+            hs_error_new(HS_ERROR_UNSUPPORTED,
+                         "the files are in the wrong order: a newer one comes before an older one"),
+            "Give the oldest first: heapscope diff OLD NEW.");
+    }
+    if (older->missing_bytes)
+        hs_report_add_warning(report, "An earlier look was partial, so what it lacked shows as growth.");
+    return NULL;
+}
+
+static int64_t figure_of(const struct hs_path_total *total, enum figure figure)
+{
+    if (!total)
+        return 0;
+    const int64_t figures[] = {total->tensor_bytes, total->graph_nodes, total->host_bytes, total->tensors,
+                               total->first->length == HS_UNKNOWN ? 0 : total->first->length};
+    return figures[figure];
+}
+
+static struct hs_trend trend_at(const struct measuring *measuring, const char *path, enum figure figure)
+{
+    for (size_t look = 0; look < measuring->count; look++)
+        measuring->values[look] = figure_of(hs_path_total(&measuring->totals[look], path), figure);
+    return hs_trend_of(measuring->values, measuring->count);
+}
+
+static int64_t *device_changes(const struct measuring *measuring, const char *path)
+{
+    struct hs_report *report = measuring->report;
+    int64_t *changes = hs_arena_alloc(&report->arena, report->devices.count, sizeof(*changes));
+    for (size_t device = 0; changes && device < report->devices.count; device++) {
+        for (size_t look = 0; look < measuring->count; look++) {
+            const struct hs_path_totals *totals = &measuring->totals[look];
+            measuring->values[look] =
+                hs_path_device_bytes(totals, hs_path_total(totals, path), report->devices.items[device]);
+        }
+        changes[device] = hs_trend_of(measuring->values, measuring->count).change;
+    }
+    return changes;
+}
+
+/*
+ * A slow step rises through all the looks too, and two looks show no trend at all. So a rise must be of a
+ * kind that a step does not make: more items in a collection, or more of what a finding has already blamed.
+ */
+static bool is_steady(const struct measuring *measuring, const struct hs_holder *holder,
+                      const struct hs_trend *trends)
+{
+    bool rises = trends[TENSOR_BYTES].rises || trends[GRAPH_NODES].rises || trends[HOST_BYTES].rises;
+    bool is_blamed = hs_finding_about(measuring->report, holder->path);
+    bool was_there = hs_path_total(&measuring->totals[(measuring->count - 1) / 2], holder->path);
+    if (!rises || is_blamed)
+        return rises;
+    if (strcmp(holder->root, "garbage") == 0 || !was_there)
+        return false;
+    if (trends[ITEMS].rises)
+        return strcmp(holder->type, "tuple") != 0;
+    return measuring->count >= LOOKS_FOR_A_TREND && !trends[GRAPH_NODES].change &&
+           !trends[GRAPH_NODES].swings && !trends[ITEMS].swings &&
+           hs_path_total(&measuring->totals[0], holder->path) &&
+           (trends[TENSOR_BYTES].rises || !trends[TENSOR_BYTES].swings);
+}
+
+static void copy_names(struct hs_holder *row, struct hs_arena *arena)
+{
+    const char **names[] = {&row->path,     &row->root, &row->location,
+                            &row->function, &row->type, &row->summary};
+    for (size_t index = 0; index < HS_COUNT(names); index++)
+        if (*names[index])
+            *names[index] = hs_arena_string(arena, *names[index]);
+    row->also_held_by.count = 0;
+    row->contents = NULL;
+}
+
+/* False if nothing of note changed. */
+static bool measure_row(const struct measuring *measuring, const struct hs_holder *holder,
+                        struct hs_holder *row)
+{
+    struct hs_trend trends[ITEMS + 1];
+    for (enum figure figure = 0; figure <= ITEMS; figure++)
+        trends[figure] = trend_at(measuring, holder->path, figure);
+    if (!trends[TENSOR_BYTES].change && !trends[GRAPH_NODES].change &&
+        llabs(trends[HOST_BYTES].change) < NOISE_BYTES)
+        return false;
+    *row = *holder;
+    row->weight = (struct hs_weight){device_changes(measuring, holder->path), trends[GRAPH_NODES].change,
+                                     trends[HOST_BYTES].change};
+    row->tensors = trends[TENSORS].change;
+    /* A small collection has no row, so its length then is not known. */
+    bool has_lengths = holder->length != HS_UNKNOWN && hs_path_total(&measuring->totals[0], holder->path);
+    row->length = has_lengths ? trends[ITEMS].change : HS_UNKNOWN;
+    row->is_steady = is_steady(measuring, holder, trends);
+    double seconds = measuring->report->growth->seconds;
+    if (seconds > 0) {
+        row->per_second.tensor_bytes =
+            (double)hs_weight_tensor_bytes(measuring->report, &row->weight) / seconds;
+        row->per_second.graph_nodes = (double)row->weight.graph_nodes / seconds;
+        row->per_second.host_bytes = (double)row->weight.host_bytes / seconds;
+        row->per_second.items = has_lengths ? (double)row->length / seconds : 0;
+    }
+    return true;
+}
+
+static int compare_rows(const void *left, const void *right, void *report)
+{
+    const struct hs_holder *a = left;
+    const struct hs_holder *b = right;
+    int64_t a_bytes = hs_weight_tensor_bytes(report, &a->weight) + a->weight.host_bytes;
+    int64_t b_bytes = hs_weight_tensor_bytes(report, &b->weight) + b->weight.host_bytes;
+    if (a->is_steady != b->is_steady)
+        return HS_ORDER(b->is_steady, a->is_steady);
+    return a_bytes != b_bytes ? HS_ORDER(b_bytes, a_bytes) : strcmp(a->path, b->path);
+}
+
+static void measure_rows(const struct measuring *measuring)
+{
+    struct hs_report *report = measuring->report;
+    const struct hs_path_totals *newest = &measuring->totals[measuring->count - 1];
+    HS_AUTO_VEC HS_VEC(struct hs_holder) rows = {0};
+    struct hs_holder row;
+    hs_vec_each (total, &newest->totals)
+        if (measure_row(measuring, total->first, &row))
+            hs_vec_push(&rows, row);
+    hs_vec_each (total, &measuring->totals[0].totals) {
+        if (!hs_path_total(newest, total->first->path) && measure_row(measuring, total->first, &row)) {
+            copy_names(&row, &report->arena);
+            hs_vec_push(&rows, row);
+        }
+    }
+    if (rows.count)
+        qsort_r(rows.items, rows.count, sizeof(row), compare_rows, report);
+    hs_list_copy(&report->arena, &report->growth->rows, &rows);
+}
+
+/* Of a part of the ledger, or of RSS if `key` is NULL. False if some look could not tell. */
+static bool ledger_trend(const struct measuring *measuring, const char *key, struct hs_trend *trend)
+{
+    for (size_t look = 0; look < measuring->count; look++) {
+        const struct hs_ledger *memory = &measuring->looks[look]->memory;
+        measuring->values[look] = key ? HS_UNKNOWN : memory->rss;
+        hs_vec_each (part, &memory->parts)
+            if (key && strcmp(part->key, key) == 0)
+                measuring->values[look] = part->bytes;
+        if (measuring->values[look] == HS_UNKNOWN)
+            return false;
+    }
+    *trend = hs_trend_of(measuring->values, measuring->count);
+    /* The parts' changes must add up to that of RSS, so these are plain differences. */
+    trend->change = measuring->values[measuring->count - 1] - measuring->values[0];
+    return true;
+}
+
+/* Gives the steady growth of native malloc blocks, or 0. */
+static int64_t measure_ledger(const struct measuring *measuring)
+{
+    struct hs_report *report = measuring->report;
+    struct hs_trend trend;
+    int64_t native_trend = 0;
+    report->growth->rss_change = ledger_trend(measuring, NULL, &trend) ? trend.change : HS_UNKNOWN;
+    hs_list_copy(&report->arena, &report->growth->parts, &report->memory.parts);
+    hs_vec_each (part, &report->growth->parts) {
+        part->groups.count = 0;
+        part->bytes = ledger_trend(measuring, part->key, &trend) ? trend.change : HS_UNKNOWN;
+        if (strcmp(part->key, "malloc_other") == 0 && part->bytes >= NOTABLE_NATIVE_BYTES && trend.rises &&
+            measuring->count > LOOKS_FOR_A_TREND)
+            native_trend = part->bytes;
+    }
+    return native_trend;
+}
+
+static void record_timeline(const struct measuring *measuring)
+{
+    HS_AUTO_VEC HS_VEC(struct hs_sample) samples = {0};
+    for (size_t index = 0; index < measuring->count; index++) {
+        const struct hs_report *look = measuring->looks[index];
+        hs_vec_push(&samples,
+                    (struct hs_sample){look->process.captured_at - measuring->looks[0]->process.captured_at,
+                                       look->memory.rss, hs_weight_tensor_bytes(look, &look->totals),
+                                       look->totals.graph_nodes});
+    }
+    hs_list_copy(&measuring->report->arena, &measuring->report->timeline, &samples);
+}
+
+struct hs_error *hs_growth_measure(struct hs_report *const *looks, size_t count)
+{
+    uint64_t failures = hs_alloc_failures();
+    struct hs_report *report = looks[count - 1];
+    bool is_timed = true;
+    for (size_t look = 0; look + 1 < count; look++) {
+        HS_TRY(check_pair(&looks[look]->process, &looks[look + 1]->process, report));
+        is_timed &=
+            looks[look]->process.captured_at && is_same_process(&looks[look]->process, &report->process);
+    }
+    HS_AUTO_FREE struct hs_path_totals *totals = hs_alloc(count, sizeof(*totals));
+    HS_AUTO_FREE int64_t *values = hs_alloc(count, sizeof(*values));
+    report->growth = hs_arena_alloc(&report->arena, 1, sizeof(*report->growth));
+    if (!totals || !values || !report->growth)
+        return hs_error_no_memory();
+    report->growth->looks = (int64_t)count;
+    report->growth->seconds =
+        is_timed ? fmax(report->process.captured_at - looks[0]->process.captured_at, 0) : 0;
+
+    struct measuring measuring = {looks, count, report, totals, values};
+    for (size_t look = 0; look < count; look++)
+        hs_path_totals_init(&totals[look], looks[look]);
+    measure_rows(&measuring);
+    hs_growth_judge(report, measure_ledger(&measuring));
+    if (report->growth->seconds > 0 && !report->timeline.count)
+        record_timeline(&measuring);
+    for (size_t look = 0; look < count; look++)
+        hs_path_totals_deinit(&totals[look]);
+    return hs_alloc_failures() == failures ? NULL : hs_error_no_memory();
+}

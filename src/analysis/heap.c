@@ -1,0 +1,176 @@
+#include "analysis/heap.h"
+
+#include "analysis/notes.h"
+#include "base/units.h"
+#include "graph/roots.h"
+
+enum {
+    MOST_EXCEPTION_PARTS = 4096
+};
+
+static void add_failed_frame(struct hs_heap *heap, hs_node frame)
+{
+    struct hs_code_place place = {0};
+    if (!hs_python_place(heap->python, frame, &place) || !place.function)
+        return;
+    hs_graph_add_root(&heap->graph, frame, HS_ROOT_FRAME,
+                      hs_arena_printf(&heap->graph.arena, "%s()", place.function));
+    hs_vec_push(&heap->failed_frames, frame);
+}
+
+/* The user knows the failed frames' variables as train().losses, not as part of a traceback. */
+static void root_failed_frames(struct hs_heap *heap)
+{
+    const struct hs_attachment *note = hs_target_attachment(heap->target, HS_NOTE_EXCEPTION);
+    bool is_noted = note && note->size == sizeof(hs_addr);
+    heap->failure = is_noted ? hs_graph_find(&heap->graph, hs_word(note->bytes, 0)) : HS_NO_NODE;
+    HS_CLEANUP(hs_map_deinit) struct hs_map seen = {0};
+    HS_AUTO_VEC hs_nodes queue = {0};
+    if (heap->failure != HS_NO_NODE)
+        hs_vec_push(&queue, heap->failure);
+    for (size_t next = 0; next < queue.count && next < MOST_EXCEPTION_PARTS; next++) {
+        hs_node part = queue.items[next];
+        hs_graph_each_edge (edge, &heap->graph, part) {
+            hs_node child = hs_heap_content(heap, edge);
+            if (child == HS_NO_NODE || hs_map_find(&seen, child) || !hs_map_set(&seen, child, true))
+                continue;
+            if (hs_heap_role(heap, child) == HS_ROLE_EXCEPTION)
+                hs_vec_push(&queue, child);
+            else if (hs_heap_role(heap, child) == HS_ROLE_FRAME)
+                add_failed_frame(heap, child);
+        }
+    }
+}
+
+static struct hs_error *walk(struct hs_heap *heap, const struct hs_progress *progress)
+{
+    HS_TRY(hs_graph_init(&heap->graph));
+    HS_TRY(hs_python_open(heap->target, progress, &heap->python));
+    HS_TRY(hs_torch_open(heap->target, heap->python, progress, &heap->torch));
+    HS_TRY(hs_numpy_open(heap->target, heap->python, &heap->graph, &heap->numpy));
+    if (heap->torch)
+        HS_TRY(hs_torch_begin(heap->torch, &heap->graph));
+    HS_TRY(hs_python_begin(heap->python, &heap->graph));
+    HS_TRY(hs_graph_expand(&heap->graph, progress));
+    if (heap->torch)
+        HS_TRY(hs_torch_finish(heap->torch, progress));
+    root_failed_frames(heap);
+    return NULL;
+}
+
+static struct hs_error *settle(struct hs_heap *heap)
+{
+    struct hs_root_check check;
+    HS_TRY(hs_graph_settle_roots(&heap->graph, &check));
+    if (check.overcounted)
+        hs_warn(
+            &heap->target->warnings,
+            "Objects with more referrers than their reference count allows: %s, such as the %s at 0x%llx. "
+            "They were probably changing during the pause; a holder may be named for one that it has let go.",
+            hs_count_label((int64_t)check.overcounted).text, hs_graph_type(&heap->graph, check.example)->name,
+            (unsigned long long)hs_graph_address(&heap->graph, check.example));
+    HS_TRY(hs_referrers_init(&heap->referrers, &heap->graph));
+    return hs_dominators_init(&heap->dominators, &heap->graph, &heap->referrers);
+}
+
+static struct hs_error *measure(struct hs_heap *heap)
+{
+    size_t count = heap->graph.nodes.count;
+    heap->host_bytes = hs_alloc(count, sizeof(*heap->host_bytes));
+    heap->retained = hs_alloc(count, sizeof(*heap->retained));
+    if (!heap->host_bytes || !heap->retained)
+        return hs_error_no_memory();
+    hs_vec_each (block, &heap->graph.blocks)
+        heap->host_bytes[block->owner] += block->size;
+    hs_vec_each (payload, &heap->graph.payloads) {
+        hs_map_set(&heap->payload_bytes, payload->owner,
+                   hs_heap_payload(heap, payload->owner) + payload->size);
+        heap->retained[payload->owner] += payload->size;
+    }
+    for (size_t index = heap->dominators.count; index-- > 1;) {
+        hs_node node = heap->dominators.order[index];
+        heap->retained[node] += heap->host_bytes[node];
+        heap->retained[heap->dominators.parent[node]] += heap->retained[node];
+    }
+    return NULL;
+}
+
+static struct hs_error *build(struct hs_heap *heap, const struct hs_progress *progress)
+{
+    HS_TRY(walk(heap, progress));
+    HS_TRY(hs_progress_tick(progress, "working out what keeps what"));
+    HS_TRY(settle(heap));
+    return measure(heap);
+}
+
+struct hs_error *hs_heap_create(struct hs_target *target, const struct hs_progress *progress,
+                                struct hs_heap **heap)
+{
+    *heap = hs_alloc(1, sizeof(**heap));
+    if (!*heap)
+        return hs_error_no_memory();
+    (*heap)->target = target;
+    struct hs_error *error = build(*heap, progress);
+    if (error) {
+        hs_heap_destroy(*heap);
+        *heap = NULL;
+    }
+    return error;
+}
+
+void hs_heap_destroy(struct hs_heap *heap)
+{
+    if (!heap)
+        return;
+    hs_map_deinit(&heap->payload_bytes);
+    hs_free(heap->holder_of);
+    hs_free(heap->retained);
+    hs_free(heap->host_bytes);
+    hs_vec_deinit(&heap->failed_frames);
+    hs_dominators_deinit(&heap->dominators);
+    hs_referrers_deinit(&heap->referrers);
+    if (heap->numpy)
+        hs_numpy_destroy(heap->numpy);
+    if (heap->torch)
+        hs_torch_destroy(heap->torch);
+    if (heap->python)
+        hs_python_destroy(heap->python);
+    hs_graph_deinit(&heap->graph);
+    hs_free(heap);
+}
+
+bool hs_heap_tensor_facts(const struct hs_heap *heap, hs_node node, struct hs_tensor_facts *facts)
+{
+    bool may_be_tensor =
+        hs_heap_role(heap, node) == HS_ROLE_TENSOR || hs_heap_kind(heap, node) == HS_KIND_TENSOR;
+    return heap->torch && may_be_tensor && hs_torch_tensor_facts(heap->torch, node, facts);
+}
+
+bool hs_heap_has_history(const struct hs_heap *heap, hs_node node)
+{
+    struct hs_tensor_facts facts;
+    return hs_heap_tensor_facts(heap, node, &facts) && facts.grad_fn != HS_NO_NODE;
+}
+
+int64_t hs_heap_length(const struct hs_heap *heap, hs_node node)
+{
+    if (hs_heap_kind(heap, node) != HS_KIND_OBJECT)
+        return HS_UNKNOWN;
+    return hs_python_length(heap->python, hs_graph_address(&heap->graph, node));
+}
+
+int64_t hs_heap_capacity(const struct hs_heap *heap, hs_node node)
+{
+    if (hs_heap_kind(heap, node) != HS_KIND_OBJECT)
+        return HS_UNKNOWN;
+    return hs_python_capacity(heap->python, hs_graph_address(&heap->graph, node));
+}
+
+hs_node hs_heap_follow(const struct hs_heap *heap, hs_node node, enum hs_spelling spelling)
+{
+    hs_graph_each_edge (edge, &heap->graph, node)
+        if (hs_edge_spelling(heap->graph.edge_labels.items[edge]) == spelling &&
+            hs_heap_content(heap, edge) != HS_NO_NODE)
+            return heap->graph.edge_targets.items[edge];
+    return HS_NO_NODE;
+}

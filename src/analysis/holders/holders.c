@@ -1,0 +1,122 @@
+#include "analysis/holders/holders.h"
+
+#include "analysis/holders/source.h"
+#include "analysis/weigh.h"
+
+enum {
+    MOST_PROMINENT_ROWS = 300
+};
+#define PROMINENT_HOST_BYTES (512 * HS_KIB)
+
+bool hs_holder_is_prominent(const struct hs_holders *holders, size_t row)
+{
+    const struct hs_row *found = &holders->rows.items[row];
+    bool has_weight = found->tensor_bytes || found->graph_nodes;
+    return (row < MOST_PROMINENT_ROWS &&
+            (has_weight || found->host_bytes >= (int64_t)PROMINENT_HOST_BYTES)) ||
+           (has_weight && hs_holder_place(holders, row)->is_users && row < (size_t)MOST_PROMINENT_ROWS * 10);
+}
+
+void hs_holder_describe(const struct hs_heap *heap, hs_node node, struct hs_arena *arena,
+                        struct hs_holder *holder)
+{
+    holder->type =
+        hs_arena_string(arena, node == HS_TOP_NODE ? "various" : hs_graph_type(&heap->graph, node)->name);
+    holder->length = hs_heap_length(heap, node);
+    holder->capacity = hs_heap_capacity(heap, node);
+    holder->summary = "";
+}
+
+void hs_holder_name(const struct hs_heap *heap, const struct hs_places *places, uint32_t place,
+                    struct hs_arena *arena, struct hs_holder *holder)
+{
+    const struct hs_place *found = &places->tree.items[place];
+    holder->path = hs_place_path(heap, places, place, arena);
+    holder->root = hs_root_name(found->root);
+    hs_holder_describe(heap, found->position.node, arena, holder);
+    if (found->edge == HS_NO_EDGE && found->root >= HS_ROOT_NATIVE)
+        holder->length = holder->capacity = HS_UNKNOWN;
+    /* An lru_cache's bound is on the wrapper, not on its dict. */
+    uint32_t owner = hs_place_owner(places, place);
+    hs_node owner_node = owner == HS_NO_PLACE ? HS_TOP_NODE : places->tree.items[owner].position.node;
+    if (hs_heap_role(heap, owner_node) == HS_ROLE_FUNCTION && holder->capacity == HS_UNKNOWN)
+        holder->capacity = hs_heap_capacity(heap, owner_node);
+}
+
+/* To its user, optimizer.state and optimizer.param_groups are both "the optimizer". */
+static uint32_t name_for_other_owner(const struct hs_heap *heap, const struct hs_places *places,
+                                     uint32_t other, uint32_t named)
+{
+    uint32_t owner = hs_place_owner(places, other);
+    bool is_optimizer = owner != HS_NO_PLACE &&
+                        hs_heap_has_flag(heap, places->tree.items[owner].position.node, HS_TYPE_OPTIMIZER);
+    return is_optimizer && !hs_place_is_under(places, named, owner) ? owner : other;
+}
+
+static void name_other_owners(const struct hs_heap *heap, const struct hs_places *places,
+                              const struct hs_row *row, struct hs_arena *arena, struct hs_holder *holder)
+{
+    HS_AUTO_VEC hs_strings paths = {0};
+    for (uint32_t index = 0; index < row->other_count; index++) {
+        const char *path = hs_place_path(
+            heap, places, name_for_other_owner(heap, places, row->others[index], row->place), arena);
+        bool is_new = strcmp(path, holder->path) != 0;
+        hs_vec_each (known, &paths)
+            is_new &= strcmp(*known, path) != 0;
+        if (is_new)
+            hs_vec_push(&paths, path);
+    }
+    hs_list_copy(arena, &holder->also_held_by, &paths);
+    holder->has_more_owners = row->has_more_owners;
+}
+
+static void add_to_totals(struct hs_report *report, const struct hs_group_weight *group)
+{
+    report->python_objects += group->objects;
+    report->tensors += group->tensors;
+    report->totals.graph_nodes += group->weight.graph_nodes;
+    report->totals.host_bytes += group->weight.host_bytes;
+    for (size_t device = 0; group->weight.tensor_bytes && device < report->devices.count; device++)
+        report->totals.tensor_bytes[device] += group->weight.tensor_bytes[device];
+}
+
+struct hs_error *hs_holders_find(struct hs_holders *holders, struct hs_heap *heap, struct hs_report *report)
+{
+    struct hs_arena *arena = &report->arena;
+    *holders = (struct hs_holders){0};
+    HS_TRY(hs_places_init(&holders->places, heap));
+    HS_TRY(hs_rows_build(heap, &holders->places, &holders->rows));
+
+    hs_list_copy(arena, &report->devices, &heap->graph.devices);
+    hs_vec_each (device, &report->devices)
+        *device = hs_arena_string(arena, *device);
+    HS_AUTO_FREE struct hs_group_weight *weights =
+        hs_weigh(heap, heap->holder_of, holders->rows.count, arena);
+    report->holders.items = hs_arena_alloc(arena, holders->rows.count, sizeof(struct hs_holder));
+    report->totals.tensor_bytes = hs_arena_alloc(arena, heap->graph.devices.count, sizeof(int64_t));
+    if (!weights || !report->holders.items || !report->totals.tensor_bytes)
+        return hs_error_no_memory();
+
+    report->python_objects = (int64_t)heap->graph.folded_objects;
+    for (size_t index = 0; index < holders->rows.count; index++) {
+        const struct hs_row *row = &holders->rows.items[index];
+        struct hs_holder *holder = &report->holders.items[report->holders.count++];
+        hs_holder_name(heap, &holders->places, row->place, arena, holder);
+        name_other_owners(heap, &holders->places, row, arena, holder);
+        holder->weight = weights[index].weight;
+        holder->tensors = weights[index].tensors;
+        add_to_totals(report, &weights[index]);
+        if (hs_holder_is_prominent(holders, index)) {
+            struct hs_source_line source = hs_source_of(heap, &holders->places, row->place, arena);
+            holder->location = source.location;
+            holder->function = source.function;
+        }
+    }
+    return NULL;
+}
+
+void hs_holders_deinit(struct hs_holders *holders)
+{
+    hs_places_deinit(&holders->places);
+    hs_vec_deinit(&holders->rows);
+}

@@ -1,0 +1,35 @@
+/*
+ * Holders: the variables that a user would edit, each with what it keeps alive.
+ *
+ *     marks.c      which nodes lead to weight
+ *     places.c     the tree of names; splitting.c says where a path stops, steps.c how it is spelled
+ *     owners.c     which variables reach each node, on the graph that regions.c has shrunk
+ *     rows.c       those sets of owners, merged into rows
+ *     holders.c    the rows as the report has them; source.c finds their lines
+ */
+#pragma once
+
+#include "analysis/holders/rows.h"
+
+struct hs_holders {
+    struct hs_places places;
+    hs_rows rows; /* in step with the report's holders */
+};
+
+/* Fills the report's devices, totals and holders, and heap->holder_of. Call deinit whatever this gives. */
+struct hs_error *hs_holders_find(struct hs_holders *holders, struct hs_heap *heap, struct hs_report *report);
+void hs_holders_deinit(struct hs_holders *holders);
+
+static inline const struct hs_place *hs_holder_place(const struct hs_holders *holders, size_t row)
+{
+    return &holders->places.tree.items[holders->rows.items[row].place];
+}
+
+/* Whether a row is large enough for a summary and a line of source. */
+bool hs_holder_is_prominent(const struct hs_holders *holders, size_t row);
+/* Fills in the path, root, type and length of a holder at `place`. */
+void hs_holder_name(const struct hs_heap *heap, const struct hs_places *places, uint32_t place,
+                    struct hs_arena *arena, struct hs_holder *holder);
+/* Fills in the type and length of a holder that is `node`. */
+void hs_holder_describe(const struct hs_heap *heap, hs_node node, struct hs_arena *arena,
+                        struct hs_holder *holder);

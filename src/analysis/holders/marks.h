@@ -1,0 +1,17 @@
+/* Which nodes are worth a name: those that lead to tensor data, graph nodes or a good deal of host memory. */
+#pragma once
+
+#include "analysis/heap.h"
+
+/* Host memory below this gets no row of its own, and counts under the module or object that it is in. */
+#define HS_NOTABLE_BYTES (64 * HS_KIB)
+
+enum hs_mark {
+    HS_MARK_WEIGHTY = 1 << 0,
+    HS_MARK_ANCHORED =
+        1 << 1, /* a module, its dict or a running frame: it has its own name, whoever refers to it */
+    HS_MARK_SPLIT = 1 << 2, /* a namespace, whose parts are named one by one; set by places.c */
+};
+
+/* One set of marks for each node, or NULL. */
+uint8_t *hs_marks_create(const struct hs_heap *heap);

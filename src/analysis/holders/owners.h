@@ -1,0 +1,33 @@
+/*
+ * Which variables keep each node alive. Dominators alone cannot say: what two variables share belongs to
+ * neither. So each node gets a share: either the set of all variables that reach it, or, for the small things
+ * that no variable worth naming reaches, the namespace that they lie in.
+ */
+#pragma once
+
+#include "analysis/holders/places.h"
+
+/* A set stops growing at this size, so the work is at most this many walks of the regions. */
+enum {
+    HS_MOST_OWNERS = 16
+};
+
+struct hs_owner_set {
+    uint32_t rest;  /* the set without its newest member; set 0 is the empty one */
+    uint32_t place; /* that member */
+    uint8_t size;
+    bool is_through_graph; /* that member reaches it only by way of autograd nodes */
+};
+
+struct hs_owners {
+    /* For each node: a place, below `place_count`, or else `place_count` plus a set. */
+    uint32_t *share_of;
+    uint32_t place_count;
+    HS_VEC(struct hs_owner_set) sets;
+    uint64_t *graph_reach; /* for each place, the graph nodes that it reaches */
+};
+
+/* Call deinit whatever this gives. */
+struct hs_error *hs_owners_init(struct hs_owners *owners, const struct hs_heap *heap,
+                                const struct hs_places *places);
+void hs_owners_deinit(struct hs_owners *owners);

@@ -1,0 +1,313 @@
+#include "analysis/holders/places.h"
+
+#include "analysis/holders/queue.h"
+#include "analysis/holders/splitting.h"
+
+/* What makes a name worse. The cheapest way to a namespace names it. */
+enum {
+    COST_USER_FRAME = 1,
+    COST_INNER_FRAME = 1,
+    COST_USER_MODULE = 2,
+    COST_PRIVATE = 3,
+    COST_STEP = 4,
+    COST_UNNAMED = 12,
+    COST_SUBMODULE = 50,
+    COST_LIBRARY = 100,
+    COST_CONTEXT = 1000,
+};
+enum {
+    DEEPEST = 96,
+    DEEPEST_OF_ONE_TYPE = 2
+};
+/* A buffer this large may be a memory bank that grows, and is worth a row beside its model's. */
+#define LARGE_BUFFER (64 * HS_MIB)
+
+struct growing {
+    const struct hs_heap *heap;
+    struct hs_places *places;
+    struct hs_splitter splitter;
+    struct hs_place_queue queue;
+    struct hs_string_map name_uses; /* how often each frame's name was given out */
+    struct hs_string_map groups;    /* from a group's name to its place, plus one */
+};
+
+static struct hs_place root_place(hs_node node, enum hs_root root, const char *name)
+{
+    return (struct hs_place){.position = hs_position_at(node),
+                             .parent = HS_NO_PLACE,
+                             .edge = HS_NO_EDGE,
+                             .model = HS_NO_PLACE,
+                             .cost = COST_LIBRARY,
+                             .name = name,
+                             .root = root};
+}
+
+static uint32_t add_place(struct hs_places *places, struct hs_place place)
+{
+    return hs_vec_push(&places->tree, place) ? (uint32_t)places->tree.count - 1 : HS_NO_PLACE;
+}
+
+static uint32_t group_place(struct growing *growing, const char *name, struct hs_place place)
+{
+    const uint64_t *known = hs_string_map_find(&growing->groups, name);
+    if (known)
+        return (uint32_t)*known - 1;
+    place.name = hs_arena_string(&growing->places->names, name);
+    uint64_t *slot = hs_string_map_insert(&growing->groups, place.name);
+    uint32_t index = add_place(growing->places, place);
+    if (slot)
+        *slot = (uint32_t)(index + 1);
+    return index;
+}
+
+/* The place for all the small things that one kind of root holds. */
+static uint32_t remainder_place(struct growing *growing, enum hs_root root)
+{
+    HS_AUTO_FREE char *name = hs_format(root == HS_ROOT_FRAME ? "<other %ss>" : "<%s>", hs_root_name(root));
+    return name ? group_place(growing, name, root_place(HS_TOP_NODE, root, NULL)) : HS_NO_PLACE;
+}
+
+static void add_head(struct hs_places *places, uint32_t place, hs_node node)
+{
+    if (place != HS_NO_PLACE)
+        hs_vec_push(&places->heads, (struct hs_head){place, node});
+}
+
+static const char *nameless_path(struct growing *growing, enum hs_root root, hs_node node,
+                                 struct hs_text *text)
+{
+    const struct hs_type *type = hs_graph_type(&growing->heap->graph, node);
+    hs_text_printf(text, "<%s %s>", hs_root_name(root),
+                   type->kind == HS_KIND_AUTOGRAD ? "autograd graph" : type->name);
+    return hs_text_string(text);
+}
+
+/* Roots that have no name share one place for each type. */
+static void add_nameless_root(struct growing *growing, enum hs_root root, hs_node node)
+{
+    HS_AUTO_TEXT struct hs_text name = {0};
+    struct hs_place place = root_place(node, root, NULL);
+    place.parent = remainder_place(growing, root);
+    add_head(growing->places, group_place(growing, nameless_path(growing, root, node, &name), place), node);
+}
+
+static void queue_named_root(struct growing *growing, const struct hs_root_entry *entry, bool *is_inner)
+{
+    struct hs_place place = root_place(entry->node, entry->root, entry->name);
+    struct hs_code_place code = {0};
+    bool is_main = strcmp(entry->name, "__main__") == 0;
+    place.is_users = is_main || (hs_python_place(growing->heap->python, entry->node, &code) &&
+                                 hs_is_users_file(code.file));
+    if (entry->root == HS_ROOT_FRAME) {
+        place.cost = place.is_users ? COST_USER_FRAME + *is_inner * COST_INNER_FRAME : COST_LIBRARY;
+        *is_inner |= place.is_users && code.function && strcmp(code.function, "<module>") != 0;
+        place.parent = remainder_place(growing, HS_ROOT_FRAME);
+    } else if (place.is_users) {
+        place.cost = is_main ? 0 : COST_USER_MODULE;
+    }
+    hs_place_queue_push(&growing->queue, place);
+}
+
+static void queue_roots(struct growing *growing)
+{
+    bool is_inner = false;
+    hs_vec_each (entry, &growing->heap->graph.roots) {
+        bool is_weighty = growing->places->marks[entry->node] & HS_MARK_WEIGHTY;
+        if (entry->root <= HS_ROOT_FRAME && entry->name) {
+            queue_named_root(growing, entry, &is_inner);
+        } else if (entry->root == HS_ROOT_INTERPRETER && !is_weighty) {
+            add_head(growing->places, remainder_place(growing, entry->root), entry->node);
+        } else if (entry->root != HS_ROOT_GARBAGE && is_weighty) {
+            struct hs_place place = root_place(entry->node, entry->root, entry->name);
+            place.parent = remainder_place(growing, entry->root);
+            hs_place_queue_push(&growing->queue, place);
+        } else {
+            add_nameless_root(growing, entry->root, entry->node);
+        }
+    }
+}
+
+static uint32_t step_cost(const struct hs_heap *heap, const struct hs_place *from, const struct hs_place *to)
+{
+    if (heap->graph.edge_labels.items[to->edge] & HS_EDGE_AMBIENT)
+        return to->position.office == HS_OFFICE_GLOBALS && from->is_users ? COST_STEP : COST_CONTEXT;
+    if (to->position.office != HS_OFFICE_VALUE || from->position.office == HS_OFFICE_SUBMODULES)
+        return 0;
+    HS_AUTO_TEXT struct hs_text step = {0};
+    hs_step_spell(heap, from->position, to->edge, &step);
+    const char *spelling = hs_text_string(&step);
+    uint32_t cost = *spelling ? COST_STEP : 0;
+    if (hs_starts_with(spelling, ".<") && hs_ends_with(spelling, ">"))
+        cost = COST_UNNAMED;
+    if (hs_starts_with(spelling, "._") || strcmp(spelling, ".self") == 0)
+        cost += COST_PRIVATE;
+    if (hs_heap_has_flag(heap, to->position.node, HS_TYPE_MODEL) && hs_is_submodule(heap, to->position.node))
+        cost += COST_SUBMODULE;
+    return cost;
+}
+
+static bool is_worth_following(const struct growing *growing, const struct hs_place *from, uint32_t edge)
+{
+    const struct hs_heap *heap = growing->heap;
+    hs_edge_label label = heap->graph.edge_labels.items[edge];
+    hs_node child = heap->graph.edge_targets.items[edge];
+    uint8_t marks = growing->places->marks[child];
+    if (label & HS_EDGE_DROPPED || marks & HS_MARK_SPLIT)
+        return false;
+    if (marks & HS_MARK_ANCHORED)
+        return from->edge == HS_NO_EDGE && from->root == HS_ROOT_MODULE &&
+               hs_edge_spelling(label) == HS_EDGE_ATTRIBUTES;
+    enum hs_role role = hs_heap_role(heap, child);
+    return marks & HS_MARK_WEIGHTY &&
+           (!(label & HS_EDGE_AMBIENT) || role == HS_ROLE_CLASS || role == HS_ROLE_MAPPING);
+}
+
+static bool stays_in_model(const struct hs_heap *heap, const struct hs_place *from, struct hs_position to)
+{
+    if (from->position.office != HS_OFFICE_MODEL_TENSORS)
+        return to.office != HS_OFFICE_VALUE || from->position.office == HS_OFFICE_SUBMODULES;
+    struct hs_tensor_facts facts;
+    if (!hs_heap_tensor_facts(heap, to.node, &facts) ||
+        strcmp(hs_graph_type(&heap->graph, to.node)->name, "Tensor") != 0)
+        return true;
+    return facts.grad_fn == HS_NO_NODE && (facts.requires_grad || facts.viewed_bytes < LARGE_BUFFER);
+}
+
+static void queue_children(struct growing *growing, uint32_t index)
+{
+    const struct hs_heap *heap = growing->heap;
+    const struct hs_place *from = &growing->places->tree.items[index];
+    hs_graph_each_edge (edge, &heap->graph, from->position.node) {
+        if (!is_worth_following(growing, from, edge))
+            continue;
+        struct hs_place to = {.position = hs_step_take(heap, from->position, edge),
+                              .parent = index,
+                              .edge = edge,
+                              .root = from->root,
+                              .depth = from->depth + 1,
+                              .is_users = from->is_users};
+        uint32_t cost = step_cost(heap, from, &to);
+        to.cost = from->cost + cost;
+        to.is_unnamed = from->is_unnamed || cost == COST_UNNAMED;
+        to.model =
+            from->model != HS_NO_PLACE && stays_in_model(heap, from, to.position) ? from->model : HS_NO_PLACE;
+        hs_place_queue_push(&growing->queue, to);
+    }
+}
+
+/* Two frames of one function become train() and train()#2. */
+static const char *unique_name(struct growing *growing, const char *name)
+{
+    name = hs_arena_string(&growing->places->names, name);
+    uint64_t *uses = hs_string_map_insert(&growing->name_uses, name);
+    return uses && ++*uses > 1
+               ? hs_arena_printf(&growing->places->names, "%s#%llu", name, (unsigned long long)*uses)
+               : name;
+}
+
+/* A generator that a running frame drives is known by its function, like a frame. */
+static bool is_driven_generator(const struct growing *growing, const struct hs_place *place)
+{
+    if (place->edge == HS_NO_EDGE || hs_heap_role(growing->heap, place->position.node) != HS_ROLE_GENERATOR)
+        return false;
+    const struct hs_place *parent = &growing->places->tree.items[place->parent];
+    return place->is_unnamed || (place->root == HS_ROOT_FRAME &&
+                                 growing->places->marks[parent->position.owner] & HS_MARK_ANCHORED);
+}
+
+static void name_namespace(struct growing *growing, struct hs_place *place)
+{
+    hs_node node = place->position.node;
+    HS_AUTO_TEXT struct hs_text name = {0};
+    struct hs_code_place code = {0};
+    if (place->position.office == HS_OFFICE_GLOBALS) {
+        place->name = unique_name(growing, "globals()");
+    } else if (is_driven_generator(growing, place) && hs_python_place(growing->heap->python, node, &code) &&
+               code.function) {
+        hs_text_printf(&name, "%s()", code.function);
+        place->name = unique_name(growing, hs_text_string(&name));
+        place->root = HS_ROOT_FRAME;
+        place->is_unnamed = false;
+        place->is_users |= hs_is_users_file(code.file);
+    } else if (place->edge == HS_NO_EDGE && place->root != HS_ROOT_MODULE &&
+               growing->places->marks[node] & HS_MARK_WEIGHTY) {
+        place->name = unique_name(growing, place->name ? place->name
+                                                       : nameless_path(growing, place->root, node, &name));
+    }
+}
+
+/* A linked list, or a chain of wrappers, is one holder, however its links look one by one. */
+static bool is_recursive(const struct growing *growing, const struct hs_place *place)
+{
+    const struct hs_graph *graph = &growing->heap->graph;
+    const struct hs_place *tree = growing->places->tree.items;
+    if (place->position.office != HS_OFFICE_VALUE || place->model != HS_NO_PLACE)
+        return place->depth > DEEPEST && place->position.office == HS_OFFICE_VALUE;
+    uint32_t alike = 0;
+    for (uint32_t above = place->parent; above != HS_NO_PLACE; above = tree[above].parent)
+        alike += tree[above].position.office == HS_OFFICE_VALUE &&
+                 graph->nodes.items[tree[above].position.node].type ==
+                     graph->nodes.items[place->position.node].type;
+    return alike > DEEPEST_OF_ONE_TYPE || place->depth > DEEPEST;
+}
+
+static void settle_place(struct growing *growing, struct hs_place place)
+{
+    struct hs_places *places = growing->places;
+    hs_node node = place.position.node;
+    if (places->marks[node] & HS_MARK_SPLIT)
+        return;
+    place.is_split = !is_recursive(growing, &place) && hs_should_split(&growing->splitter, place.position);
+    if (!place.is_split) {
+        if (place.edge == HS_NO_EDGE && !place.name)
+            add_nameless_root(growing, place.root, node);
+        else
+            add_head(places, place.model != HS_NO_PLACE ? place.model : add_place(places, place), node);
+        return;
+    }
+    name_namespace(growing, &place);
+    if (place.model == HS_NO_PLACE && hs_heap_has_flag(growing->heap, node, HS_TYPE_MODEL))
+        place.model = (uint32_t)places->tree.count;
+    uint32_t index = add_place(places, place);
+    if (index == HS_NO_PLACE || !hs_map_set(&places->place_of_split, node, index))
+        return;
+    places->marks[node] |= HS_MARK_SPLIT;
+    queue_children(growing, index);
+}
+
+struct hs_error *hs_places_init(struct hs_places *places, const struct hs_heap *heap)
+{
+    uint64_t failures = hs_alloc_failures();
+    *places = (struct hs_places){.marks = hs_marks_create(heap)};
+    if (!places->marks)
+        return hs_error_no_memory();
+    struct growing growing = {.heap = heap, .places = places};
+    HS_TRY(hs_splitter_init(&growing.splitter, heap, places->marks));
+    remainder_place(&growing, HS_ROOT_INTERPRETER);
+    queue_roots(&growing);
+    for (struct hs_place place; hs_place_queue_pop(&growing.queue, &place);)
+        settle_place(&growing, place);
+
+    /* A worse way to an object may have split it after a better one stopped there. */
+    size_t kept = 0;
+    hs_vec_each (head, &places->heads)
+        if (!(places->marks[head->node] & HS_MARK_SPLIT))
+            places->heads.items[kept++] = *head;
+    places->heads.count = kept;
+
+    hs_string_map_deinit(&growing.groups);
+    hs_string_map_deinit(&growing.name_uses);
+    hs_vec_deinit(&growing.queue.heap);
+    hs_splitter_deinit(&growing.splitter);
+    return hs_alloc_failures() == failures ? NULL : hs_error_no_memory();
+}
+
+void hs_places_deinit(struct hs_places *places)
+{
+    hs_vec_deinit(&places->tree);
+    hs_vec_deinit(&places->heads);
+    hs_map_deinit(&places->place_of_split);
+    hs_free(places->marks);
+    hs_arena_deinit(&places->names);
+    *places = (struct hs_places){0};
+}

@@ -1,0 +1,135 @@
+#include "analysis/holders/source.h"
+
+enum {
+    MOST_FUNCTIONS = 400,
+    MOST_CLASSES = 4
+};
+
+struct search {
+    const struct hs_heap *heap;
+    const char *name;
+    uint32_t functions_seen;
+    int score, line;
+    hs_node code;
+};
+
+static bool is_running_code(const struct hs_heap *heap, hs_node node)
+{
+    return hs_heap_role(heap, node) == HS_ROLE_FRAME || hs_heap_role(heap, node) == HS_ROLE_GENERATOR;
+}
+
+static void consider(struct search *search, hs_node node)
+{
+    struct hs_code_place place = {0};
+    bool changes = false;
+    if (++search->functions_seen > MOST_FUNCTIONS || !hs_python_place(search->heap->python, node, &place))
+        return;
+    int line = hs_python_line_changing(search->heap->python, node, search->name, &changes);
+    bool is_set_up = !place.function || hs_ends_with(place.function, "__init__") ||
+                     hs_ends_with(place.function, "<module>") || hs_ends_with(place.function, "reset");
+    int score = !line ? 0 : 1 + 2 * changes + (changes && !is_set_up) + 4 * hs_is_users_file(place.file);
+    if (score > search->score) {
+        search->score = score;
+        search->line = line;
+        search->code = node;
+    }
+}
+
+/* The functions that a class or a module defines. */
+static void consider_functions_of(struct search *search, hs_node owner)
+{
+    const struct hs_heap *heap = search->heap;
+    hs_node dict = hs_heap_follow(heap, owner, HS_EDGE_ATTRIBUTES);
+    if (dict == HS_NO_NODE)
+        return;
+    hs_graph_each_edge (edge, &heap->graph, dict) {
+        hs_node child = hs_heap_content(heap, edge);
+        if (child != HS_NO_NODE && hs_heap_role(heap, child) == HS_ROLE_FUNCTION)
+            consider(search, child);
+    }
+}
+
+static hs_node class_above(const struct hs_heap *heap, hs_node node)
+{
+    hs_graph_each_edge (edge, &heap->graph, node) {
+        hs_node child = heap->graph.edge_targets.items[edge];
+        if (heap->graph.edge_labels.items[edge] & HS_EDGE_AMBIENT &&
+            hs_heap_role(heap, child) == HS_ROLE_CLASS && !hs_heap_has_flag(heap, child, HS_TYPE_BUILTIN))
+            return child;
+    }
+    return HS_NO_NODE;
+}
+
+static void consider_running_code(struct search *search, const struct hs_places *places, hs_node globals)
+{
+    const struct hs_graph *graph = &search->heap->graph;
+    hs_vec_each (place, &places->tree) {
+        hs_node node = place->position.node;
+        if (place->is_users && place->is_split && is_running_code(search->heap, node) &&
+            (globals == HS_NO_NODE || hs_graph_edge_between(graph, node, globals) != HS_NO_EDGE))
+            consider(search, node);
+    }
+}
+
+/* Looks in the code that can see the variables of `owner`. */
+static void consider_code_of(struct search *search, const struct hs_places *places, hs_node owner,
+                             hs_node holder)
+{
+    const struct hs_heap *heap = search->heap;
+    enum hs_role role = hs_heap_role(heap, owner);
+    if (role == HS_ROLE_MODULE ||
+        (holder != owner && is_running_code(heap, owner) && hs_heap_is_collection(heap, holder))) {
+        consider_running_code(search, places, holder);
+        consider_functions_of(search, owner);
+    } else if (role == HS_ROLE_FUNCTION || is_running_code(heap, owner)) {
+        consider(search, owner);
+    } else {
+        hs_node class = role == HS_ROLE_CLASS ? owner : class_above(heap, owner);
+        for (int depth = 0; class != HS_NO_NODE && depth < MOST_CLASSES;
+             depth++, class = class_above(heap, class))
+            consider_functions_of(search, class);
+        consider_running_code(search, places, HS_NO_NODE);
+    }
+}
+
+/* The last variable or attribute on the path: for history['loss'], that is history. */
+static uint32_t last_named_place(const struct hs_heap *heap, const struct hs_places *places, uint32_t index,
+                                 struct hs_text *name)
+{
+    const struct hs_place *tree = places->tree.items;
+    for (; !tree[index].name; index = tree[index].parent) {
+        enum hs_spelling spelling = hs_edge_spelling(heap->graph.edge_labels.items[tree[index].edge]);
+        bool is_key = spelling == HS_EDGE_ITEM && tree[tree[index].parent].position.office == HS_OFFICE_VALUE;
+        if (!is_key && spelling != HS_EDGE_FIELD && tree[index].position.office == HS_OFFICE_VALUE &&
+            hs_step_name(heap, tree[index].edge, name))
+            break;
+    }
+    return index;
+}
+
+struct hs_source_line hs_source_of(const struct hs_heap *heap, const struct hs_places *places, uint32_t place,
+                                   struct hs_arena *arena)
+{
+    const struct hs_place *tree = places->tree.items;
+    HS_AUTO_TEXT struct hs_text name = {0};
+    place = last_named_place(heap, places, place, &name);
+    struct search search = {.heap = heap, .name = hs_text_string(&name), .code = tree[place].position.node};
+    if (!tree[place].name) {
+        struct hs_position holder = tree[tree[place].parent].position;
+        if (hs_heap_role(heap, holder.node) == HS_ROLE_CELL)
+            holder.node = holder.owner;
+        consider_code_of(&search, places, holder.owner, holder.node);
+    }
+
+    struct hs_code_place code = {0};
+    if (hs_heap_role(heap, search.code) == HS_ROLE_MODULE ||
+        hs_heap_kind(heap, search.code) == HS_KIND_SYNTHETIC ||
+        !hs_python_place(heap->python, search.code, &code) || !code.file || !(search.line || code.line))
+        return (struct hs_source_line){.code = HS_NO_NODE};
+    bool has_function = code.function && strcmp(code.function, "<module>") != 0;
+    return (struct hs_source_line){
+        .location =
+            hs_arena_printf(arena, "%s:%d", hs_base_name(code.file), search.line ? search.line : code.line),
+        .function = has_function ? hs_arena_printf(arena, "%s()", code.function) : NULL,
+        .code = search.code};
+}

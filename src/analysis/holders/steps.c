@@ -1,0 +1,116 @@
+#include "analysis/holders/steps.h"
+
+#include <ctype.h>
+
+enum {
+    LONGEST_NAME = 80
+};
+
+bool hs_step_name(const struct hs_heap *heap, uint32_t edge, struct hs_text *name)
+{
+    hs_edge_label label = heap->graph.edge_labels.items[edge];
+    switch (hs_edge_spelling(label)) {
+    case HS_EDGE_FIELD:
+        hs_text_append(name, hs_edge_field_name(label));
+        return true;
+    case HS_EDGE_ATTRIBUTE:
+    case HS_EDGE_CLOSURE:
+    case HS_EDGE_ITEM:
+        return hs_python_append_str(heap->python, hs_edge_value(label), LONGEST_NAME, name);
+    default:
+        return false;
+    }
+}
+
+bool hs_step_is_named(const struct hs_heap *heap, uint32_t edge, const char *name)
+{
+    HS_AUTO_TEXT struct hs_text found = {0};
+    return hs_step_name(heap, edge, &found) && strcmp(hs_text_string(&found), name) == 0;
+}
+
+static enum hs_office office_after(const struct hs_heap *heap, struct hs_position from, uint32_t edge)
+{
+    hs_edge_label label = heap->graph.edge_labels.items[edge];
+    if (hs_edge_spelling(label) == HS_EDGE_ATTRIBUTES)
+        return HS_OFFICE_ATTRIBUTES;
+    if (hs_heap_role(heap, heap->graph.edge_targets.items[edge]) != HS_ROLE_MAPPING)
+        return HS_OFFICE_VALUE;
+    if (label & HS_EDGE_AMBIENT)
+        return HS_OFFICE_GLOBALS;
+    if (!hs_heap_has_flag(heap, from.owner, HS_TYPE_MODEL) || from.office > HS_OFFICE_ATTRIBUTES)
+        return HS_OFFICE_VALUE;
+    if (hs_step_is_named(heap, edge, "_modules"))
+        return HS_OFFICE_SUBMODULES;
+    if (hs_step_is_named(heap, edge, "_parameters") || hs_step_is_named(heap, edge, "_buffers"))
+        return HS_OFFICE_MODEL_TENSORS;
+    return HS_OFFICE_VALUE;
+}
+
+struct hs_position hs_step_take(const struct hs_heap *heap, struct hs_position from, uint32_t edge)
+{
+    hs_node node = heap->graph.edge_targets.items[edge];
+    enum hs_office office = office_after(heap, from, edge);
+    bool is_part = office != HS_OFFICE_VALUE || hs_heap_role(heap, node) == HS_ROLE_CELL;
+    return (struct hs_position){.node = node, .owner = is_part ? from.owner : node, .office = office};
+}
+
+static bool is_identifier(const char *name)
+{
+    for (const char *next = name; *next; next++)
+        if (!isalnum((unsigned char)*next) && *next != '_' && isascii(*next))
+            return false;
+    return *name && !isdigit((unsigned char)*name);
+}
+
+static void spell_item(const struct hs_heap *heap, struct hs_position from, uint32_t edge,
+                       struct hs_text *path)
+{
+    HS_AUTO_TEXT struct hs_text text = {0};
+    if (from.office != HS_OFFICE_VALUE && from.office != HS_OFFICE_GLOBALS &&
+        hs_step_name(heap, edge, &text)) {
+        const char *name = hs_text_string(&text);
+        if (is_identifier(name)) {
+            hs_text_printf(path, ".%s", name);
+            return;
+        }
+        if (from.office != HS_OFFICE_ATTRIBUTES && *name && !name[strspn(name, "0123456789")]) {
+            hs_text_printf(path, "[%s]", name);
+            return;
+        }
+    }
+    if (from.office == HS_OFFICE_ATTRIBUTES)
+        hs_text_append(path, ".__dict__");
+    hs_text_append(path, "[");
+    hs_python_append_key(heap->python, hs_edge_value(heap->graph.edge_labels.items[edge]), path);
+    hs_text_append(path, "]");
+}
+
+/* Whether an edge with no name of its own still deserves a mention: a frame's stack slot does, a cell does
+ * not. */
+static bool is_unnamed_slot(const struct hs_heap *heap, struct hs_position from, hs_node to)
+{
+    enum hs_role role = hs_heap_role(heap, from.node);
+    return role != HS_ROLE_CELL && role != HS_ROLE_TENSOR && hs_heap_kind(heap, to) == HS_KIND_OBJECT &&
+           hs_heap_kind(heap, from.node) <= HS_KIND_FRAME && hs_heap_role(heap, to) != HS_ROLE_FRAME;
+}
+
+void hs_step_spell(const struct hs_heap *heap, struct hs_position from, uint32_t edge, struct hs_text *path)
+{
+    struct hs_position to = hs_step_take(heap, from, edge);
+    hs_edge_label label = heap->graph.edge_labels.items[edge];
+    enum hs_spelling spelling = hs_edge_spelling(label);
+    if (to.office != HS_OFFICE_VALUE && to.office != HS_OFFICE_GLOBALS)
+        return;
+    if (spelling == HS_EDGE_INDEX) {
+        hs_text_printf(path, "[%llu]", (unsigned long long)hs_edge_value(label));
+    } else if (spelling == HS_EDGE_ITEM) {
+        spell_item(heap, from, edge, path);
+    } else if (spelling == HS_EDGE_MEMBER || spelling == HS_EDGE_HIDDEN) {
+        if (spelling == HS_EDGE_MEMBER || is_unnamed_slot(heap, from, to.node))
+            hs_text_printf(path, ".<%s>", hs_graph_type(&heap->graph, to.node)->name);
+    } else {
+        hs_text_append(path, spelling == HS_EDGE_CLOSURE ? ".<closure>." : ".");
+        if (!hs_step_name(heap, edge, path))
+            hs_text_append(path, "?");
+    }
+}

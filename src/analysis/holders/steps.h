@@ -1,0 +1,36 @@
+/*
+ * One step along an edge, as Python would spell it.
+ *
+ * The spelling depends on the way taken: a dict's key is ['x'] in general, but .x in an object's __dict__,
+ * and nothing at all for a model's _modules, whose own keys are then .layer1 or [0].
+ */
+#pragma once
+
+#include "analysis/heap.h"
+
+/* What a node is to the object that it was reached from. */
+enum hs_office {
+    HS_OFFICE_VALUE,
+    HS_OFFICE_ATTRIBUTES,    /* its __dict__ */
+    HS_OFFICE_SUBMODULES,    /* a model's _modules */
+    HS_OFFICE_MODEL_TENSORS, /* a model's _parameters or _buffers */
+    HS_OFFICE_GLOBALS,       /* a frame's globals that are no module's, as under runpy or exec */
+};
+
+struct hs_position {
+    hs_node node;
+    hs_node owner; /* the object whose part `node` is; `node` itself for a plain value */
+    enum hs_office office;
+};
+
+static inline struct hs_position hs_position_at(hs_node node)
+{
+    return (struct hs_position){.node = node, .owner = node};
+}
+
+struct hs_position hs_step_take(const struct hs_heap *heap, struct hs_position from, uint32_t edge);
+/* Appends ".name", "['key']", "[3]", ".<list_iterator>", or nothing. */
+void hs_step_spell(const struct hs_heap *heap, struct hs_position from, uint32_t edge, struct hs_text *path);
+/* Appends the bare name of an attribute, a variable or a string key. False if the edge has none. */
+bool hs_step_name(const struct hs_heap *heap, uint32_t edge, struct hs_text *name);
+bool hs_step_is_named(const struct hs_heap *heap, uint32_t edge, const char *name);

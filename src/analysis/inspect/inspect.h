@@ -1,0 +1,10 @@
+/* The answers of `show` and `why`. Both fill report->inspection; the report's holders are complete by then.
+ */
+#pragma once
+
+#include "analysis/holders/holders.h"
+
+struct hs_error *hs_inspect_path(const struct hs_heap *heap, const struct hs_holders *holders,
+                                 const char *path, struct hs_report *report);
+struct hs_error *hs_inspect_address(const struct hs_heap *heap, const struct hs_holders *holders,
+                                    hs_addr address, struct hs_report *report);

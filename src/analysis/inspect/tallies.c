@@ -1,0 +1,162 @@
+#include "analysis/inspect/tallies.h"
+
+#include "analysis/weigh.h"
+#include "base/hash.h"
+
+enum {
+    MOST_ENTRIES = 12
+};
+enum list {
+    TYPES,
+    TENSORS,
+    GRAPH_NODES,
+    SAVED
+};
+
+struct entry {
+    uint32_t group;
+    enum list list;
+    hs_node example;
+    uint32_t edge; /* for a saved tensor */
+    int64_t count, bytes;
+};
+
+struct tallying {
+    const struct hs_heap *heap;
+    const uint32_t *group_of;
+    HS_VEC(struct entry) entries;
+    struct hs_map positions; /* from a hash of group, list and sort to an entry, plus one */
+    uint8_t *is_counted;     /* for each storage: the lists that have its bytes already */
+};
+
+void hs_tensor_spell(const struct hs_tensor_facts *facts, struct hs_text *text)
+{
+    hs_text_printf(text, "%s[", facts->dtype);
+    for (uint32_t index = 0; index < HS_MIN(facts->dimensions, HS_MOST_DIMENSIONS); index++)
+        hs_text_printf(text, index ? ", %lld" : "%lld", (long long)facts->sizes[index]);
+    hs_text_append(text, facts->dimensions > HS_MOST_DIMENSIONS ? ", ...]" : "]");
+}
+
+static void add(struct tallying *tallying, uint64_t sort, struct entry entry)
+{
+    uint64_t key = hs_hash_u64(sort) ^ ((uint64_t)entry.group << 2 | entry.list);
+    uint64_t *position = hs_map_insert(&tallying->positions, key & INT64_MAX);
+    if (position && *position) {
+        tallying->entries.items[*position - 1].count++;
+        tallying->entries.items[*position - 1].bytes += entry.bytes;
+    } else if (position && hs_vec_push(&tallying->entries, entry)) {
+        hs_vec_last(&tallying->entries)->count = 1;
+        *position = tallying->entries.count;
+    }
+}
+
+/* A storage's bytes count once in each list, and only in the group that has the storage. */
+static int64_t take_storage(struct tallying *tallying, hs_node storage, uint32_t group, enum list list)
+{
+    if (storage == HS_NO_NODE || tallying->group_of[storage] != group ||
+        tallying->is_counted[storage] >> list & 1)
+        return 0;
+    tallying->is_counted[storage] |= 1 << list;
+    return (int64_t)hs_heap_payload(tallying->heap, storage);
+}
+
+static void add_tensor(struct tallying *tallying, hs_node node, uint32_t group)
+{
+    struct hs_tensor_facts facts;
+    if (!hs_heap_tensor_facts(tallying->heap, node, &facts))
+        return;
+    uint64_t sort = hs_hash_string(facts.dtype) + facts.dimensions;
+    for (uint32_t index = 0; index < HS_MIN(facts.dimensions, HS_MOST_DIMENSIONS); index++)
+        sort = hs_hash_u64(sort) + (uint64_t)facts.sizes[index];
+    int64_t bytes = take_storage(tallying, facts.storage, group, TENSORS);
+    add(tallying, sort, (struct entry){.group = group, .list = TENSORS, .example = node, .bytes = bytes});
+}
+
+static void add_saved_tensors(struct tallying *tallying, hs_node node, uint32_t group)
+{
+    const struct hs_graph *graph = &tallying->heap->graph;
+    hs_graph_each_edge (edge, graph, node) {
+        hs_edge_label label = graph->edge_labels.items[edge];
+        hs_node saved = hs_heap_content(tallying->heap, edge);
+        struct hs_tensor_facts facts;
+        if (saved == HS_NO_NODE || hs_edge_spelling(label) != HS_EDGE_FIELD ||
+            !hs_starts_with(hs_edge_field_name(label), HS_SAVED_PREFIX) ||
+            !hs_heap_tensor_facts(tallying->heap, saved, &facts))
+            continue;
+        add(tallying, hs_hash_string(hs_edge_field_name(label)) + graph->nodes.items[node].type,
+            (struct entry){group, SAVED, node, edge, 0, take_storage(tallying, facts.storage, group, SAVED)});
+    }
+}
+
+static const char *name_entry(const struct hs_heap *heap, const struct entry *entry, struct hs_arena *arena)
+{
+    HS_AUTO_TEXT struct hs_text name = {0};
+    struct hs_tensor_facts facts;
+    if (entry->list == TENSORS && hs_heap_tensor_facts(heap, entry->example, &facts))
+        hs_tensor_spell(&facts, &name);
+    else
+        hs_text_append(&name, hs_graph_type(&heap->graph, entry->example)->name);
+    if (entry->list == SAVED)
+        hs_text_printf(&name, ".%s",
+                       hs_edge_field_name(heap->graph.edge_labels.items[entry->edge]) +
+                           strlen(HS_SAVED_PREFIX));
+    return hs_arena_string(arena, hs_text_string(&name));
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    const struct entry *a = left;
+    const struct entry *b = right;
+    if (a->group != b->group || a->list != b->list)
+        return a->group != b->group ? HS_ORDER(a->group, b->group) : HS_ORDER(a->list, b->list);
+    if (a->bytes != b->bytes && a->list != GRAPH_NODES)
+        return HS_ORDER(b->bytes, a->bytes);
+    return a->count != b->count ? HS_ORDER(b->count, a->count) : HS_ORDER(a->example, b->example);
+}
+
+static void publish(struct tallying *tallying, struct hs_contents **contents, struct hs_arena *arena)
+{
+    hs_vec_sort(&tallying->entries, compare_entries);
+    hs_vec_each (entry, &tallying->entries) {
+        struct hs_contents *into = contents[entry->group];
+        hs_tallies *lists[] = {&into->types, &into->tensors, &into->graph_nodes, &into->saved};
+        hs_tallies *list = lists[entry->list];
+        if (!list->items)
+            list->items = hs_arena_alloc(arena, MOST_ENTRIES + 1, sizeof(struct hs_tally));
+        if (!list->items)
+            return;
+        if (list->count <= MOST_ENTRIES) {
+            list->items[list->count].name =
+                list->count < MOST_ENTRIES ? name_entry(tallying->heap, entry, arena) : "(others)";
+            list->count++;
+        }
+        hs_vec_last(list)->count += entry->count;
+        hs_vec_last(list)->bytes += entry->bytes;
+    }
+}
+
+void hs_tally_groups(const struct hs_heap *heap, const uint32_t *group_of, struct hs_contents **contents,
+                     size_t count, struct hs_arena *arena)
+{
+    HS_AUTO_FREE uint8_t *is_counted = hs_alloc(heap->graph.nodes.count, 1);
+    struct tallying tallying = {.heap = heap, .group_of = group_of, .is_counted = is_counted};
+    for (hs_node node = 0; is_counted && node < heap->graph.nodes.count; node++) {
+        uint32_t group = group_of[node];
+        if (group >= count || !contents[group])
+            continue;
+        enum hs_kind kind = hs_heap_kind(heap, node);
+        if (kind == HS_KIND_TENSOR)
+            add_tensor(&tallying, node, group);
+        if (kind == HS_KIND_AUTOGRAD)
+            add_saved_tensors(&tallying, node, group);
+        if (kind == HS_KIND_AUTOGRAD || kind == HS_KIND_OBJECT)
+            add(&tallying, heap->graph.nodes.items[node].type,
+                (struct entry){.group = group,
+                               .list = kind == HS_KIND_OBJECT ? TYPES : GRAPH_NODES,
+                               .example = node,
+                               .bytes = (int64_t)heap->host_bytes[node]});
+    }
+    publish(&tallying, contents, arena);
+    hs_map_deinit(&tallying.positions);
+    hs_vec_deinit(&tallying.entries);
+}

@@ -1,0 +1,14 @@
+/* What groups of nodes are made of: objects by type, tensors by shape, graph nodes by kind, saved tensors. */
+#pragma once
+
+#include "analysis/heap.h"
+
+/* `contents[group]` is filled for each group below `count` where it is not NULL. See weigh.h on `group_of`.
+ */
+void hs_tally_groups(const struct hs_heap *heap, const uint32_t *group_of, struct hs_contents **contents,
+                     size_t count, struct hs_arena *arena);
+/* How the torch walker starts the name of an edge to a saved tensor. */
+#define HS_SAVED_PREFIX "_saved_"
+
+/* Appends "float32[1024, 1024]". */
+void hs_tensor_spell(const struct hs_tensor_facts *facts, struct hs_text *text);

@@ -1,0 +1,45 @@
+#include "analysis/weigh.h"
+
+struct hs_group_weight *hs_weigh(const struct hs_heap *heap, const uint32_t *group_of, size_t count,
+                                 struct hs_arena *arena)
+{
+    const struct hs_graph *graph = &heap->graph;
+    struct hs_group_weight *groups = hs_alloc(count, sizeof(*groups));
+    if (!groups)
+        return NULL;
+    for (hs_node node = 0; node < graph->nodes.count; node++) {
+        if (group_of[node] == HS_NO_GROUP)
+            continue;
+        struct hs_group_weight *group = &groups[group_of[node]];
+        enum hs_kind kind = hs_heap_kind(heap, node);
+        group->weight.host_bytes += (int64_t)heap->host_bytes[node];
+        group->weight.graph_nodes += kind == HS_KIND_AUTOGRAD;
+        group->tensors += kind == HS_KIND_TENSOR;
+        group->objects += kind == HS_KIND_OBJECT;
+    }
+    hs_vec_each (payload, &graph->payloads) {
+        if (group_of[payload->owner] == HS_NO_GROUP || payload->device >= graph->devices.count)
+            continue;
+        struct hs_weight *weight = &groups[group_of[payload->owner]].weight;
+        if (!weight->tensor_bytes)
+            weight->tensor_bytes = hs_arena_alloc(arena, graph->devices.count, sizeof(int64_t));
+        if (weight->tensor_bytes)
+            weight->tensor_bytes[payload->device] += (int64_t)payload->size;
+    }
+    return groups;
+}
+
+uint32_t *hs_groups_create(const struct hs_heap *heap)
+{
+    uint32_t *group_of = hs_alloc(heap->graph.nodes.count, sizeof(*group_of));
+    return group_of ? memset(group_of, 0xff, heap->graph.nodes.count * sizeof(*group_of)) : NULL;
+}
+
+void hs_groups_spread(const struct hs_heap *heap, uint32_t *group_of)
+{
+    for (size_t index = 1; index < heap->dominators.count; index++) {
+        hs_node node = heap->dominators.order[index];
+        if (group_of[node] == HS_NO_GROUP)
+            group_of[node] = group_of[heap->dominators.parent[node]];
+    }
+}

@@ -1,0 +1,108 @@
+#include <dirent.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/reporting.h"
+
+static int is_dump(const struct dirent *entry)
+{
+    return hs_ends_with(entry->d_name, ".dump");
+}
+
+static bool is_same_process(const struct hs_process_row *a, const struct hs_process_row *b)
+{
+    return a->pid == b->pid && a->rank == b->rank &&
+           strcmp(a->host ? a->host : "", b->host ? b->host : "") == 0;
+}
+
+/* A capture at death may lack what the kernel took back, and then an earlier, whole one tells more. */
+static bool is_better(const struct hs_process_row *candidate, const struct hs_process_row *known)
+{
+    if (!candidate->missing_bytes != !known->missing_bytes)
+        return !candidate->missing_bytes;
+    return candidate->captured_at > known->captured_at;
+}
+
+static struct hs_error *keep_latest(hs_reports *reports, struct hs_report *report)
+{
+    hs_vec_each (known, reports) {
+        if (!is_same_process(&report->process, &(*known)->process))
+            continue;
+        struct hs_report *worse = is_better(&report->process, &(*known)->process) ? *known : report;
+        if (worse == *known)
+            *known = report;
+        hs_report_destroy(worse);
+        return NULL;
+    }
+    return hs_reports_add(reports, report);
+}
+
+static struct hs_error *add_dump(const struct hs_arguments *arguments, const char *name, hs_reports *reports)
+{
+    HS_AUTO_FREE char *path = hs_format("%s/%s", arguments->operands[0], name);
+    struct hs_report *report = NULL;
+    struct hs_error *error =
+        path ? hs_cli_report_on_file(arguments, path, NULL, &report) : hs_error_no_memory();
+    if (!error)
+        return keep_latest(reports, report);
+    if (error->kind == HS_ERROR_CANCELLED)
+        return error;
+    hs_console_note("leaving out %s: %s", name, error->message);
+    hs_error_destroy(error);
+    return NULL;
+}
+
+static struct hs_error *report_on_folder(const struct hs_arguments *arguments)
+{
+    const char *folder = arguments->operands[0];
+    HS_CLEANUP(hs_reports_deinit) hs_reports reports = {0};
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, is_dump, alphasort);
+    if (count < 0)
+        return hs_error_errno(errno, "cannot list %s", folder);
+    struct hs_error *error = NULL;
+    for (int index = 0; index < count; index++) {
+        if (!error)
+            error = add_dump(arguments, entries[index]->d_name, &reports);
+        free(entries[index]);
+    }
+    free((void *)entries);
+    HS_TRY(error);
+    if (!reports.count)
+        return hs_error_remedy(hs_error_new(HS_ERROR_NOT_FOUND,
+                                            "%s is a directory with no %s*.dump file in it", folder,
+                                            count ? "readable " : ""),
+                               "Give a core or a dump, or the --out folder of `heapscope run`.");
+    return hs_cli_print_ranks(arguments, &reports);
+}
+
+static struct hs_error *run(struct hs_arguments *arguments)
+{
+    HS_TRY(hs_cli_prepare(arguments));
+    struct stat status;
+    if (stat(arguments->operands[0], &status) == 0 && S_ISDIR(status.st_mode))
+        return report_on_folder(arguments);
+    HS_AUTO_REPORT struct hs_report *report = NULL;
+    HS_TRY(hs_cli_report_on_file(arguments, arguments->operands[0], NULL, &report));
+    return hs_cli_print(arguments, report);
+}
+
+const struct hs_command hs_command_core = {
+    .name = "core",
+    .operands = "FILE|DIR",
+    .summary = "report on a core or a dump, or on a folder of dumps",
+    .details =
+        "Reads a kernel core, a gcore file, an apport .crash file or a heapscope dump, plain or compressed;\n"
+        "- is standard input. Given a folder, it sets the latest dump of each process side by side.",
+    .examples = "heapscope core job.dump\n"
+                "coredumpctl dump python | heapscope core -\n"
+                "heapscope core core.4242 --sysroot ./container-root\n"
+                "heapscope core ./dumps                    # every rank\n",
+    .options = HS_OPTIONS_REPORT | HS_OPTIONS_CORE,
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,39 @@
+#include "capture/dump.h"
+
+#include "base/units.h"
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/reporting.h"
+
+static struct hs_error *run(struct hs_arguments *arguments)
+{
+    if (!arguments->output)
+        return hs_error_remedy(hs_error_new(HS_ERROR_USAGE, "`dump` needs -o FILE"),
+                               "For example: heapscope dump %s -o job.dump", arguments->operands[0]);
+    int64_t pid = 0;
+    struct hs_target *target = NULL;
+    HS_TRY(hs_cli_prepare(arguments));
+    HS_TRY(hs_cli_find_python(arguments->operands[0], &pid));
+    HS_TRY(hs_cli_snapshot(arguments, pid, &target));
+    uint64_t size = 0;
+    struct hs_error *error = hs_dump_write(target, arguments->output, hs_console_progress(), &size);
+    if (!error)
+        hs_console_note("wrote %s (%s; paused %s)", arguments->output, hs_bytes_label((int64_t)size).text,
+                        hs_duration_label(target->process.pause_seconds).text);
+    hs_target_destroy(target);
+    return error;
+}
+
+const struct hs_command hs_command_dump = {
+    .name = "dump",
+    .operands = "PID -o FILE",
+    .summary = "save a small, self-contained core for later",
+    .details =
+        "Saves what `attach` copies, without the tensors' data. `core`, `show` and `diff` open it on any\n"
+        "machine. It holds the process's strings, secrets included, so only its owner may read it.",
+    .examples = "heapscope dump 4242 -o before.dump\n",
+    .options = HS_OPTION_OUTPUT | HS_OPTION_MAX_PAUSE | HS_OPTION_MAX_MEMORY,
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,35 @@
+#include <string.h>
+
+#include "cli/command.h"
+#include "cli/reporting.h"
+
+static struct hs_error *run(struct hs_arguments *arguments)
+{
+    const char *target = arguments->operands[0];
+    const char *path = arguments->operands[1];
+    HS_AUTO_REPORT struct hs_report *report = NULL;
+    HS_TRY(hs_cli_prepare(arguments));
+    if (*target && !target[strspn(target, "0123456789")]) {
+        int64_t pid = 0;
+        HS_TRY(hs_cli_find_python(target, &pid));
+        HS_TRY(hs_cli_report_on_process(arguments, pid, path, &report));
+    } else {
+        HS_TRY(hs_cli_report_on_file(arguments, target, path, &report));
+    }
+    return hs_cli_print(arguments, report);
+}
+
+const struct hs_command hs_command_show = {
+    .name = "show",
+    .operands = "TARGET PATH",
+    .summary = "look inside one holder, and at all that keeps it alive",
+    .details = "TARGET is a pid, or a core or dump (./123 for a file with a number as its name). PATH is a "
+               "path from\n"
+               "a report, one that goes on from there, or just its end if that is unambiguous.",
+    .examples = "heapscope show 4242 'train().losses'\n"
+                "heapscope show job.dump 'losses[0].grad_fn'\n",
+    .options = HS_OPTIONS_REPORT | HS_OPTIONS_CORE | HS_OPTION_MAX_PAUSE,
+    .least_operands = 2,
+    .most_operands = 2,
+    .run = run,
+};
