@@ -1,6 +1,16 @@
 libheapscope_a_SOURCES += \
 	src/analysis/analyse.c \
 	src/analysis/analyse.h \
+	src/analysis/findings/cycles.c \
+	src/analysis/findings/findings.c \
+	src/analysis/findings/findings.h \
+	src/analysis/findings/graph_shape.c \
+	src/analysis/findings/graph_shape.h \
+	src/analysis/findings/graphs.c \
+	src/analysis/findings/optimizers.c \
+	src/analysis/findings/rules.h \
+	src/analysis/findings/tracebacks.c \
+	src/analysis/findings/views.c \
 	src/analysis/growth/growth.c \
 	src/analysis/growth/growth.h \
 	src/analysis/growth/trend.c \

@@ -1,5 +1,6 @@
 #include "analysis/analyse.h"
 
+#include "analysis/findings/findings.h"
 #include "analysis/inspect/contents.h"
 #include "analysis/inspect/inspect.h"
 #include "analysis/ledger/ledger.h"
@@ -17,6 +18,7 @@ static struct hs_error *fill(struct hs_heap *heap, const struct hs_analysis_opti
     if (options->why_address)
         return hs_inspect_address(heap, &holders, options->why_address, report);
     hs_contents_describe(heap, &holders, options->with_contents, report);
+    hs_findings_make(heap, &holders, report);
     return hs_ledger_build(heap, options->progress, report);
 }
 

@@ -35,6 +35,14 @@ void hs_alloc_set_budget(uint64_t bytes, const char *spool_folder)
     spool = spool_folder;
 }
 
+const char *hs_spool_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+    if (folder && *folder)
+        return folder;
+    return access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+}
+
 uint64_t hs_alloc_failures(void)
 {
     return failures;

@@ -31,6 +31,8 @@ static inline void hs_free_at(void *pointer_to_block)
 
 /* Keeps anonymous memory under `bytes`; 0 lifts the limit. `spool_folder` must outlive the setting. */
 void hs_alloc_set_budget(uint64_t bytes, const char *spool_folder);
+/* TMPDIR, else /var/tmp, which unlike /tmp is seldom kept in RAM. */
+const char *hs_spool_folder(void);
 uint64_t hs_alloc_failures(void);
 /* Fault injection: the `n`th allocation from now fails; 0 turns it off. */
 void hs_alloc_fail_nth(uint64_t n);

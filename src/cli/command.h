@@ -17,7 +17,6 @@ struct hs_command {
     struct hs_error *(*run)(struct hs_arguments *arguments);
 };
 
-
 extern const struct hs_command hs_command_attach;
 extern const struct hs_command hs_command_core;
 extern const struct hs_command hs_command_dump;

@@ -13,7 +13,7 @@ typedef HS_VEC(struct start) starts;
 struct spreading {
     const struct hs_heap *heap;
     const struct hs_places *places;
-    struct hs_owners *owners;
+    struct hs_ownership *owners;
     struct hs_regions regions;
     uint32_t *set_of;       /* for each region */
     uint32_t *namespace_of; /* for each region: the place that takes it as a small thing, plus one */
@@ -41,7 +41,7 @@ static int compare_starts(const void *left, const void *right)
 /* False if the region's set has the owner already, or is full. */
 static bool add_owner(struct spreading *spreading, uint32_t region, uint32_t place, bool is_through_graph)
 {
-    struct hs_owners *owners = spreading->owners;
+    struct hs_ownership *owners = spreading->owners;
     uint32_t set = spreading->set_of[region];
     uint8_t size = owners->sets.items[set].size;
     if (size == HS_MOST_OWNERS)
@@ -129,7 +129,7 @@ static void take_small_things(struct spreading *spreading, uint32_t place)
 static void assign_shares(struct spreading *spreading)
 {
     const struct hs_places *places = spreading->places;
-    struct hs_owners *owners = spreading->owners;
+    struct hs_ownership *owners = spreading->owners;
     /* Libraries go first, so that importing a class does not make it the user's. */
     for (int for_users = 0; for_users <= 1; for_users++)
         for (uint32_t place = 0; place < owners->place_count; place++)
@@ -154,7 +154,7 @@ static void assign_shares(struct spreading *spreading)
 
 static struct hs_error *spread(struct spreading *spreading)
 {
-    struct hs_owners *owners = spreading->owners;
+    struct hs_ownership *owners = spreading->owners;
     HS_TRY(hs_regions_init(&spreading->regions, spreading->heap, spreading->places));
     spreading->set_of = hs_alloc(spreading->regions.count, sizeof(uint32_t));
     spreading->namespace_of = hs_alloc(spreading->regions.count, sizeof(uint32_t));
@@ -167,10 +167,10 @@ static struct hs_error *spread(struct spreading *spreading)
     return NULL;
 }
 
-struct hs_error *hs_owners_init(struct hs_owners *owners, const struct hs_heap *heap,
-                                const struct hs_places *places)
+struct hs_error *hs_ownership_init(struct hs_ownership *owners, const struct hs_heap *heap,
+                                   const struct hs_places *places)
 {
-    *owners = (struct hs_owners){.place_count = (uint32_t)places->tree.count};
+    *owners = (struct hs_ownership){.place_count = (uint32_t)places->tree.count};
     struct spreading spreading = {.heap = heap, .places = places, .owners = owners};
     struct hs_error *error = spread(&spreading);
     hs_regions_deinit(&spreading.regions);
@@ -181,10 +181,10 @@ struct hs_error *hs_owners_init(struct hs_owners *owners, const struct hs_heap *
     return error;
 }
 
-void hs_owners_deinit(struct hs_owners *owners)
+void hs_ownership_deinit(struct hs_ownership *owners)
 {
     hs_free(owners->share_of);
     hs_free(owners->graph_reach);
     hs_vec_deinit(&owners->sets);
-    *owners = (struct hs_owners){0};
+    *owners = (struct hs_ownership){0};
 }

@@ -19,7 +19,7 @@ struct hs_owner_set {
     bool is_through_graph; /* that member reaches it only by way of autograd nodes */
 };
 
-struct hs_owners {
+struct hs_ownership {
     /* For each node: a place, below `place_count`, or else `place_count` plus a set. */
     uint32_t *share_of;
     uint32_t place_count;
@@ -28,6 +28,6 @@ struct hs_owners {
 };
 
 /* Call deinit whatever this gives. */
-struct hs_error *hs_owners_init(struct hs_owners *owners, const struct hs_heap *heap,
-                                const struct hs_places *places);
-void hs_owners_deinit(struct hs_owners *owners);
+struct hs_error *hs_ownership_init(struct hs_ownership *owners, const struct hs_heap *heap,
+                                   const struct hs_places *places);
+void hs_ownership_deinit(struct hs_ownership *owners);

@@ -13,7 +13,7 @@ enum {
 struct building {
     const struct hs_heap *heap;
     const struct hs_places *places;
-    struct hs_owners owners;
+    struct hs_ownership owners;
     hs_rows rows;
     uint32_t *row_of_share;
     uint32_t *main_row;    /* for each place: the largest row that bears its name */
@@ -79,7 +79,7 @@ static uint32_t row_of_set(struct building *building, uint32_t set, struct hs_ma
 static void weigh_shares(struct building *building)
 {
     const struct hs_heap *heap = building->heap;
-    const struct hs_owners *owners = &building->owners;
+    const struct hs_ownership *owners = &building->owners;
     HS_CLEANUP(hs_map_deinit) struct hs_map known = {0};
     for (uint32_t share = 0; share < owners->place_count + owners->sets.count; share++)
         building->row_of_share[share] = share < owners->place_count ? share : NO_ROW;
@@ -266,7 +266,7 @@ static struct hs_error *keep_final_rows(struct building *building, struct hs_hea
 
 static struct hs_error *build(struct building *building, struct hs_heap *heap, hs_rows *rows)
 {
-    HS_TRY(hs_owners_init(&building->owners, heap, building->places));
+    HS_TRY(hs_ownership_init(&building->owners, heap, building->places));
     uint32_t place_count = building->owners.place_count;
     building->row_of_share = hs_alloc(place_count + building->owners.sets.count, sizeof(uint32_t));
     building->main_row = hs_alloc(place_count, sizeof(uint32_t));
@@ -286,7 +286,7 @@ struct hs_error *hs_rows_build(struct hs_heap *heap, const struct hs_places *pla
 {
     struct building building = {.heap = heap, .places = places};
     struct hs_error *error = build(&building, heap, rows);
-    hs_owners_deinit(&building.owners);
+    hs_ownership_deinit(&building.owners);
     hs_vec_deinit(&building.rows);
     hs_free(building.row_of_share);
     hs_free(building.main_row);

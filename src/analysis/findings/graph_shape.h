@@ -1,0 +1,18 @@
+/* The shape of the autograd nodes that one holder keeps: many graphs or one, and of one step or of many. */
+#pragma once
+
+#include "analysis/findings/rules.h"
+
+struct hs_graph_shape {
+    int64_t heads; /* nodes that no other of these nodes leads to: one for each separate graph */
+    hs_node newest_head;
+    int64_t saved, freed;    /* saved tensors still kept, and released by a backward pass */
+    int64_t parameter_uses;  /* the most times that one leaf is used */
+    int64_t weight_versions; /* distinct versions of saved tensors: each optimizer step makes a new one */
+    uint64_t oldest, newest; /* sequence numbers, which count the nodes that a thread has ever made */
+};
+
+struct hs_graph_shape hs_graph_shape_of(const struct hs_inquiry *inquiry, const struct hs_suspect *suspect);
+/* If `head` ends a running sum of separate graphs, the number of its terms; else 0. */
+int64_t hs_count_separate_terms(const struct hs_inquiry *inquiry, const struct hs_suspect *suspect,
+                                hs_node head);

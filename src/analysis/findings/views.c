@@ -1,0 +1,142 @@
+/* Small views, of tensors or of arrays, that keep the whole of a large buffer alive. */
+#include "analysis/findings/rules.h"
+#include "analysis/holders/marks.h"
+#include "analysis/weigh.h"
+
+enum {
+    SMALL_SHARE = 4,
+    MANY_BUFFERS = 8,
+    MOST_BASES = 8
+};
+#define NOTABLE_BYTES (16 * (int64_t)HS_MIB)
+#define HUGE_BYTES (256 * (int64_t)HS_MIB)
+
+struct pinning {
+    int64_t buffers, viewed, pinned, arrays;
+};
+
+struct viewing {
+    const struct hs_heap *heap;
+    struct hs_map viewed; /* from a buffer's node to the bytes of it that Python code can see */
+    struct hs_map by_array;
+};
+
+static uint64_t buffer_bytes(const struct hs_heap *heap, hs_node buffer)
+{
+    return hs_heap_payload(heap, buffer) +
+           (hs_heap_role(heap, buffer) == HS_ROLE_ARRAY ? heap->host_bytes[buffer] : 0);
+}
+
+/* The node whose memory an array or a tensor looks at. */
+static hs_node buffer_of(const struct hs_heap *heap, hs_node view)
+{
+    struct hs_tensor_facts facts;
+    for (int depth = 0; depth < MOST_BASES; depth++) {
+        if (hs_heap_tensor_facts(heap, view, &facts))
+            return facts.storage;
+        hs_node base = HS_NO_NODE;
+        hs_graph_each_edge (edge, &heap->graph, view)
+            if (hs_heap_content(heap, edge) != HS_NO_NODE && hs_step_is_named(heap, edge, "base"))
+                base = hs_heap_content(heap, edge);
+        if (base == HS_NO_NODE)
+            break;
+        view = base;
+    }
+    return view;
+}
+
+/* A view's base is held by the view alone, and shows the user nothing. */
+static bool is_in_users_hands(const struct hs_heap *heap, hs_node view)
+{
+    hs_each_referrer (referrer, &heap->referrers, view) {
+        enum hs_role role = hs_heap_role(heap, referrer->node);
+        if (hs_heap_kind(heap, referrer->node) <= HS_KIND_FRAME && role != HS_ROLE_TENSOR &&
+            role != HS_ROLE_ARRAY)
+            return true;
+    }
+    return false;
+}
+
+static void add_view(struct viewing *viewing, hs_node buffer, uint64_t bytes)
+{
+    if (buffer == HS_NO_NODE || buffer_bytes(viewing->heap, buffer) < HS_GRANULE)
+        return;
+    uint64_t *viewed = hs_map_insert(&viewing->viewed, buffer);
+    if (viewed)
+        *viewed += HS_MIN(bytes, buffer_bytes(viewing->heap, buffer));
+}
+
+static void measure_views(struct viewing *viewing)
+{
+    const struct hs_heap *heap = viewing->heap;
+    HS_AUTO_TEXT struct hs_text description = {0};
+    for (hs_node node = 0; node < heap->graph.nodes.count; node++) {
+        enum hs_role role = hs_heap_role(heap, node);
+        if ((role != HS_ROLE_TENSOR && role != HS_ROLE_ARRAY) || hs_heap_kind(heap, node) != HS_KIND_OBJECT ||
+            !is_in_users_hands(heap, node))
+            continue;
+        struct hs_tensor_facts facts;
+        uint64_t bytes = 0;
+        hs_text_truncate(&description, 0);
+        if (hs_heap_tensor_facts(heap, node, &facts)) {
+            add_view(viewing, facts.storage, facts.viewed_bytes);
+        } else if (role == HS_ROLE_TENSOR) {
+            add_view(viewing, hs_heap_follow(heap, node, HS_EDGE_HIDDEN), UINT64_MAX);
+        } else if (heap->numpy && hs_numpy_describe(heap->numpy, node, &description, &bytes)) {
+            hs_node buffer = buffer_of(heap, node);
+            add_view(viewing, buffer, bytes);
+            hs_map_set(&viewing->by_array, buffer, true);
+        }
+    }
+}
+
+/* A graph that saved the whole tensor would keep it whatever became of the view. */
+static bool is_saved_for_backward(const struct hs_heap *heap, hs_node buffer)
+{
+    hs_each_referrer (tensor, &heap->referrers, buffer)
+        hs_each_referrer (referrer, &heap->referrers, tensor->node)
+            if (hs_heap_kind(heap, referrer->node) == HS_KIND_AUTOGRAD)
+                return true;
+    return false;
+}
+
+void hs_find_pinning_views(struct hs_inquiry *inquiry)
+{
+    const struct hs_heap *heap = inquiry->heap;
+    struct viewing viewing = {.heap = heap};
+    HS_AUTO_FREE struct pinning *pinnings = hs_alloc(inquiry->suspects.count, sizeof(*pinnings));
+    measure_views(&viewing);
+    for (size_t index = 0; pinnings && index < viewing.viewed.capacity; index++) {
+        const struct hs_map_entry *entry = &viewing.viewed.entries[index];
+        hs_node buffer = (hs_node)(entry->key_plus_one - 1);
+        if (!entry->key_plus_one || hs_suspect_of(inquiry, buffer) == HS_NO_GROUP ||
+            entry->value > buffer_bytes(heap, buffer) / SMALL_SHARE || is_saved_for_backward(heap, buffer))
+            continue;
+        struct pinning *pinning = &pinnings[hs_suspect_of(inquiry, buffer)];
+        pinning->buffers++;
+        pinning->viewed += (int64_t)entry->value;
+        pinning->pinned += (int64_t)buffer_bytes(heap, buffer);
+        pinning->arrays += hs_map_find(&viewing.by_array, buffer) != NULL;
+    }
+    hs_map_deinit(&viewing.viewed);
+    hs_map_deinit(&viewing.by_array);
+
+    for (size_t index = 0; pinnings && index < inquiry->suspects.count; index++) {
+        struct hs_suspect *suspect = &inquiry->suspects.items[index];
+        const struct pinning *pinning = &pinnings[index];
+        int64_t wasted = pinning->pinned - pinning->viewed;
+        /* Libraries carve parameters and buckets out of flat buffers on purpose. */
+        if (suspect->is_explained || suspect->root >= HS_ROOT_NATIVE ||
+            hs_heap_has_flag(heap, suspect->head, HS_TYPE_MODEL) ||
+            wasted < (pinning->buffers >= MANY_BUFFERS ? NOTABLE_BYTES : HUGE_BYTES))
+            continue;
+        hs_accuse(inquiry, suspect, "view-pins-storage", wasted,
+                  pinning->arrays > pinning->buffers / 2
+                      ? "Store a copy of the slice: array[...].copy()."
+                      : "Store a copy of the slice: tensor[...].clone(); detach() does not copy.",
+                  "%s keeps %s of data alive to show %s: it holds small views of %s larger buffer%s.",
+                  suspect->holder->path, hs_bytes_label(pinning->pinned).text,
+                  hs_bytes_label(pinning->viewed).text, hs_count_label(pinning->buffers).text,
+                  pinning->buffers == 1 ? "" : "s");
+    }
+}
