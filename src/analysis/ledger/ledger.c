@@ -2,12 +2,10 @@
 
 #include "analysis/ledger/accounts.h"
 #include "base/ranges.h"
-#include "base/units.h"
 
 enum {
     MOST_GROUPS = 12,
     LONGEST_NAME = 64,
-    NOTABLE_EXCESS_DIVISOR = 100,
 };
 
 static const struct {
@@ -80,34 +78,14 @@ static void note_allocator(struct hs_accounts *accounts)
     accounts->books[HS_ACCOUNT_MALLOC_OTHER].is_unknown = true;
 }
 
-/*
- * Makes the parts add up to the kernel's figure. They can exceed it: before Linux 6.7, pages that were read
- * but never written look resident.
- */
-static void balance(struct hs_accounts *accounts, int64_t rss)
+/* Every resident page has now been taken exactly once, so the parts add up by construction. */
+static int64_t close_books(struct hs_accounts *accounts)
 {
-    struct hs_account_book *books = accounts->books;
-    int64_t rest = rss;
-    for (size_t account = 0; account < HS_ACCOUNT_UNATTRIBUTED; account++)
-        rest -= books[account].bytes;
-    /* Its groups are only worth showing while they fit in it. */
-    if (rest < books[HS_ACCOUNT_UNATTRIBUTED].bytes)
-        books[HS_ACCOUNT_UNATTRIBUTED].groups.count = 0;
-    books[HS_ACCOUNT_UNATTRIBUTED].bytes = HS_MAX(rest, 0);
-    if (-rest > rss / NOTABLE_EXCESS_DIVISOR)
-        hs_warn(&accounts->target->warnings,
-                "%s more looked resident than the kernel counts, and was taken off the largest part of "
-                "resident memory.",
-                hs_bytes_label(-rest).text);
-    while (rest < 0) {
-        struct hs_account_book *largest = books;
-        for (size_t account = 0; account < HS_ACCOUNT_COUNT; account++)
-            if (books[account].bytes > largest->bytes)
-                largest = &books[account];
-        int64_t cut = HS_MIN(-rest, largest->bytes);
-        largest->bytes -= cut;
-        rest += cut;
-    }
+    hs_accounts_take(accounts, HS_ACCOUNT_UNATTRIBUTED, (struct hs_range){0, HS_ADDRESS_LIMIT});
+    int64_t rss = 0;
+    for (size_t account = 0; account < HS_ACCOUNT_COUNT; account++)
+        rss += accounts->books[account].bytes;
+    return rss;
 }
 
 static int compare_groups(const void *left, const void *right)
@@ -223,10 +201,7 @@ struct hs_error *hs_ledger_build(struct hs_heap *heap, const struct hs_progress 
     report->memory.limit = process->memory_limit;
     report->memory.limit_used = process->memory_used;
     if (knows_residency) {
-        if (process->rss < 0)
-            report->memory.rss =
-                (int64_t)hs_target_resident_in(target, (struct hs_range){0, HS_ADDRESS_LIMIT});
-        balance(&accounts, report->memory.rss);
+        report->memory.rss = close_books(&accounts);
         hs_find_malloc_free(&accounts);
     } else if (process->rss != HS_UNKNOWN) {
         hs_warn(&target->warnings,

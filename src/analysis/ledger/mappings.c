@@ -54,19 +54,6 @@ static const char *shared_memory_name(const struct hs_mapping *mapping)
     return *mapping->name ? mapping->name : "anonymous";
 }
 
-static int64_t take_rest(struct hs_accounts *accounts, const struct hs_mapping *mapping)
-{
-    int64_t rest = (int64_t)hs_unclaimed_take(&accounts->unclaimed, mapping->range);
-    if (mapping->resident_bytes < 0 ||
-        !(mapping->flags & (HS_MAPPING_FILE | HS_MAPPING_SHARED | HS_MAPPING_DEVICE)))
-        return rest;
-    /* The kernel's own count knows better what a device or huge-page mapping adds to the resident size. */
-    int64_t taken = (int64_t)hs_target_resident_in(accounts->target, mapping->range) - rest;
-    int64_t resident =
-        HS_MIN(mapping->resident_bytes, (int64_t)HS_MIN(hs_range_size(mapping->range), HS_ADDRESS_LIMIT));
-    return HS_MAX(resident - taken, 0);
-}
-
 static void add_mapping(struct hs_accounts *accounts, const struct hs_mapping *mapping)
 {
     const struct hs_module *module = hs_module_at(accounts->target, mapping->range.start);
@@ -78,7 +65,7 @@ static void add_mapping(struct hs_accounts *accounts, const struct hs_mapping *m
             accounts, mapping, module,
             (int64_t)hs_unclaimed_take(&accounts->unclaimed, hs_range_common(zeroed, mapping->range)));
     }
-    int64_t bytes = take_rest(accounts, mapping);
+    int64_t bytes = (int64_t)hs_unclaimed_take(&accounts->unclaimed, mapping->range);
     if (!bytes)
         return;
     if (module && is_file)
