@@ -3,6 +3,7 @@
 #define NEED_OPCODE_TABLES   /* 3.11, 3.12 */
 #define NEED_OPCODE_METADATA /* from 3.13 */
 #include <Python.h>
+#include <datetime.h>
 #include <frameobject.h>
 #include <opcode.h>
 #include <structmember.h>

@@ -18,6 +18,10 @@ enum action {
     ACTION_STORE,
     ACTION_ATTRIBUTE, /* loads a name from what was just loaded */
     ACTION_STORE_ITEM,
+ACTION_CONSTANT,
+ACTION_COMBINE, /* makes one value of two */
+ACTION_CALL,
+ACTION_BUILD,
     ACTION_EXTEND, /* gives the next instruction's argument its higher bits */
 };
 
@@ -61,7 +65,21 @@ static const struct {
     {"LOAD_ATTR", {.actions = {ACTION_ATTRIBUTE}}},
     {"LOAD_METHOD", {.actions = {ACTION_ATTRIBUTE}}},
     {"STORE_SUBSCR", {.actions = {ACTION_STORE_ITEM}}},
-    {"EXTENDED_ARG", {.actions = {ACTION_EXTEND}}},
+    {"LOAD_CONST", {.actions = {ACTION_CONSTANT}}},
+{"LOAD_SMALL_INT", {.actions = {ACTION_CONSTANT}}},
+{"LOAD_COMMON_CONSTANT", {.actions = {ACTION_CONSTANT}}},
+{"BINARY_OP", {.actions = {ACTION_COMBINE}}},
+{"BINARY_SUBSCR", {.actions = {ACTION_COMBINE}}},
+{"BINARY_ADD", {.actions = {ACTION_COMBINE}}},
+{"BINARY_MODULO", {.actions = {ACTION_COMBINE}}},
+{"INPLACE_ADD", {.actions = {ACTION_COMBINE}}},
+{"CALL", {.actions = {ACTION_CALL}}},
+{"CALL_FUNCTION", {.actions = {ACTION_CALL}}},
+{"CALL_METHOD", {.actions = {ACTION_CALL}}},
+{"BUILD_TUPLE", {.actions = {ACTION_BUILD}}},
+{"BUILD_LIST", {.actions = {ACTION_BUILD}}},
+{"BUILD_STRING", {.actions = {ACTION_BUILD}}},
+{"EXTENDED_ARG", {.actions = {ACTION_EXTEND}}},
 };
 
 static const char *const growing_methods[] = {"append", "appendleft", "extend", "extendleft", "insert", "add",
@@ -115,7 +133,8 @@ struct search {
     hs_addr code;
     const char *name;
     uint64_t loaded; /* the load of `name` in the statement so far */
-    uint64_t grown, stored, mentioned;
+    int64_t depth; /* of the stack, down to that value or what was taken from it */
+ uint64_t grown, stored, mentioned;
 };
 
 static hs_addr operand_name(const struct search *search, const struct opcode *opcode, uint64_t index)
@@ -144,15 +163,39 @@ static bool follows_load(const struct search *search, uint64_t offset)
                                  hs_py_line_at(search->python, search->code, offset);
 }
 
-static void observe(struct search *search, enum action action, hs_addr name, uint64_t offset)
+/* With a callable as one value, whatever a release pushes beside it. */
+static int64_t stack_effect(enum action action, int64_t argument)
 {
-    if (action == ACTION_STORE_ITEM || (action == ACTION_ATTRIBUTE && is_growing(search->python, name))) {
-        if (follows_load(search, offset))
-            search->grown = search->loaded;
+    switch (action) {
+    case ACTION_LOAD:
+    case ACTION_CONSTANT:
+        return 1;
+    case ACTION_COMBINE:
+        return -1;
+    case ACTION_CALL:
+        return -argument;
+    case ACTION_BUILD:
+        return 1 - argument;
+    default:
+        return 0;
+    }
+}
+
+static void observe(struct search *search, const struct opcode *opcode, enum action action, uint64_t argument, uint64_t offset)
+{
+    bool has_name = action == ACTION_LOAD || action == ACTION_STORE || action == ACTION_ATTRIBUTE;
+    hs_addr name = has_name ? operand_name(search, opcode, argument) : 0;
+    search->depth += stack_effect(action, (uint32_t)argument);
+    if (search->depth < 1)
         search->loaded = 0;
+    if (action == ACTION_STORE_ITEM || (action == ACTION_ATTRIBUTE && is_growing(search->python, name))) {
+        /* The key lies above the container; in `name[key] += x` it has been combined with it. */
+        if (search->depth <= (action == ACTION_STORE_ITEM ? 2 : 1) && follows_load(search, offset))
+            search->grown = search->loaded;
     } else if (hs_py_str_equals(search->python, name, search->name)) {
         search->mentioned = offset + 1;
         *(action == ACTION_STORE ? &search->stored : &search->loaded) = offset + 1;
+        search->depth = action != ACTION_STORE;
     }
 }
 
@@ -171,10 +214,10 @@ int hs_py_line_changing(struct hs_python *python, hs_addr code, const char *name
         if (opcode->actions[0] == ACTION_EXTEND)
             continue;
         if (opcode->actions[1]) {
-            observe(&search, opcode->actions[0], operand_name(&search, opcode, argument >> PAIR_BITS), offset);
-            observe(&search, opcode->actions[1], operand_name(&search, opcode, argument % (1U << PAIR_BITS)), offset);
+            observe(&search, opcode, opcode->actions[0], argument >> PAIR_BITS, offset);
+            observe(&search, opcode, opcode->actions[1], argument % (1U << PAIR_BITS), offset);
         } else if (opcode->actions[0]) {
-            observe(&search, opcode->actions[0], operand_name(&search, opcode, argument), offset);
+            observe(&search, opcode, opcode->actions[0], argument, offset);
         }
         argument = 0;
     }

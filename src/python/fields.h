@@ -132,6 +132,8 @@
     X(queue_first, "simplequeueobject", "buf.get_idx")                        \
     X(queue_capacity, "simplequeueobject", "buf.items_cap")                   \
     X(queue_length, "simplequeueobject", "buf.num_items")                     \
+    X(time_has_zone, "PyDateTime_Time", "hastzinfo") \
+    X(time_zone, "PyDateTime_Time", "tzinfo") \
     X(bytearray_owner, "PyByteArrayObject", "ob_bytes_object")                \
     X(module_definition, "PyModuleObject", "md_def")                          \
     X(module_state_size, "PyModuleObject", "md_state_size")                   \
@@ -155,8 +157,6 @@
     X(generator_code, "PyGenObject", "gi_code")                               \
     X(interpreter_exit_callbacks, "PyInterpreterState", "atexit.callbacks")   \
     X(interpreter_exit_count, "PyInterpreterState", "atexit.ncallbacks")      \
-    X(interpreter_type_cache, "PyInterpreterState", "types.type_cache|type_cache") \
-    X(interpreter_function_cache, "PyInterpreterState", "func_state")         \
     X(thread_frame, "PyThreadState", "current_frame|frame")                   \
     X(thread_c_frame, "PyThreadState", "cframe")                              \
     X(thread_kernel_id, "PyThreadState", "native_thread_id")                  \

@@ -15,7 +15,7 @@
 #define GENERATOR(symbol) \
     {symbol, .body = HS_PY_BODY_GENERATOR, HS_ROLE_GENERATOR, hs_py_expand_generator, \
      MEMBERS("PyGenObject", AMBIENT("gi_code"), AMBIENT("gi_name"), AMBIENT("gi_qualname"), \
-             AMBIENT("gi_origin_or_finalizer"), AMBIENT("gi_exc_state.exc_type"), \
+              AMBIENT("gi_exc_state.exc_type"), \
              NAMED("gi_exc_state.exc_value", "<exception>"), \
              NAMED("gi_exc_state.exc_traceback", "<traceback>"))}
 #define WEAK_REFERENCE(symbol) {symbol, MEMBERS("PyWeakReference", NAMED("wr_callback", "__callback__"))}
@@ -30,7 +30,7 @@ static const struct hs_py_known_type known_types[] = {
     {"PyFloat_Type", .body = HS_PY_BODY_FLOAT},
     {"PyBytes_Type", .body = HS_PY_BODY_BYTES},
     {"PyComplex_Type", .body = HS_PY_BODY_PLAIN},
-    {NULL, "datetime.time", HS_PY_BODY_TIME, .is_scanned = true},
+    {NULL, "datetime.time", .body = HS_PY_BODY_TIME},
     {"PyTuple_Type", .body = HS_PY_BODY_TUPLE, HS_ROLE_SEQUENCE, hs_py_expand_tuple},
     {"PyList_Type", .body = HS_PY_BODY_LIST, HS_ROLE_SEQUENCE, hs_py_expand_list},
     {"PySet_Type", .body = HS_PY_BODY_SET, HS_ROLE_SEQUENCE, hs_py_expand_set},

@@ -1,6 +1,7 @@
 #include "python/plan.h"
 
 #include "python/known.h"
+#include "target/modules.h"
 
 #define LARGEST_INSTANCE (64 * HS_MIB)
 enum {
@@ -30,9 +31,10 @@ static bool is_type(struct hs_python *python, hs_addr type)
             return false;
     }
     uint64_t size = hs_py_get(python, type, at->type_basic_size);
+    /* Some compiled-in types are used without ever having been made ready. */
     return hs_py_get(python, type, at->object_references) && size >= at->size.object &&
            size <= LARGEST_INSTANCE && hs_py_get(python, type, at->type_item_size) <= LARGEST_INSTANCE &&
-           (hs_py_get(python, type, at->type_flags) & at->constant.is_ready);
+           ((hs_py_get(python, type, at->type_flags) & at->constant.is_ready) || hs_module_at(python->target, type));
 }
 
 static struct layer read_layer(struct hs_python *python, hs_addr type, uint64_t start)

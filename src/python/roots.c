@@ -103,9 +103,15 @@ static bool is_string_table(struct hs_python *python, hs_addr dict)
     return true;
 }
 
-static struct hs_range field_range(hs_addr base, struct hs_py_field field)
+/* Caches that borrow what they point at, and free lists whose unused places still point at live objects. */
+static void skip_caches(struct hs_python *python, hs_addr interpreter, hs_ranges *skipped)
 {
-    return (struct hs_range){base + field.offset, base + field.offset + field.size};
+    static const char *const caches[] = {"types.type_cache|type_cache", "func_state", "object_state.freelists",
+                                         "list", "dict_state", "tuple", "async_gen", "obmalloc"};
+    for (size_t row = 0; row < HS_COUNT(caches); row++) {
+        struct hs_py_field field = hs_py_field_find(python->layout, "PyInterpreterState", caches[row]);
+        hs_vec_push(skipped, (struct hs_range){interpreter + field.offset, interpreter + field.offset + field.size});
+    }
 }
 
 static void link_exit_callbacks(struct hs_python *python, hs_node node, hs_addr interpreter)
@@ -146,7 +152,6 @@ static void add_state(struct hs_python *python, hs_addr interpreter, const hs_ra
 
 struct hs_error *hs_python_begin(struct hs_python *python, struct hs_graph *graph)
 {
-    const struct hs_py_fields *at = &python->at;
     hs_py_walk_begin(python, graph);
     hs_graph_set_expander(graph, HS_KIND_FRAME, hs_py_expand_running_frame, python);
     hs_vec_each (interpreter, &python->interpreters)
@@ -155,8 +160,7 @@ struct hs_error *hs_python_begin(struct hs_python *python, struct hs_graph *grap
         queue_collection(python, thread);
     hs_vec_each (interpreter, &python->interpreters) {
         HS_AUTO_VEC hs_ranges skipped = {0};
-        hs_vec_push(&skipped, field_range(interpreter->address, at->interpreter_type_cache));
-        hs_vec_push(&skipped, field_range(interpreter->address, at->interpreter_function_cache));
+        skip_caches(python, interpreter->address, &skipped);
         add_modules(python, interpreter->modules);
         hs_py_add_threads(python, interpreter, &skipped);
         add_state(python, interpreter->address, &skipped);

@@ -3,8 +3,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "target/modules.h"
+
 enum {
-    LONGEST_KEY = 60,
+    MOST_GUESSED_REFERENCES = 1 << 21,
+LONGEST_KEY = 60,
     MOST_KEY_ITEMS = 4,
     MOST_INT_DIGITS = 3,
     TAG_SIGN_MASK = 3,
@@ -233,9 +236,34 @@ int64_t hs_python_capacity(struct hs_python *python, hs_addr object)
     return HS_UNKNOWN;
 }
 
+bool hs_py_is_plausible(struct hs_python *python, hs_addr object, const struct hs_py_plan *plan, uint32_t references)
+{
+    const struct hs_py_fields *at = &python->at;
+    if (plan->body == HS_PY_BODY_CLASS)
+        return hs_py_plan(python, object);
+    if (references == HS_UNCOUNTED && (plan->is_leaf || hs_module_at(python->target, object)))
+        return true;
+    /* A program that is not position-independent has its heap at addresses that could pass for counts. */
+    if (references > MOST_GUESSED_REFERENCES)
+        return false;
+    /* A tuple of classes has a small number and then a class, as an object does. */
+    if (!(plan->flags & at->constant.has_gc))
+        return !hs_py_is(python, object - at->size.object, HS_PY_BODY_TUPLE);
+    hs_addr head = object - at->size.gc_head;
+    uint64_t next = 0;
+    uint64_t back = 0;
+    if (!hs_read_u64(python->memory, head + at->gc_next.offset, &next))
+        return false;
+    return !next || (hs_read_u64(python->memory, hs_align_down(next, HS_PY_WORD) + at->gc_previous.offset, &back) &&
+                     hs_align_down(back, HS_PY_WORD) == head);
+}
+
 bool hs_python_is_object(struct hs_python *python, hs_addr address)
 {
-    return hs_py_plan_of(python, address);
+    uint32_t references = 0;
+    const struct hs_py_plan *plan = hs_py_inspect(python, address, &references);
+    return plan && ((python->graph && hs_graph_find(python->graph, address) != HS_NO_NODE) ||
+                    hs_py_is_plausible(python, address, plan, references));
 }
 
 uint32_t hs_python_references(struct hs_python *python, hs_addr object)

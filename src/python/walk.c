@@ -102,9 +102,9 @@ static uint64_t object_size(struct hs_python *python, hs_addr object, const stru
         hs_py_attribute_table(python, plan, object + plan->basic_size, &table))
         return table.values_block.end - object;
     /* A time has no room for a zone unless it has one. */
-    hs_addr last = object + plan->basic_size - HS_PY_WORD;
-    if (plan->body == HS_PY_BODY_TIME && plan->is_written_in_c && !hs_python_is_object(python, hs_py_word(python, last)))
-        return last - object;
+    if (plan->body == HS_PY_BODY_TIME && plan->is_written_in_c && python->at.time_zone.is_present &&
+        !hs_py_number(python, object, python->at.time_has_zone))
+        return python->at.time_zone.offset;
     return plan->basic_size;
 }
 
@@ -170,21 +170,6 @@ static bool absorb_leaf(struct hs_python *python, hs_node from, hs_addr leaf, co
     return true;
 }
 
-/*
- * A small number and then a class look like an object, and a tuple of classes has just those. Everything that the
- * collector tracks has a node already, so a guess can only be new if the collector could not have known it.
- */
-static bool could_be_unknown(struct hs_python *python, hs_addr object, const struct hs_py_plan *plan)
-{
-    const struct hs_py_fields *at = &python->at;
-    if (plan->body == HS_PY_BODY_CLASS && hs_module_at(python->target, object))
-        return hs_py_plan(python, object);
-    if (!(plan->flags & at->constant.has_gc))
-        return !hs_py_is(python, object - at->size.object, HS_PY_BODY_TUPLE);
-    uint64_t next = 0;
-    return hs_read_u64(python->memory, object - at->size.gc_head + at->gc_next.offset, &next) && !next;
-}
-
 void hs_python_link(struct hs_python *python, hs_node from, hs_addr object, hs_edge_label label)
 {
     if (!object || object == python->none || from == HS_NO_NODE)
@@ -199,7 +184,7 @@ void hs_python_link(struct hs_python *python, hs_node from, hs_addr object, hs_e
     if (plan->is_leaf && absorb_leaf(python, from, object, plan, references, label))
         return;
     hs_node node = hs_graph_find(python->graph, object);
-    if (node == HS_NO_NODE && (!(label & HS_EDGE_GUESSED) || could_be_unknown(python, object, plan)))
+    if (node == HS_NO_NODE && (!(label & HS_EDGE_GUESSED) || hs_py_is_plausible(python, object, plan, references)))
         node = add_node(python, object, plan, references);
     if ((label & HS_EDGE_GUESSED) && hs_edge_spelling(label) == HS_EDGE_MEMBER &&
         (plan->role == HS_ROLE_CLASS || plan->role == HS_ROLE_MODULE))

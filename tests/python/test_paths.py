@@ -200,7 +200,7 @@ PATHS = {
     "atexit": re.compile(r"(<interpreter>\.atexit.*|<native>)\[0\]"),
     "thread-local": "__main__.per_thread.a",
     "running generator": re.compile(r"(Trainer\.)?batches\(\)\.batch"),
-    "frame": "<lambda>().local",
+    "frame": re.compile(r"<lambda>\(\)\.local|batches\(\)"),  # the caller kept its copy until 3.11
 }
 
 
