@@ -193,8 +193,7 @@ static json_t *part_sizes(const struct hs_ledger_part *parts, size_t count)
 {
     json_t *object = json_object();
     for (size_t index = 0; index < count; index++)
-        if (parts[index].bytes != HS_UNKNOWN)
-            object = with(object, parts[index].key, json_integer(parts[index].bytes));
+        object = with(object, parts[index].key, integer(parts[index].bytes));
     return object;
 }
 

@@ -2,27 +2,27 @@
 import { tallyTable } from "./detail.js";
 import { gauge, html, section, table } from "./dom.js";
 import { bytes, joined, percent } from "./format.js";
+import { sumOf } from "./measures.js";
 import { commandOf } from "./summary.js";
 
 const DEEPEST_INDENT = 8;
 
-function ledgerLine([key, size], { rss, part_details: details }) {
+function ledgerLine([key, size], { rss, parts, part_details: details }) {
   const { title, groups } = details[key];
   const cells = [
     html("span.title", title),
     html("span.figure", bytes(size)),
-    html("span.figure.muted", percent(size, rss)),
-    gauge("", size, rss),
+    html("span.figure.muted", rss !== null && percent(size, rss)),
+    gauge("", size, rss ?? sumOf(Object.values(parts), Number)),
   ];
   if (!groups.length) return html("div.part", cells);
   return html("details", html("summary.part", cells), tallyTable("Made of", groups));
 }
 
 export function ledgerSection({ memory }) {
-  if (memory.rss === null) return null;
   const remark = joined(
     ", ",
-    bytes(memory.rss),
+    memory.rss === null ? "as allocated: this source does not tell what was resident" : bytes(memory.rss),
     memory.swap > 0 && `and ${bytes(memory.swap)} in swap`,
     memory.allocator && `under ${memory.allocator}`,
     memory.limit > 0 && `limit ${bytes(memory.limit)}`,
@@ -31,15 +31,16 @@ export function ledgerSection({ memory }) {
   const parts = Object.entries(memory.parts)
     .filter(([, size]) => size > 0)
     .sort(([, a], [, b]) => b - a);
-  return section(
-    "memory",
-    "Resident memory",
-    remark,
-    html(
-      "div.ledger",
-      parts.map((part) => ledgerLine(part, memory)),
-    ),
-  );
+  return parts.length > 0 &&
+    section(
+      "memory",
+      memory.rss === null ? "Memory" : "Resident memory",
+      remark,
+      html(
+        "div.ledger",
+        parts.map((part) => ledgerLine(part, memory)),
+      ),
+    );
 }
 
 export function gpuSection({ memory }) {

@@ -13,7 +13,9 @@ static void put_share(struct hs_sheet *sheet, int64_t bytes, int64_t whole)
 {
     double percent = whole > 0 ? 100 * (double)bytes / (double)whole : 0;
     hs_sheet_bytes(sheet, bytes);
-    if (percent < 0.5)
+    if (whole <= 0)
+        hs_sheet_text(sheet, HS_RIGHT, NULL);
+    else if (percent < 0.5)
         hs_sheet_text(sheet, HS_RIGHT, "<1%");
     else
         hs_sheet_cell(sheet, HS_RIGHT, "%.0f%%", percent);
@@ -24,7 +26,7 @@ static void put_part(struct hs_sheet *sheet, const struct hs_ledger_part *part, 
     HS_AUTO_TEXT struct hs_text groups = {0};
     for (size_t index = 0; index < HS_MIN(part->groups.count, GROUPS_NAMED); index++) {
         const struct hs_tally *group = &part->groups.items[index];
-        if (group->bytes >= rss / GROUP_PARTS)
+        if (group->bytes >= HS_MAX(rss, part->bytes) / GROUP_PARTS)
             hs_phrase(&groups, "%s %s", group->name, hs_bytes_label(group->bytes).text);
     }
     put_share(sheet, part->bytes, rss);
@@ -58,28 +60,30 @@ static void print_ledger_heading(struct hs_sheet *sheet, const struct hs_ledger 
 void hs_print_ledger(struct hs_sheet *sheet)
 {
     const struct hs_ledger *memory = &sheet->view.report->memory;
-    if (memory->rss == HS_UNKNOWN)
-        return;
-    print_ledger_heading(sheet, memory);
+
     HS_AUTO_VEC HS_VEC(struct hs_ledger_part) parts = {0};
     hs_vec_each (part, &memory->parts)
         if (part->bytes > 0)
             hs_vec_push(&parts, *part);
     hs_vec_sort(&parts, by_bytes);
+    if (memory->rss != HS_UNKNOWN)
+        print_ledger_heading(sheet, memory);
+    else if (parts.count)
+        hs_sheet_heading(sheet, "Memory", "as allocated: this source does not tell what was resident");
+    int64_t rss = HS_MAX(memory->rss, 0);
 
     int64_t small_bytes = 0;
     HS_AUTO_TEXT struct hs_text small_titles = {0};
     hs_vec_each (part, &parts) {
-        if (strcmp(part->key, "unattributed") != 0 &&
-            hs_is_negligible(&sheet->view, part->bytes, memory->rss)) {
+        if (strcmp(part->key, "unattributed") != 0 && hs_is_negligible(&sheet->view, part->bytes, rss)) {
             small_bytes += part->bytes;
             hs_phrase(&small_titles, "%s", part->title);
         } else {
-            put_part(sheet, part, memory->rss);
+            put_part(sheet, part, rss);
         }
     }
     if (small_bytes) {
-        put_share(sheet, small_bytes, memory->rss);
+        put_share(sheet, small_bytes, rss);
         hs_sheet_text(sheet, HS_DIM | HS_SPAN, small_titles.items);
     }
     hs_sheet_flush(sheet, HS_INDENT);
