@@ -6,6 +6,8 @@
 
 /* How far past a pointer a reader may go: a long C++ type name, or a docstring's signature. */
 #define CONSTANT_REACH HS_KIB
+/* CUDA libraries keep hundreds of megabytes of kernels in their data, which is then as good as constant. */
+#define LARGEST_WHOLE_DATA HS_MIB
 #define BYTES_PER_TICK (16 * HS_MIB)
 #define FILTER_UNIT (64 * HS_KIB)
 #define FILTER_BITS (UINT64_C(1) << 20)
@@ -46,8 +48,10 @@ static void survey_binaries(struct chooser *self, hs_ranges *pages)
         const struct hs_module *module = hs_module_at(target, mapping->range.start);
         if (!module || !(mapping->flags & HS_MAPPING_FILE) || !(mapping->flags & HS_MAPPING_READ))
             continue;
+        bool is_small_data =
+            mapping->flags & HS_MAPPING_WRITE && hs_range_size(mapping->range) <= LARGEST_WHOLE_DATA;
         /* The interpreter's constants are also found by symbol, by search, and through other constants. */
-        if (mapping->flags & HS_MAPPING_WRITE || (module == interpreter && may_hold_constants(mapping)))
+        if (is_small_data || (module == interpreter && may_hold_constants(mapping)))
             hs_vec_push(pages, mapping->range);
         else if (may_hold_constants(mapping))
             hs_ranges_append(&self->constants, mapping->range);
