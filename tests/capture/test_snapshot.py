@@ -207,3 +207,20 @@ def test_threads_have_their_registers(driver, job):
     stack, thread_pointer = threads[other]
     assert 0 < handle - stack < MIB
     assert 0 <= thread_pointer - handle < PAGE
+
+
+def test_array_data_is_left_out_unless_it_holds_objects(driver, start_job, each_python):
+    job = start_job(each_python, HELPERS, needs=["numpy"])
+    job.run("""
+        import numpy
+        plain, objects = numpy.ones(2**21), numpy.full(2**18, None)
+        # A dead array's bytes linger, and still point at memory that is now another's.
+        dead = [numpy.ones(2**13) for _ in range(200)]
+        del dead[::2]
+        texts = [bytearray(b"x") * (2**16 - 1) for _ in range(100)]
+    """)
+    snapshot = assert_exact(driver, job, "snapshot", job.pid)
+    plain, objects = job.eval("[(each.ctypes.data, each.ctypes.data + each.nbytes) for each in (plain, objects)]")
+    assert overlap(snapshot["copied"], *inner_pages(*plain)) == 0
+    assert overlap(snapshot["copied"], *objects) == 2**21
+    assert_has_texts(driver, job)

@@ -137,15 +137,15 @@ static void withhold_new_payloads(struct hs_copy *copy, const struct hs_plan *pl
 {
     struct hs_target *target = copy->live.target;
     HS_CLEANUP(hs_owners_deinit) struct hs_owners owners = {0};
-    hs_store_find_owners(&copy->store, &plan->kinds, &owners);
+    hs_store_find_owners(&copy->store, &plan->kinds, &target->memory, &owners);
     hs_payloads_confirmed(&owners, &plan->kinds, target, &copy->withheld);
     hs_owners_deinit(&owners);
 
     HS_AUTO_VEC hs_ranges pending = {0};
     HS_AUTO_VEC hs_ranges blocks = {0};
     list_pending(copy, &pending);
-    struct hs_survey survey = {&copy->live.remote, &target->mappings, target->page_size, &plan->kinds,
-                               deadline};
+    struct hs_survey survey = {&copy->live.remote, &target->mappings, &target->memory,
+                               target->page_size,  &plan->kinds,      deadline};
     hs_survey_run(&survey, &pending, &owners, &blocks);
     hs_payloads_confirmed(&owners, &plan->kinds, target, &copy->withheld);
 }
@@ -208,10 +208,12 @@ struct hs_error *hs_copy_take(struct hs_copy *copy, const struct hs_plan *plan, 
     uint64_t failures = hs_alloc_failures();
     hs_vec_each (thread, threads)
         hs_vec_push(&target->threads, *thread);
-    if (threads->count)
-        remote->thread = copy->live.files.thread = threads->items[0].id;
-    struct hs_proc_status status;
-    hs_proc_status(remote->thread, &status);
+    struct hs_proc_status status = {.rss = HS_UNKNOWN, .swap = HS_UNKNOWN};
+    /* A thread that is exiting has let go of the memory. */
+    for (size_t index = 0; index < threads->count && status.rss == HS_UNKNOWN; index++) {
+        remote->thread = copy->live.files.thread = threads->items[index].id;
+        hs_proc_status(remote->thread, &status);
+    }
     target->process.rss = status.rss;
     target->process.swap = status.swap;
     target->process.captured_at = hs_wall_seconds();

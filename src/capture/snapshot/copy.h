@@ -27,7 +27,8 @@ struct hs_copy {
 
 /* On success, the caller must destroy copy->live.target, finished or not. */
 struct hs_error *hs_copy_prepare(const struct hs_plan *plan, struct hs_copy **copy);
-/* `threads` are those of the process, and `deadline` is on the monotonic clock. Call it once. */
+/* `threads` are those that are held (one at least), and `deadline` is on the monotonic clock. Call it once.
+ */
 struct hs_error *hs_copy_take(struct hs_copy *copy, const struct hs_plan *plan, const hs_threads *threads,
                               double deadline);
 struct hs_error *hs_copy_finish(struct hs_copy *copy);

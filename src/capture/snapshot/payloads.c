@@ -1,13 +1,39 @@
 #include "capture/snapshot/payloads.h"
 
 #include "native/malloc.h"
+#include "native/numpy.h"
+#include "torch/torch.h"
 
 /* Going round anything smaller takes longer than copying it. */
 #define SMALLEST_PAYLOAD (16 * HS_KIB)
 
+struct hs_error *hs_payload_kinds_init(struct hs_payload_kinds *kinds, struct hs_target *target,
+                                       const struct hs_progress *progress)
+{
+    *kinds = (struct hs_payload_kinds){0};
+    HS_TRY(hs_python_open(target, progress, &kinds->python));
+    HS_TRY(hs_torch_open(target, kinds->python, progress, &kinds->torch));
+    const struct hs_shape *object = hs_layout_shape(hs_python_layout(kinds->python), "PyObject");
+    struct hs_field type;
+    if (!object || !hs_shape_field(object, "ob_type", &type))
+        return hs_error_new(HS_ERROR_UNSUPPORTED, "the layout lacks PyObject.ob_type");
+    kinds->type_offset = type.offset;
+    return hs_numpy_open(target, kinds->python, NULL, &kinds->numpy);
+}
+
+void hs_payload_kinds_deinit(struct hs_payload_kinds *kinds)
+{
+    hs_numpy_destroy(kinds->numpy);
+    hs_torch_destroy(kinds->torch);
+    hs_python_destroy(kinds->python);
+    *kinds = (struct hs_payload_kinds){0};
+}
+
 size_t hs_owners_overlap(const struct hs_payload_kinds *kinds)
 {
-    return kinds->torch ? hs_align_up(hs_torch_storage_size(kinds->torch), HS_MALLOC_ALIGNMENT) : 0;
+    size_t storage_size = kinds->torch ? hs_torch_storage_size(kinds->torch) : 0;
+    size_t array_size = kinds->numpy ? kinds->type_offset + sizeof(hs_addr) : 0;
+    return hs_align_up(HS_MAX(storage_size, array_size), HS_MALLOC_ALIGNMENT);
 }
 
 void hs_owners_scan(struct hs_owners *owners, const struct hs_payload_kinds *kinds, hs_addr address,
@@ -15,9 +41,23 @@ void hs_owners_scan(struct hs_owners *owners, const struct hs_payload_kinds *kin
 {
     if (kinds->torch)
         hs_torch_scan_payloads(kinds->torch, address, bytes, size, SMALLEST_PAYLOAD, &owners->storages);
+    if (!kinds->numpy)
+        return;
+    hs_addr type = hs_numpy_array_type(kinds->numpy);
+    for (size_t offset = kinds->type_offset; offset + sizeof(type) <= size; offset += HS_MALLOC_ALIGNMENT)
+        if (hs_word(bytes, offset) == type)
+            hs_vec_push(&owners->unsized_arrays, address + offset - kinds->type_offset);
 }
 
-static int compare_storages(const void *left, const void *right)
+static void size_array(const struct hs_payload_kinds *kinds, struct hs_memory *memory, hs_addr array,
+                       hs_found_payloads *found)
+{
+    struct hs_range data;
+    if (hs_numpy_plain_data(kinds->numpy, memory, array, &data) && hs_range_size(data) >= SMALLEST_PAYLOAD)
+        hs_vec_push(found, (struct hs_found_payload){array, data});
+}
+
+static int compare_found(const void *left, const void *right)
 {
     const struct hs_found_payload *a = left;
     const struct hs_found_payload *b = right;
@@ -25,25 +65,35 @@ static int compare_storages(const void *left, const void *right)
                                     : HS_ORDER(a->data.start, b->data.start);
 }
 
-void hs_owners_merge(struct hs_owners *owners, struct hs_owners *more)
+static void merge_found(hs_found_payloads *all, const hs_found_payloads *more)
 {
-    hs_found_payloads *storages = &owners->storages;
-    if (more->storages.count) {
-        hs_vec_each (found, &more->storages)
-            hs_vec_push(storages, *found);
-        hs_vec_sort(storages, compare_storages);
-        size_t kept = 0;
-        hs_vec_each (found, storages)
-            if (!kept || compare_storages(found, &storages->items[kept - 1]))
-                storages->items[kept++] = *found;
-        storages->count = kept;
-    }
+    if (!more->count)
+        return;
+    hs_vec_each (found, more)
+        hs_vec_push(all, *found);
+    hs_vec_sort(all, compare_found);
+    size_t kept = 0;
+    hs_vec_each (found, all)
+        if (!kept || compare_found(found, &all->items[kept - 1]))
+            all->items[kept++] = *found;
+    all->count = kept;
+}
+
+void hs_owners_merge(struct hs_owners *owners, struct hs_owners *more, const struct hs_payload_kinds *kinds,
+                     struct hs_memory *memory)
+{
+    hs_vec_each (array, &more->unsized_arrays)
+        size_array(kinds, memory, *array, &more->arrays);
+    merge_found(&owners->storages, &more->storages);
+    merge_found(&owners->arrays, &more->arrays);
     hs_owners_deinit(more);
 }
 
 void hs_owners_deinit(struct hs_owners *owners)
 {
     hs_vec_deinit(&owners->storages);
+    hs_vec_deinit(&owners->arrays);
+    hs_vec_deinit(&owners->unsized_arrays);
 }
 
 static void add_pages(hs_ranges *pages, struct hs_range range, uint64_t page_size)
@@ -55,6 +105,8 @@ static void add_pages(hs_ranges *pages, struct hs_range range, uint64_t page_siz
 void hs_payloads_seen(const struct hs_owners *owners, uint64_t page_size, hs_ranges *pages)
 {
     hs_vec_each (found, &owners->storages)
+        add_pages(pages, found->data, page_size);
+    hs_vec_each (found, &owners->arrays)
         add_pages(pages, found->data, page_size);
     hs_ranges_order(pages);
 }
@@ -69,18 +121,28 @@ static bool outgrows_its_chunk(struct hs_memory *memory, struct hs_range data)
     return chunk_size >= HS_MALLOC_HEADER_BYTES && chunk_size < hs_range_size(data);
 }
 
+static void add_confirmed(const hs_found_payloads *payloads, struct hs_target *target, hs_ranges *pages)
+{
+    hs_vec_each (found, payloads) {
+        if (!outgrows_its_chunk(&target->memory, found->data))
+            add_pages(pages, found->data, target->page_size);
+    }
+}
+
 void hs_payloads_confirmed(const struct hs_owners *owners, const struct hs_payload_kinds *kinds,
                            struct hs_target *target, hs_ranges *pages)
 {
     HS_CLEANUP(hs_owners_deinit) struct hs_owners now = {0};
-    size_t size = owners->storages.count ? hs_torch_storage_size(kinds->torch) : 0;
+    size_t size = kinds->torch ? hs_torch_storage_size(kinds->torch) : 0;
     HS_AUTO_FREE uint8_t *bytes = hs_alloc(size, 1);
     hs_vec_each (found, &owners->storages)
         if (bytes && hs_read(&target->memory, found->storage, bytes, size))
-            hs_owners_scan(&now, kinds, found->storage, bytes, size);
-    hs_vec_each (found, &now.storages)
-        if (!outgrows_its_chunk(&target->memory, found->data))
-            add_pages(pages, found->data, target->page_size);
+            hs_torch_scan_payloads(kinds->torch, found->storage, bytes, size, SMALLEST_PAYLOAD,
+                                   &now.storages);
+    hs_vec_each (found, &owners->arrays)
+        size_array(kinds, &target->memory, found->storage, &now.arrays);
+    add_confirmed(&now.storages, target, pages);
+    add_confirmed(&now.arrays, target, pages);
     hs_ranges_order(pages);
 }
 

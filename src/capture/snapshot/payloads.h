@@ -5,17 +5,26 @@
 #pragma once
 
 #include "base/ranges.h"
-#include "target/target.h"
+#include "python/python.h"
 #include "torch/payloads.h"
 
-/* What the target has loaded. Each may be NULL. */
+/* How to recognise the owners that a target may have. A zeroed one knows of none. */
 struct hs_payload_kinds {
-    struct hs_torch *torch;
+    struct hs_python *python;
+    struct hs_torch *torch; /* or NULL */
+    struct hs_numpy *numpy; /* or NULL */
+    uint32_t type_offset;   /* in a Python object */
 };
+
+/* It finds the layouts, and attaches them to `target`. Call deinit whatever it gives. */
+struct hs_error *hs_payload_kinds_init(struct hs_payload_kinds *kinds, struct hs_target *target,
+                                       const struct hs_progress *progress);
+void hs_payload_kinds_deinit(struct hs_payload_kinds *kinds);
 
 /* Objects that seemed to own a payload when they were seen. A zeroed one is empty. */
 struct hs_owners {
-    hs_found_payloads storages;
+    hs_found_payloads storages, arrays;
+    HS_VEC(hs_addr) unsized_arrays; /* an array's size is not in its own bytes */
 };
 
 /* Scans of adjacent pieces must overlap by this many bytes, a multiple of 16. 0 if there is nothing to scan
@@ -24,8 +33,9 @@ size_t hs_owners_overlap(const struct hs_payload_kinds *kinds);
 /* Safe from any thread. */
 void hs_owners_scan(struct hs_owners *owners, const struct hs_payload_kinds *kinds, hs_addr address,
                     const uint8_t *bytes, size_t size);
-/* Moves those of `more` to `owners`, which then has each once. */
-void hs_owners_merge(struct hs_owners *owners, struct hs_owners *more);
+/* Moves those of `more` to `owners`, which then has each once. It sizes the arrays by reading `memory`. */
+void hs_owners_merge(struct hs_owners *owners, struct hs_owners *more, const struct hs_payload_kinds *kinds,
+                     struct hs_memory *memory);
 void hs_owners_deinit(struct hs_owners *owners);
 
 /* Each adds whole pages to the ordered set `pages`. */

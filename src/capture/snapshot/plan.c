@@ -4,7 +4,7 @@
 #include "capture/snapshot/pause.h"
 #include "capture/snapshot/survey.h"
 #include "target/live.h"
-#include "torch/torch.h"
+#include "target/proc/proc.h"
 
 /* So many bytes in large blocks that nothing claims are worth another look: the owners may have come and
  * gone. */
@@ -18,8 +18,7 @@ struct hs_error *hs_plan_init(struct hs_plan *plan, int64_t pid, const struct hs
 {
     *plan = (struct hs_plan){0};
     HS_TRY(hs_live_open(pid, &plan->target));
-    HS_TRY(hs_python_open(plan->target, progress, &plan->python));
-    return hs_torch_open(plan->target, plan->python, progress, &plan->kinds.torch);
+    return hs_payload_kinds_init(&plan->kinds, plan->target, progress);
 }
 
 static struct hs_live *live_of(const struct hs_plan *plan)
@@ -50,6 +49,7 @@ static struct hs_error *survey_once(struct hs_plan *plan, hs_ranges *unclaimed)
     HS_AUTO_VEC hs_ranges private = {0};
     HS_CLEANUP(hs_pages_deinit) struct hs_pages pages = {0};
     hs_live_forget(live);
+    live->remote.thread = hs_proc_living_thread(live->remote.pid);
     if (!hs_pages_read_mappings(&live->remote, &names, &mappings))
         return hs_pause_exited(live->remote.pid);
     hs_mappings_select(&mappings, hs_mapping_is_private, &private);
@@ -60,7 +60,8 @@ static struct hs_error *survey_once(struct hs_plan *plan, hs_ranges *unclaimed)
     plan->payloads.count = 0;
     hs_payloads_free_chunks(plan->target, &plan->payloads);
     hs_ranges_subtract(&pages.written, &plan->payloads);
-    struct hs_survey survey = {&live->remote, &mappings, plan->target->page_size, &plan->kinds, 0};
+    struct hs_survey survey = {&live->remote,           &mappings,    &plan->target->memory,
+                               plan->target->page_size, &plan->kinds, 0};
     hs_survey_run(&survey, &pages.written, &plan->owners, unclaimed);
     hs_payloads_seen(&plan->owners, plan->target->page_size, &plan->payloads);
     hs_live_forget(live);
@@ -98,10 +99,7 @@ void hs_plan_deinit(struct hs_plan *plan)
     hs_vec_deinit(&plan->objects);
     hs_vec_deinit(&plan->payloads);
     hs_vec_deinit(&plan->constants);
-    if (plan->kinds.torch)
-        hs_torch_destroy(plan->kinds.torch);
-    if (plan->python)
-        hs_python_destroy(plan->python);
+    hs_payload_kinds_deinit(&plan->kinds);
     hs_target_destroy(plan->target);
     *plan = (struct hs_plan){0};
 }

@@ -6,12 +6,10 @@
 
 #include "base/progress.h"
 #include "capture/snapshot/payloads.h"
-#include "python/python.h"
 #include "target/live/source.h"
 
 struct hs_plan {
     struct hs_target *target; /* live; it carries the layouts */
-    struct hs_python *python;
     struct hs_payload_kinds kinds;
     struct hs_owners owners;
     /* Ordered sets of pages. */

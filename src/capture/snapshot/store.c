@@ -126,12 +126,12 @@ static void scan_extent(void *context, size_t index, size_t worker)
 }
 
 void hs_store_find_owners(const struct hs_store *store, const struct hs_payload_kinds *kinds,
-                          struct hs_owners *owners)
+                          struct hs_memory *memory, struct hs_owners *owners)
 {
     struct scanning scanning = {.store = store, .kinds = kinds};
     hs_parallel(store->extents.count, scan_extent, &scanning);
     for (size_t worker = 0; worker < HS_MOST_WORKERS; worker++)
-        hs_owners_merge(owners, &scanning.found[worker]);
+        hs_owners_merge(owners, &scanning.found[worker], kinds, memory);
 }
 
 void hs_store_trim(struct hs_store *store)

@@ -32,7 +32,7 @@ void hs_store_copy(struct hs_store *store, const struct hs_remote *remote, const
                    double deadline);
 const uint8_t *hs_store_find(const struct hs_store *store, hs_addr address);
 void hs_store_find_owners(const struct hs_store *store, const struct hs_payload_kinds *kinds,
-                          struct hs_owners *owners);
+                          struct hs_memory *memory, struct hs_owners *owners);
 /* Gives back the room that was not needed. */
 void hs_store_trim(struct hs_store *store);
 void hs_store_deinit(struct hs_store *store);

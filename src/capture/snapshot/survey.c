@@ -193,7 +193,7 @@ static void run_round(struct search *search, struct hs_owners *owners, hs_ranges
     hs_parallel(search->regions.count, search_region, search);
     HS_AUTO_VEC hs_ranges postponed = {0};
     for (struct worker *worker = search->workers; worker < search->workers + HS_MOST_WORKERS; worker++) {
-        hs_owners_merge(owners, &worker->owners);
+        hs_owners_merge(owners, &worker->owners, search->survey->kinds, search->survey->memory);
         hs_ranges_unite(&postponed, &worker->postponed);
         hs_ranges_unite(blocks, &worker->blocks);
         worker->postponed.count = worker->blocks.count = 0;

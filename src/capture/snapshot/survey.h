@@ -11,6 +11,7 @@
 struct hs_survey {
     const struct hs_remote *remote;
     const hs_mappings *mappings;
+    struct hs_memory *memory;
     uint64_t page_size;
     const struct hs_payload_kinds *kinds;
     double deadline; /* on the monotonic clock; 0 for none */

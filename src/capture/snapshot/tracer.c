@@ -11,6 +11,9 @@
 #include "base/units.h"
 #include "target/proc/proc.h"
 
+/* Most uninterruptible sleeps are brief, and the system call that follows one may still move memory. */
+#define PATIENCE_WITH_SLEEP 0.02
+
 enum {
     FIRST_WAIT_MICROSECONDS = 20,
     /* A thread that has not stopped by the time the waits have grown to this is looked up in /proc. */
@@ -87,18 +90,25 @@ static void look_for_stop(struct hs_held_thread *held)
     }
 }
 
+static void look_in_proc(struct hs_held_thread *held, double waited)
+{
+    char state = state_of(held->thread.id);
+    if (is_dead(state))
+        held->state = HS_THREAD_GONE;
+    else if (state == 'D' && waited > PATIENCE_WITH_SLEEP)
+        held->state = HS_THREAD_IN_KERNEL;
+}
+
 static enum hs_hold_result await_stops(struct hs_tracer *tracer)
 {
+    double start = hs_monotonic_seconds();
     for (useconds_t wait = FIRST_WAIT_MICROSECONDS;; wait = HS_MIN(2 * wait, LONGEST_WAIT_MICROSECONDS)) {
         bool waiting = false;
         hs_vec_each (held, &tracer->threads) {
             if (held->state == HS_THREAD_STOPPING)
                 look_for_stop(held);
-            if (held->state == HS_THREAD_STOPPING && wait == LONGEST_WAIT_MICROSECONDS) {
-                char state = state_of(held->thread.id);
-                if (state == 'D' || is_dead(state))
-                    held->state = state == 'D' ? HS_THREAD_IN_KERNEL : HS_THREAD_GONE;
-            }
+            if (held->state == HS_THREAD_STOPPING && wait == LONGEST_WAIT_MICROSECONDS)
+                look_in_proc(held, hs_monotonic_seconds() - start);
             waiting |= held->state == HS_THREAD_STOPPING;
         }
         if (!waiting)

@@ -51,10 +51,9 @@ int hs_pagemap_open(int64_t pid)
 
 static bool add_run(hs_page_runs *runs, struct hs_range range, unsigned flags)
 {
-    struct hs_page_run *last = runs->count ? hs_vec_last(runs) : NULL;
-    if (!last || last->range.end != range.start || last->flags != flags)
+    if (!runs->count || hs_vec_last(runs)->range.end != range.start || hs_vec_last(runs)->flags != flags)
         return hs_vec_push(runs, (struct hs_page_run){range, flags});
-    last->range.end = range.end;
+    hs_vec_last(runs)->range.end = range.end;
     return true;
 }
 
