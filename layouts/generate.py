@@ -1,7 +1,8 @@
 """Makes the layouts in shipped/ from real releases: `make layouts`, or `make layouts ONLY='torch-2.17.*'`.
 
 doc/layouts.md lists what it needs.
-Each release is fetched into a temporary folder, distilled by `heapscope layouts build`, and deleted.
+Each release is fetched into a temporary folder, distilled by `heapscope layouts build`, and deleted;
+micromamba keeps its downloads in its own cache.
 """
 
 from __future__ import annotations
@@ -45,12 +46,12 @@ def run(*command: str | Path, cwd: Path | None = None, **variables: str) -> None
 
 def fetch_conda(release: Release, folder: Path) -> Path:
     """conda-forge's CPython keeps its DWARF, which has the structs that no header has."""
-    options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
+    options = ["--yes", "--quiet", "--no-deps", "--no-pyc", "--override-channels", "--channel", "conda-forge"]
     prefix = folder / "python"
     major, minor = version_of(release)
     # From 3.13 a build's name tells it from the free-threaded one.
     spec = f"python={release.version}=*_" + (f"cp{major}{minor}" if minor >= 13 else "cpython")
-    run("micromamba", "create", *options, "--prefix", prefix, spec, CONDA_PKGS_DIRS=str(folder / "packages"))
+    run("micromamba", "create", *options, "--prefix", prefix, spec)
     return prefix / "bin" / "python"
 
 

@@ -15,7 +15,7 @@ enum {
 };
 
 struct source {
-    Dwfl *session;
+    Dwfl *session; /* owns `dwarf`, unless NULL */
     Dwarf *dwarf;
 };
 typedef HS_VEC(struct source) sources;
@@ -57,6 +57,14 @@ static int find_nothing(Dwfl_Module *module, void **user, const char *name, Dwar
     return -1;
 }
 
+static void close_source(const struct source *source)
+{
+    if (source->session)
+        dwfl_end(source->session);
+    else
+        dwarf_end(source->dwarf);
+}
+
 /* libdwfl, unlike libdw alone, applies the relocations of an object file that was never linked. */
 static void open_source(sources *all, int file)
 {
@@ -69,8 +77,14 @@ static void open_source(sources *all, int file)
         hs_close_at(&copy);
     Dwarf_Addr bias;
     Dwarf *dwarf = module && dwfl_report_end(session, NULL, NULL) == 0 ? dwfl_module_getdwarf(module, &bias) : NULL;
-    if (!dwarf || !hs_vec_push(all, (struct source){session, dwarf}))
+    struct source source = {session, dwarf};
+    if (!dwarf) {
+        /* A dwz supplement calls itself an object file, but lacks the symbol table that libdwfl then wants. */
         dwfl_end(session);
+        source = (struct source){.dwarf = dwarf_begin(file, DWARF_C_READ)};
+    }
+    if (source.dwarf && !hs_vec_push(all, source))
+        close_source(&source);
 }
 
 /*
@@ -166,7 +180,7 @@ static struct hs_error *fill(const hs_open_files *files, const struct hs_recipe 
     }
     hs_dwarf_index_deinit(&index);
     hs_vec_each (source, &all)
-        dwfl_end(source->session);
+        close_source(source);
     return error;
 }
 
