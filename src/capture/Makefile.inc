@@ -25,4 +25,5 @@ libheapscope_a_SOURCES += \
 	src/capture/snapshot/survey.c \
 	src/capture/snapshot/survey.h \
 	src/capture/snapshot/tracer.c \
-	src/capture/snapshot/tracer.h
+	src/capture/snapshot/tracer.h \
+	src/capture/supervisor/lend.h

@@ -133,6 +133,20 @@ static struct hs_python_process *python_above(struct hs_python_processes *proces
     return NULL;
 }
 
+/* torch.multiprocessing.spawn starts ranks just as a DataLoader starts workers, but only ranks have these
+ * threads. */
+static bool is_in_process_group(int64_t pid)
+{
+    HS_AUTO_VEC hs_pids threads = {0};
+    HS_AUTO_TEXT struct hs_text name = {0};
+    hs_proc_threads(pid, &threads);
+    hs_vec_each (thread, &threads)
+        if (*thread != pid && hs_proc_read(*thread, "comm", &name) &&
+            (strstr(hs_text_string(&name), "gloo") || strcasestr(hs_text_string(&name), "nccl")))
+            return true;
+    return false;
+}
+
 static bool is_worker(const struct hs_python_process *process, const struct hs_python_process *above)
 {
     static const char *const helpers[] = {"multiprocessing.resource_tracker", "multiprocessing.forkserver",
@@ -143,17 +157,21 @@ static bool is_worker(const struct hs_python_process *process, const struct hs_p
     struct hs_proc_stat stat;
     return above && above->pid == process->parent && above->rank == process->rank &&
            (strstr(process->command, "--multiprocessing-fork") ||
-            (hs_proc_stat(process->pid, &stat) && stat.is_fork));
+            (hs_proc_stat(process->pid, &stat) && stat.is_fork)) &&
+           !is_in_process_group(process->pid);
 }
 
 /* Lightning's rank 0 starts the other ranks itself, with its own script; a launcher runs something else. */
 static bool launches(const struct hs_python_process *above, const struct hs_python_process *process)
 {
-    return is_known_launcher(above->command) || (process->rank != HS_UNKNOWN && above->rank == HS_UNKNOWN &&
-                                                 above->is_readable && !above->has_torch);
+    return is_known_launcher(above->command) ||
+           (is_in_process_group(process->pid) && above->rank == HS_UNKNOWN &&
+            !is_in_process_group(above->pid)) ||
+           (process->rank != HS_UNKNOWN && above->rank == HS_UNKNOWN && above->is_readable &&
+            !above->has_torch);
 }
 
-static void assign_roles(struct hs_python_processes *processes)
+void hs_discover_assign_roles(struct hs_python_processes *processes)
 {
     hs_vec_each (process, processes) {
         struct hs_python_process *above = python_above(processes, process);
@@ -172,7 +190,7 @@ static struct hs_error *discover_below(int64_t pid, struct hs_python_processes *
     hs_proc_descendants(pid, &pids);
     hs_vec_each (each, &pids)
         add_if_python(processes, *each);
-    assign_roles(processes);
+    hs_discover_assign_roles(processes);
     return failures == hs_alloc_failures() ? NULL : hs_error_no_memory();
 }
 

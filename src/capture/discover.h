@@ -32,6 +32,9 @@ struct hs_python_processes {
 void hs_python_processes_deinit(struct hs_python_processes *processes);
 const char *hs_process_role_name(enum hs_process_role role);
 
+/* Sets the roles in a list that the caller filled, in which each is still a main process. */
+void hs_discover_assign_roles(struct hs_python_processes *processes);
+
 /* Every Python process that /proc shows. */
 struct hs_error *hs_discover_all(struct hs_python_processes *processes);
 /* The main processes at or below `pid`, by rank. It is an error if there is none. */

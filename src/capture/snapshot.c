@@ -14,7 +14,6 @@ enum {
 static struct hs_error *copy_in_pause(struct hs_copy *copy, const struct hs_plan *plan,
                                       struct hs_pause *pause)
 {
-    hs_store_hide(&copy->store, true);
     struct hs_error *error = hs_pause_begin(pause);
     if (!error) {
         error = hs_copy_take(copy, plan, &pause->threads, pause->deadline);
@@ -25,7 +24,6 @@ static struct hs_error *copy_in_pause(struct hs_copy *copy, const struct hs_plan
             error = broken;
         }
     }
-    hs_store_hide(&copy->store, false);
     copy->live.target->process.pause_seconds = pause->seconds;
     return error;
 }

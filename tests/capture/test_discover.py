@@ -85,3 +85,20 @@ def test_torchrun_lists_its_ranks(heapscope, start_job, one_python, require, tmp
     finally:
         for pid in (pid for pair in pids for pid in pair):
             os.kill(pid, 9)
+
+
+def test_spawned_ranks_are_not_workers(heapscope, start_job, one_python, tmp_path):
+    source = f"""
+        import os, time
+        import torch.distributed, torch.multiprocessing
+        def train(rank):
+            os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+            torch.distributed.init_process_group("gloo", "file://{tmp_path}/store", rank=rank, world_size=2)
+            open(f"{tmp_path}/ready{{rank}}", "w").close()
+            time.sleep(600)
+        ranks = torch.multiprocessing.start_processes(train, nprocs=2, join=False, start_method="fork")
+    """
+    job = start_job(one_python, source)
+    wait_until(lambda: len(list(tmp_path.glob("ready*"))) == 2)
+    rows = listed(heapscope)
+    assert [rows[pid]["role"] for pid in [job.pid, *job.eval("ranks.pids()")]] == ["launcher", "main", "main"]

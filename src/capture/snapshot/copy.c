@@ -248,7 +248,7 @@ struct hs_error *hs_copy_finish(struct hs_copy *copy)
 {
     struct hs_target *target = copy->live.target;
     uint64_t failures = hs_alloc_failures();
-    hs_store_trim(&copy->store);
+    hs_store_finish(&copy->store);
     hs_live_forget(&copy->live);
     hs_vec_each (extent, &copy->store.extents)
         hs_memory_place(&target->memory, extent->range, extent->bytes);

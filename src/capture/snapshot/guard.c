@@ -20,6 +20,7 @@
 enum {
     MOST_TICKS_IN_SEIZE = 10,
     STAT_BYTES = 1024,
+    CALL_CLOSE_RANGE = 436, /* on every machine; the build machine's headers may lack it */
 };
 
 /* What the tick handler needs. Only a guard process sets it. */
@@ -131,9 +132,18 @@ static void signal_every(double seconds, int signal)
         timer_settime(timer, 0, &period, NULL);
 }
 
+/* Another pause's socket, or a pipe of the host's, must not stay open for the guard's sake. */
+static void close_all_but(int kept)
+{
+    if (kept > 0)
+        syscall(CALL_CLOSE_RANGE, 0, kept - 1, 0);
+    syscall(CALL_CLOSE_RANGE, kept + 1, INT32_MAX, 0);
+}
+
 void hs_guard_run_process(const struct hs_guard_orders *orders)
 {
     setpgid(0, 0);
+    close_all_but(orders->socket);
     prctl(PR_SET_NAME, HS_GUARD_NAME);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     watched.parent_stat = hs_proc_open(getppid(), "stat", 0);

@@ -31,14 +31,11 @@ static void fault_in(void *context, size_t index, size_t worker)
 void hs_store_reserve(struct hs_store *store, uint64_t size)
 {
     struct hs_store_block *block = add_block(store, size);
-    if (block)
-        hs_parallel(hs_align_up(block->size, FAULT_PIECE_BYTES) / FAULT_PIECE_BYTES, fault_in, block);
-}
-
-void hs_store_hide(const struct hs_store *store, bool hidden)
-{
-    hs_vec_each (block, &store->blocks)
-        (void)madvise(block->bytes, block->size, hidden ? MADV_DONTFORK : MADV_DOFORK);
+    if (!block)
+        return;
+    /* Forking the guard would make each page fault once more, in the pause. */
+    (void)madvise(block->bytes, block->size, MADV_DONTFORK);
+    hs_parallel(hs_align_up(block->size, FAULT_PIECE_BYTES) / FAULT_PIECE_BYTES, fault_in, block);
 }
 
 struct copying {
@@ -134,11 +131,12 @@ void hs_store_find_owners(const struct hs_store *store, const struct hs_payload_
         hs_owners_merge(owners, &scanning.found[worker], kinds, memory);
 }
 
-void hs_store_trim(struct hs_store *store)
+void hs_store_finish(struct hs_store *store)
 {
     hs_vec_each (block, &store->blocks) {
         size_t kept = hs_align_up(block->used, HS_ALLOC_LARGE);
         (void)madvise(block->bytes + kept, block->size - kept, MADV_DONTNEED);
+        (void)madvise(block->bytes, block->size, MADV_DOFORK);
     }
 }
 

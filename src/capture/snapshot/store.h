@@ -21,9 +21,6 @@ struct hs_store {
 
 /* Sets room aside and faults it in, which takes several times as long as filling it. */
 void hs_store_reserve(struct hs_store *store, uint64_t size);
-/* Keeps the blocks from a fork, or shows them again. A fork would make each of their pages fault once more.
- */
-void hs_store_hide(const struct hs_store *store, bool hidden);
 /*
  * Copies the ordered set `pages`, of which it has none yet, on every core. What cannot be read, or not by
  * `deadline` (on the monotonic clock), is left out.
@@ -33,6 +30,6 @@ void hs_store_copy(struct hs_store *store, const struct hs_remote *remote, const
 const uint8_t *hs_store_find(const struct hs_store *store, hs_addr address);
 void hs_store_find_owners(const struct hs_store *store, const struct hs_payload_kinds *kinds,
                           struct hs_memory *memory, struct hs_owners *owners);
-/* Gives back the room that was not needed. */
-void hs_store_trim(struct hs_store *store);
+/* Gives back the room that was not needed. Only from here on does a forked child inherit the bytes. */
+void hs_store_finish(struct hs_store *store);
 void hs_store_deinit(struct hs_store *store);
