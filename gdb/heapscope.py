@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import functools
 import os
 import re
 import sys
@@ -22,7 +21,7 @@ import gdb
 LIBRARY = "libheapscope-gdb.so"
 # Beside this script, in a build of this source tree, or in an installation wherever it was moved to.
 LIBRARY_FOLDERS = (".", "../build", "../../libexec/heapscope", "../../lib/heapscope")
-YES, NO = 1, 2
+STOP, YES, NO = range(3)
 # gdb's name for an architecture: its ELF machine, and the register that points to a thread's own data.
 MACHINES = {"i386:x86-64": (62, "fs_base"), "aarch64": (183, "tpidr")}
 OPTION_VALUES = {
@@ -41,6 +40,9 @@ Options:
   --device NAME      count tensors on this device alone: cpu, cuda, cuda:1
   --color WHEN       auto (the default), always or never"""
 WORD = re.compile(r"""(?:'(?:\\.|[^'])*'|"(?:\\.|[^"])*"|\S)+""")
+
+# What the callbacks of the present command have raised. Any of it stops the engine.
+raised: list[BaseException] = []
 
 IntPointer = ctypes.POINTER(ctypes.c_int)
 Read = ctypes.CFUNCTYPE(None, ctypes.c_uint64, ctypes.c_void_p, ctypes.c_size_t, IntPointer)
@@ -88,7 +90,6 @@ class Request(ctypes.Structure):
     )
 
 
-@functools.lru_cache(maxsize=None)  # noqa: UP033 - gdb's Python may be 3.8
 def engine() -> ctypes.PyDLL:
     here = Path(__file__).parent
     chosen = os.environ.get("HEAPSCOPE_GDB_LIBRARY")
@@ -132,7 +133,7 @@ def read_memory(address: int, out: int, size: int, answer: Any) -> None:
         answer[0] = NO
     else:
         ctypes.memmove(out, (ctypes.c_char * size).from_buffer(memory), size)
-        answer[0] = YES
+        answer[0] = STOP if raised else YES
 
 
 def fetch_file(path: bytes, file: Any) -> None:
@@ -144,7 +145,7 @@ def fetch_file(path: bytes, file: Any) -> None:
 def tick(answer: Any) -> None:
     # Evaluating anything makes gdb look for a Ctrl-C that its own handler took.
     gdb.parse_and_eval("0")
-    answer[0] = YES
+    answer[0] = STOP if raised else YES
 
 
 def register(frame: gdb.Frame, name: str) -> int:
@@ -215,14 +216,14 @@ def describe_inferior() -> Inferior:
 @contextlib.contextmanager
 def callback_errors_raised() -> Iterator[None]:
     """ctypes drops what a callback raises, Ctrl-C included. This raises the first of those afterwards."""
-    raised: list[BaseException | None] = []
     previous = sys.unraisablehook
+    raised.clear()
     sys.unraisablehook = lambda unraisable: raised.append(unraisable.exc_value or unraisable.exc_type())
     try:
         yield
     finally:
         sys.unraisablehook = previous
-    if raised and raised[0]:
+    if raised:
         raise raised[0]
 
 

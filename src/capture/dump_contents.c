@@ -6,7 +6,8 @@
 
 /* How far past a pointer a reader may go: a long C++ type name, or a docstring's signature. */
 #define CONSTANT_REACH HS_KIB
-/* CUDA libraries keep hundreds of megabytes of kernels in their data, which is then as good as constant. */
+/* CUDA's libraries hold hundreds of megabytes of kernels, in their constants and in their data alike. */
+#define LARGEST_UNEXAMINED_MODULE (16 * HS_MIB)
 #define LARGEST_WHOLE_DATA HS_MIB
 #define BYTES_PER_TICK (16 * HS_MIB)
 #define FILTER_UNIT (64 * HS_KIB)
@@ -14,6 +15,7 @@
 
 struct chooser {
     struct hs_target *target;
+    hs_ranges foreign;   /* large libraries that use neither Python nor torch */
     hs_ranges constants; /* the binaries' read-only data */
     uint64_t *filter;    /* a bit for each unit of address, wrapping round; clear if no constant is there */
     struct hs_map wanted;
@@ -21,6 +23,7 @@ struct chooser {
 
 static void chooser_deinit(struct chooser *self)
 {
+    hs_vec_deinit(&self->foreign);
     hs_vec_deinit(&self->constants);
     hs_free(self->filter);
     hs_map_deinit(&self->wanted);
@@ -37,13 +40,38 @@ static bool may_hold_constants(const struct hs_mapping *mapping)
     return !(mapping->flags & HS_MAPPING_EXECUTE) || mapping->file_offset == 0;
 }
 
+static bool mentions_python_or_torch(struct hs_memory *memory, struct hs_range table)
+{
+    static const char PYTHON[] = "\0PyErr_";
+    static const char TORCH[] = "N3c10";
+    for (hs_addr at = hs_align_down(table.start, HS_GRANULE); at < table.end; at += HS_GRANULE) {
+        const uint8_t *bytes = hs_memory_at(memory, at);
+        if (bytes && (memmem(bytes, HS_GRANULE, PYTHON, sizeof(PYTHON) - 1) ||
+                      memmem(bytes, HS_GRANULE, TORCH, sizeof(TORCH) - 1)))
+            return true;
+    }
+    return false;
+}
+
+/* Appends the module's tables to `pages`, and says whether an analysis could be led further into it. */
+static bool add_tables(struct hs_target *target, const struct hs_module *module, hs_ranges *pages)
+{
+    size_t first = pages->count;
+    hs_module_symbol_ranges(target, module, pages);
+    bool matters = module->is_executable || hs_range_size(module->range) <= LARGEST_UNEXAMINED_MODULE;
+    for (size_t index = first; index < pages->count && !matters; index++)
+        matters = mentions_python_or_torch(&target->memory, pages->items[index]);
+    return matters;
+}
+
 static void survey_binaries(struct chooser *self, hs_ranges *pages)
 {
     struct hs_target *target = self->target;
     const struct hs_module *interpreter = NULL;
     hs_target_symbol(target, "Py_GetVersion", &interpreter);
     hs_vec_each (module, &target->modules)
-        hs_module_symbol_ranges(target, module, pages);
+        if (!add_tables(target, module, pages))
+            hs_ranges_append(&self->foreign, module->range);
     hs_vec_each (mapping, &target->mappings) {
         const struct hs_module *module = hs_module_at(target, mapping->range.start);
         if (!module || !(mapping->flags & HS_MAPPING_FILE) || !(mapping->flags & HS_MAPPING_READ))
@@ -61,6 +89,7 @@ static void survey_binaries(struct chooser *self, hs_ranges *pages)
             (struct hs_range){hs_align_down(range->start, HS_GRANULE), hs_align_up(range->end, HS_GRANULE)};
     hs_ranges_order(pages);
     hs_ranges_subtract(&self->constants, pages);
+    hs_ranges_subtract(&self->constants, &self->foreign);
     hs_ranges_subtract(&self->constants, &target->copied);
     hs_vec_each (range, &self->constants)
         for (hs_addr at = hs_align_down(range->start, FILTER_UNIT); at < range->end; at += FILTER_UNIT)
@@ -115,7 +144,10 @@ struct hs_error *hs_dump_contents(struct hs_target *target, const struct hs_prog
         return hs_error_no_memory();
     HS_AUTO_VEC hs_ranges candidates = {0};
     survey_binaries(&self, &candidates);
-    hs_ranges_unite(&candidates, &target->copied);
+    HS_AUTO_VEC hs_ranges own = {0};
+    hs_ranges_unite(&own, &target->copied);
+    hs_ranges_subtract(&own, &self.foreign);
+    hs_ranges_unite(&candidates, &own);
     HS_TRY(take(&self, &candidates, progress, pages));
 
     /* What has been read already, to check a layout for one, will be read again when the dump is opened. */

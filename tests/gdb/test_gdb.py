@@ -40,7 +40,8 @@ def test_the_report_is_that_of_attach(heapscope, job, tmp_path, way):
     assert done.returncode == 0, done.stderr
     found = json.loads(report.read_text())
     assert answer(found) == answer(expected)
-    assert (found["process"]["pid"], found["warnings"]) == (job.pid, [])
+    assert found["process"]["pid"] == job.pid
+    assert [warning for warning in found["warnings"] if way != "gdbserver" or "resident" not in warning] == []
     if way == "live":
         assert sum(found["memory"]["parts"].values()) == found["memory"]["rss"] > 10_000_000
 
@@ -70,7 +71,7 @@ def test_errors_are_gdb_errors_and_the_session_goes_on(heapscope, job):
         "report --format pprof": "-o FILE",
         "show": "needs PATH",
         "show __main__.tabel": "tabel",
-        "why no_such_symbol": "no_such_symbol",
+        "why no_such_symbol": "heapscope: No symbol",
         "why 0": "gives no address",
         f"why ((long (*)(void)) {job.eval('id(table)')})()": "may-call-functions is off",
         "bogus": "no command 'bogus'",

@@ -57,7 +57,6 @@ def gdb(heapscope, *commands, arguments=()):
 
 
 def gcore(heapscope, job, path):
-    allow_any_tracer(job)
     done = gdb(heapscope, f"gcore {path}", arguments=["-p", job.pid])
     assert path.exists(), done.stderr
     return path

@@ -51,7 +51,7 @@ def test_a_kernel_core_tells_its_holders_and_how_it_ended(heapscope, crashed, re
     process = report["process"]
     assert (process["pid"], process["rank"], process["command"]) == (crashed.pid, 5, crashed.command)
     assert report["memory"]["rss"] is None
-    assert "wait_for_ever" in json.dumps(report["stacks"])
+    assert "wait_for_ever" in json.dumps(report["threads"])
     assert "SIGABRT" in heapscope.run("core", crashed.core).stdout
 
 
@@ -82,10 +82,10 @@ def test_an_apport_report(heapscope, crashed, report, tmp_path):
 def test_a_truncated_core_says_first_how_much_is_missing(heapscope, crashed, tmp_path):
     size = crashed.core.stat().st_size
     short = cores.cut(crashed.core, size - 128 * 1024, tmp_path / "short")
-    check_hoard(heapscope.json("core", short))
-    top = heapscope.run("core", short).stdout.splitlines()[:5]
-    assert any("truncated" in line for line in top)
-    assert any("128 KiB" in line for line in top)
+    partial = heapscope.json("core", short)
+    check_hoard(partial)
+    assert "128 KiB are missing" in partial["warnings"][0]
+    assert "KiB of the process's memory is missing" in heapscope.run("core", short).stdout.splitlines()[0]
     for tenths in range(1, 10):
         done = heapscope.run("core", cores.cut(crashed.core, size * tenths // 10, short), status=None)
         assert done.returncode in (0, 1)
@@ -94,6 +94,7 @@ def test_a_truncated_core_says_first_how_much_is_missing(heapscope, crashed, tmp
 
 def test_a_gcore_file_that_lost_its_notes(heapscope, start_job, one_python, tmp_path):
     job = start_job(one_python, SOURCE)
+    cores.allow_any_tracer(job)
     core = cores.gcore(heapscope, job, tmp_path / "core")
     whole = heapscope.json("core", core)
     assert whole["process"]["signal"] is None
