@@ -3,13 +3,14 @@
 #include "torch/state.h"
 
 #define BYTES_PER_TICK (32 * HS_MIB)
-#define MOST_SAMPLED_BYTES (256 * HS_MIB)
+#define MOST_SAMPLED_BYTES (128 * HS_MIB)
 #define LARGE_ARRAY (64 * HS_KIB)
 
 enum {
     /* The filter has a byte for each 64 kB of addresses, and wraps around. */
     FILTER_SHIFT = 16,
     FILTER_SIZE = 1 << 16,
+    ENOUGH_SAMPLES = 16,
 };
 
 struct census {
@@ -85,15 +86,22 @@ static void scan(const struct census *census, struct hs_range range)
     }
 }
 
+static bool has_enough_samples(const struct hs_torch *torch)
+{
+    return torch->fits[HS_KIND_TENSOR].checked >= ENOUGH_SAMPLES &&
+           torch->fits[HS_KIND_STORAGE].checked >= ENOUGH_SAMPLES &&
+           torch->fits[HS_KIND_AUTOGRAD].checked >= ENOUGH_SAMPLES;
+}
+
 void hs_torch_sample_heap(struct hs_torch *torch)
 {
     struct census census = {.torch = torch, .found = hs_torch_sample};
     uint64_t left = make_filter(&census) ? MOST_SAMPLED_BYTES : 0;
     hs_vec_each (mapping, &torch->target->mappings) {
-        uint64_t size =
-            hs_mapping_is_heap(mapping) ? HS_MIN(left, mapping->range.end - mapping->range.start) : 0;
-        scan(&census, (struct hs_range){mapping->range.start, mapping->range.start + size});
-        left -= size;
+        for (hs_addr at = mapping->range.start;
+             at < mapping->range.end && left && hs_mapping_is_heap(mapping) && !has_enough_samples(torch);
+             at += HS_GRANULE, left -= HS_GRANULE)
+            scan(&census, (struct hs_range){at, at + HS_GRANULE});
     }
     hs_free(census.filter);
 }
