@@ -5,6 +5,7 @@ got back, and the nodes are those that next_functions reaches.
 """
 
 import gc
+import inspect
 import io
 import tempfile
 import warnings
@@ -26,7 +27,7 @@ class UnsupportedError(Exception):
 
 
 def case(function=None, *, tensor_bytes=None, hidden_nodes=0):
-    """`tensor_bytes` is for memory that torch did not allocate; `hidden_nodes` are out of Python's reach."""
+    """`tensor_bytes` is for what the allocator cannot tell; `hidden_nodes` are out of Python's reach."""
 
     def register(build):
         CASES[build.__name__] = (build, tensor_bytes, hidden_nodes)
@@ -113,7 +114,7 @@ def view_keeps_its_base():
     return leaf().exp()[:3]
 
 
-@case(hidden_nodes=1)  # CopySlices wraps a MulBackward0.
+@case(hidden_nodes=3)  # CopySlices wraps the product, which has the slice and a clone of it.
 def changed_view():
     base = leaf().exp().clone()
     base[:100].mul_(leaf(100))
@@ -216,7 +217,8 @@ def reentrant_checkpoint():
     return checkpoint(lambda value: value.exp().tanh(), leaf().neg(), use_reentrant=True).sum()
 
 
-@case
+# Some releases keep the inputs in a custom function, which has a dummy leaf.
+@case(hidden_nodes=2 if "_NoopSaveInputs.apply" in inspect.getsource(torch.utils.checkpoint) else 0)
 def plain_checkpoint():
     return checkpoint(lambda value: value.exp().tanh(), leaf().neg(), use_reentrant=False).sum()
 
@@ -374,7 +376,7 @@ def mapped_file():
         return torch.from_file(file.name, shared=True, size=SIZE)[:10]
 
 
-@case
+@case(tensor_bytes={"cpu": 4 * (31 * 30 + 31 * 5)})  # The allocator also serves the archive's source text.
 def script_module():
     need(hasattr(torch.jit, "save"), "TorchScript")
     saved = io.BytesIO()
