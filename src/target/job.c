@@ -1,6 +1,7 @@
 #include "target/job.h"
 
-#include "base/file.h"
+#include <unistd.h>
+
 #include "base/map.h"
 #include "base/ranges.h"
 #include "target/job_gpu.h"
@@ -118,7 +119,8 @@ static void survey_children(struct hs_target *target, const hs_pids *pids)
     hs_vec_each (pid, pids) {
         struct hs_proc_stat stat;
         struct hs_proc_status status;
-        if (!hs_proc_stat(*pid, &stat) || stat.state == 'Z' || !hs_proc_status(*pid, &status))
+        if (*pid == getpid() || !hs_proc_stat(*pid, &stat) || stat.state == 'Z' ||
+            !hs_proc_status(*pid, &status))
             continue;
         struct usage usage = read_usage(*pid);
         struct hs_child child = {

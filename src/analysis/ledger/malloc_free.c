@@ -153,8 +153,8 @@ static bool blame_kernel_cache(const struct hs_accounts *accounts, struct hs_tex
                    "leaves small blocks among the freed activations.",
                    hs_count_label(kernels).text);
     hs_text_append(
-        fix, "Pad batches to a few fixed sizes, or start the job with MALLOC_MMAP_THRESHOLD_=65536, which "
-             "returns freed tensors at some cost in speed.");
+        fix, "Start the job with MALLOC_MMAP_THRESHOLD_=65536, which returns freed tensors at some cost in "
+             "speed, or pad batches to a few fixed sizes.");
     return true;
 }
 

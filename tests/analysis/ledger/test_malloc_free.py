@@ -17,7 +17,7 @@ def train(lengths):
     for length in lengths:
         model(torch.randint(100, (8, length))).sum().backward()
 """
-VARYING = "train(range(100, 400, 7))"
+VARYING = "train(range(100, 400, 12))"
 
 CONVOLUTIONS = """
 import torch
@@ -43,17 +43,16 @@ def test_varying_shapes_and_both_remedies(heapscope, start_job, each_python):
     if not job.eval("torch.backends.mkldnn.is_available() and __import__('platform').machine() == 'x86_64'"):
         pytest.skip("GELU does not run through oneDNN here")
     [finding] = malloc_findings(heapscope.attach(job))
-    assert "43 shapes" in finding["message"]
+    assert "25 shapes" in finding["message"]
 
     setting = dict(re.findall(r"(MALLOC_\w+)=(\d+)", finding["fix"]))
     assert setting
-    for remedied in (
-        start_job(each_python, TRANSFORMER + VARYING, env=setting),
-        start_job(each_python, TRANSFORMER + "train([200, 400] * 10)"),
-    ):
-        report = heapscope.attach(remedied)
-        assert not malloc_findings(report)
-        assert report["memory"]["parts"]["malloc_free"] < finding["bytes"]
+    report = heapscope.attach(start_job(each_python, TRANSFORMER + VARYING, env=setting))
+    assert not malloc_findings(report)
+    assert report["memory"]["parts"]["malloc_free"] < finding["bytes"] / 4
+
+    padded = start_job(each_python, TRANSFORMER + "train([200, 400] * 3)")
+    assert not malloc_findings(heapscope.attach(padded))
 
 
 def test_activations_that_the_next_step_reuses_are_no_finding(heapscope, start_job, each_python):

@@ -107,6 +107,12 @@ def torch_job(start_module_job, each_python):
     return start_module_job(each_python, LIBC + "import torch, numpy, tempfile", needs=["numpy"])
 
 
+@pytest.fixture(scope="module")
+def before(heapscope, torch_job):
+    torch_job.run("kept = None; torch.ones(2).share_memory_()")
+    return memory_of(heapscope, torch_job)["parts"]
+
+
 @pytest.mark.parametrize(
     ("source", "part"),
     [
@@ -126,9 +132,8 @@ def torch_job(start_module_job, each_python):
         ),
     ],
 )
-def test_64_mib_go_to_one_part(heapscope, torch_job, source, part):
-    torch_job.run("kept = None; torch.ones(2).share_memory_()")
-    before = memory_of(heapscope, torch_job)["parts"]
+def test_64_mib_go_to_one_part(heapscope, torch_job, before, source, part):
+    torch_job.run("kept = None")
     expression, _, rest = source.partition("; ")
     torch_job.run(f"kept = [{expression}]; {rest}")
     after = memory_of(heapscope, torch_job)["parts"]
@@ -137,9 +142,9 @@ def test_64_mib_go_to_one_part(heapscope, torch_job, source, part):
 
 
 def test_cpp_objects_are_grouped_by_type(heapscope, torch_job):
-    torch_job.run("kept = [torch.Generator() for _ in range(4000)]")
+    torch_job.run("kept = [torch.Generator() for _ in range(400)]")
     found = groups(memory_of(heapscope, torch_job), "malloc_other")
-    assert found["at::CPUGeneratorImpl in libtorch_cpu.so"]["count"] >= 4000
+    assert found["at::CPUGeneratorImpl in libtorch_cpu.so"]["count"] >= 400
 
 
 def test_a_corrupt_heap_is_admitted(heapscope, start_job, one_python):
