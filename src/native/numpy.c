@@ -20,7 +20,7 @@ struct hs_numpy {
     struct hs_graph *graph;
     struct hs_layout *layout;
     hs_addr array_type, format_type; /* numpy.ndarray and numpy.dtype */
-    uint64_t items_left; /* bounds the walk of buffers that overlap, as only corrupt ones do */
+    uint64_t items_left;             /* bounds the walk of buffers that overlap, as only corrupt ones do */
     struct hs_field data, dimension_count, dimensions, base, format, flags;
     struct hs_field format_kind, format_scalar, format_flags, format_item_size;
     struct hs_field type_name, type_size, object_references, object_type;
@@ -41,7 +41,8 @@ static uint64_t get(struct hs_memory *memory, hs_addr base, struct hs_field fiel
     return hs_read(memory, base + field.offset, &value, HS_MIN(field.shape->size, sizeof(value))) ? value : 0;
 }
 
-static bool read_array(const struct hs_numpy *numpy, struct hs_memory *memory, hs_addr object, struct array *array)
+static bool read_array(const struct hs_numpy *numpy, struct hs_memory *memory, hs_addr object,
+                       struct array *array)
 {
     *array = (struct array){.data = get(memory, object, numpy->data),
                             .dimensions = get(memory, object, numpy->dimensions),
@@ -56,7 +57,8 @@ static bool read_array(const struct hs_numpy *numpy, struct hs_memory *memory, h
             __builtin_mul_overflow(array->size, length, &array->size))
             return false;
     }
-    array->owns_data = (get(memory, object, numpy->flags) & (uint64_t)numpy->owns_data) && array->data && array->size;
+    array->owns_data =
+        (get(memory, object, numpy->flags) & (uint64_t)numpy->owns_data) && array->data && array->size;
     array->has_references = get(memory, array->format, numpy->format_flags) & (uint64_t)numpy->has_references;
     return array->size < HS_ADDRESS_LIMIT || !array->owns_data;
 }
@@ -74,8 +76,10 @@ static void link_items(struct hs_numpy *numpy, hs_node node, const struct array 
             return;
         }
         numpy->items_left--;
-        hs_edge_label label = array->dimension_count == 1 ? hs_edge(HS_EDGE_INDEX, index) : hs_edge(HS_EDGE_MEMBER, 0);
-        hs_python_link(numpy->python, node, item, is_record ? hs_edge(HS_EDGE_MEMBER, 0) | HS_EDGE_GUESSED : label);
+        hs_edge_label label =
+            array->dimension_count == 1 ? hs_edge(HS_EDGE_INDEX, index) : hs_edge(HS_EDGE_MEMBER, 0);
+        hs_python_link(numpy->python, node, item,
+                       is_record ? hs_edge(HS_EDGE_MEMBER, 0) | HS_EDGE_GUESSED : label);
     }
 }
 
@@ -90,15 +94,18 @@ static void expand_array(void *context, hs_node node, hs_addr object)
     struct hs_numpy *numpy = context;
     struct array array;
     bool is_read = read_array(numpy, &numpy->target->memory, object, &array);
-    hs_python_link(numpy->python, node, get(&numpy->target->memory, object, numpy->base), hs_edge_field("base"));
+    hs_python_link(numpy->python, node, get(&numpy->target->memory, object, numpy->base),
+                   hs_edge_field("base"));
     if (!is_read || (array.owns_data && !is_mapped(numpy, &array))) {
         hs_warn(&numpy->target->warnings,
-                "The array at 0x%" PRIx64 " was unreadable, or was being changed. Its buffer is not counted.", object);
+                "The array at 0x%" PRIx64 " was unreadable, or was being changed. Its buffer is not counted.",
+                object);
         return;
     }
     hs_python_link(numpy->python, node, array.format, HS_EDGE_AMBIENT);
     /* Its strides follow its dimensions. */
-    hs_graph_add_block(numpy->graph, node, array.dimensions, 2 * array.dimension_count * WORD, HS_BLOCK_PYTHON);
+    hs_graph_add_block(numpy->graph, node, array.dimensions, 2 * array.dimension_count * WORD,
+                       HS_BLOCK_PYTHON);
     if (!array.owns_data)
         return;
     hs_graph_add_block(numpy->graph, node, array.data, array.size, HS_BLOCK_ARRAY);
@@ -106,7 +113,8 @@ static void expand_array(void *context, hs_node node, hs_addr object)
         link_items(numpy, node, &array);
 }
 
-static bool find_field(const struct hs_layout *layout, const char *name, const char *member, struct hs_field *field)
+static bool find_field(const struct hs_layout *layout, const char *name, const char *member,
+                       struct hs_field *field)
 {
     const struct hs_shape *shape = hs_layout_shape(layout, name);
     return shape && hs_shape_field(shape, member, field);
@@ -116,7 +124,8 @@ static struct hs_error *check_layout(void *context, const struct hs_layout *layo
 {
     struct hs_numpy *numpy = context;
     const char *array = "PyArrayObject_fields";
-    const char *format = hs_layout_shape(layout, "_PyArray_DescrNumPy2") ? "_PyArray_DescrNumPy2" : "PyArray_Descr";
+    const char *format =
+        hs_layout_shape(layout, "_PyArray_DescrNumPy2") ? "_PyArray_DescrNumPy2" : "PyArray_Descr";
     const struct hs_layout *python = hs_python_layout(numpy->python);
     const struct {
         const struct hs_layout *layout;
@@ -134,13 +143,14 @@ static struct hs_error *check_layout(void *context, const struct hs_layout *layo
         {layout, format, "flags", &numpy->format_flags},
         {layout, format, "elsize", &numpy->format_item_size},
         {python, "PyObject", "ob_refcnt", &numpy->object_references},
-{python, "PyObject", "ob_type", &numpy->object_type},
-{python, "PyTypeObject", "tp_name", &numpy->type_name},
+        {python, "PyObject", "ob_type", &numpy->object_type},
+        {python, "PyTypeObject", "tp_name", &numpy->type_name},
         {python, "PyTypeObject", "tp_basicsize", &numpy->type_size},
     };
     for (size_t row = 0; row < HS_COUNT(wanted); row++)
         if (!find_field(wanted[row].layout, wanted[row].shape, wanted[row].member, wanted[row].field))
-            return hs_error_new(HS_ERROR_UNSUPPORTED, "the layout lacks %s.%s", wanted[row].shape, wanted[row].member);
+            return hs_error_new(HS_ERROR_UNSUPPORTED, "the layout lacks %s.%s", wanted[row].shape,
+                                wanted[row].member);
     if (!hs_layout_constant(layout, "NPY_ARRAY_OWNDATA", &numpy->owns_data) ||
         !hs_layout_constant(layout, "NPY_ITEM_REFCOUNT", &numpy->has_references))
         return hs_error_new(HS_ERROR_UNSUPPORTED, "the layout lacks numpy's flags");
@@ -148,7 +158,8 @@ static struct hs_error *check_layout(void *context, const struct hs_layout *layo
     const struct hs_shape *legacy = hs_layout_shape(layout, "_PyArray_LegacyDescr");
     uint64_t size = get(&numpy->target->memory, numpy->format_type, numpy->type_size);
     if (size != hs_layout_shape(layout, format)->size && !(legacy && size == legacy->size))
-        return hs_error_new(HS_ERROR_UNSUPPORTED, "a dtype has %" PRIu64 " bytes in the process, unlike in the layout", size);
+        return hs_error_new(HS_ERROR_UNSUPPORTED,
+                            "a dtype has %" PRIu64 " bytes in the process, unlike in the layout", size);
     return NULL;
 }
 
@@ -161,7 +172,8 @@ static hs_addr find_global(struct hs_python *python, const char *name)
 static struct hs_error *find_layout(struct hs_numpy *numpy, const struct hs_module *module)
 {
     HS_AUTO_TEXT struct hs_text version = {0};
-    hs_python_append_str(numpy->python, hs_python_global(numpy->python, "numpy", "__version__"), LONGEST_VERSION, &version);
+    hs_python_append_str(numpy->python, hs_python_global(numpy->python, "numpy", "__version__"),
+                         LONGEST_VERSION, &version);
     struct hs_layout_request request = {.package = "numpy",
                                         .version = version.count ? hs_text_string(&version) : NULL,
                                         .module = module,
@@ -182,7 +194,11 @@ struct hs_error *hs_numpy_open(struct hs_target *target, struct hs_python *pytho
     struct hs_numpy *opened = hs_alloc(1, sizeof(*opened));
     if (!opened)
         return hs_error_no_memory();
-    *opened = (struct hs_numpy){.target = target, .python = python, .graph = graph, .format_type = format_type, .array_type = find_global(python, "ndarray")};
+    *opened = (struct hs_numpy){.target = target,
+                                .python = python,
+                                .graph = graph,
+                                .format_type = format_type,
+                                .array_type = find_global(python, "ndarray")};
     hs_vec_each (mapping, &target->mappings)
         opened->items_left += HS_MIN(mapping->range.end - mapping->range.start, HS_ADDRESS_LIMIT) / WORD;
     struct hs_error *error = find_layout(opened, module);
@@ -194,8 +210,10 @@ struct hs_error *hs_numpy_open(struct hs_target *target, struct hs_python *pytho
         return NULL;
     }
     if (graph)
- hs_python_extend(python, (struct hs_python_extension){
-                                 .type_name = "numpy.ndarray", .role = HS_ROLE_ARRAY, .expand = expand_array, .context = opened});
+        hs_python_extend(python, (struct hs_python_extension){.type_name = "numpy.ndarray",
+                                                              .role = HS_ROLE_ARRAY,
+                                                              .expand = expand_array,
+                                                              .context = opened});
     *numpy = opened;
     return NULL;
 }
@@ -212,7 +230,8 @@ static void append_format(struct hs_numpy *numpy, const struct array *array, str
 {
     char name[LONGEST_TYPE_NAME];
     hs_addr scalar = get(&numpy->target->memory, array->format, numpy->format_scalar);
-    if (!hs_read_string(&numpy->target->memory, get(&numpy->target->memory, scalar, numpy->type_name), name, sizeof(name)))
+    if (!hs_read_string(&numpy->target->memory, get(&numpy->target->memory, scalar, numpy->type_name), name,
+                        sizeof(name)))
         name[0] = '\0';
     const char *dot = strrchr(name, '.');
     const char *own = dot ? dot + 1 : name;
@@ -241,13 +260,16 @@ hs_addr hs_numpy_array_type(const struct hs_numpy *numpy)
     return numpy->array_type;
 }
 
-bool hs_numpy_plain_data(const struct hs_numpy *numpy, struct hs_memory *memory, hs_addr object, struct hs_range *data)
+bool hs_numpy_plain_data(const struct hs_numpy *numpy, struct hs_memory *memory, hs_addr object,
+                         struct hs_range *data)
 {
     /* A freed block has an address or 0 in place of the count. */
     uint64_t references = get(memory, object, numpy->object_references);
     struct array array;
-    if (!references || references > MOST_REFERENCES || get(memory, object, numpy->object_type) != numpy->array_type ||
-        !read_array(numpy, memory, object, &array) || !array.owns_data || array.has_references || array.data >= HS_ADDRESS_LIMIT)
+    if (!references || references > MOST_REFERENCES ||
+        get(memory, object, numpy->object_type) != numpy->array_type ||
+        !read_array(numpy, memory, object, &array) || !array.owns_data || array.has_references ||
+        array.data >= HS_ADDRESS_LIMIT)
         return false;
     *data = (struct hs_range){array.data, array.data + array.size};
     return true;

@@ -6,8 +6,9 @@
 struct hs_numpy;
 
 /*
- * Claims numpy.ndarray; call it before hs_python_begin. Gives NULL, and no error, if numpy is not loaded, and with
- * a warning if no layout fits it. With no graph it only finds the layout, which works on a running target too.
+ * Claims numpy.ndarray; call it before hs_python_begin. Gives NULL, and no error, if numpy is not loaded, and
+ * with a warning if no layout fits it. With no graph it only finds the layout, which works on a running
+ * target too.
  */
 struct hs_error *hs_numpy_open(struct hs_target *target, struct hs_python *python, struct hs_graph *graph,
                                struct hs_numpy **numpy);
@@ -18,5 +19,7 @@ bool hs_numpy_describe(struct hs_numpy *numpy, hs_node node, struct hs_text *tex
 
 /* These two tell a capture what it need not copy. They never warn. */
 hs_addr hs_numpy_array_type(const struct hs_numpy *numpy);
-/* Whether `memory` has a live array of exactly that type at `object`, which owns a buffer with no references. */
-bool hs_numpy_plain_data(const struct hs_numpy *numpy, struct hs_memory *memory, hs_addr object, struct hs_range *data);
+/* Whether `memory` has a live array of exactly that type at `object`, which owns a buffer with no references.
+ */
+bool hs_numpy_plain_data(const struct hs_numpy *numpy, struct hs_memory *memory, hs_addr object,
+                         struct hs_range *data);

@@ -18,10 +18,10 @@ enum action {
     ACTION_STORE,
     ACTION_ATTRIBUTE, /* loads a name from what was just loaded */
     ACTION_STORE_ITEM,
-ACTION_CONSTANT,
-ACTION_COMBINE, /* makes one value of two */
-ACTION_CALL,
-ACTION_BUILD,
+    ACTION_CONSTANT,
+    ACTION_COMBINE, /* makes one value of two */
+    ACTION_CALL,
+    ACTION_BUILD,
     ACTION_EXTEND, /* gives the next instruction's argument its higher bits */
 };
 
@@ -66,20 +66,20 @@ static const struct {
     {"LOAD_METHOD", {.actions = {ACTION_ATTRIBUTE}}},
     {"STORE_SUBSCR", {.actions = {ACTION_STORE_ITEM}}},
     {"LOAD_CONST", {.actions = {ACTION_CONSTANT}}},
-{"LOAD_SMALL_INT", {.actions = {ACTION_CONSTANT}}},
-{"LOAD_COMMON_CONSTANT", {.actions = {ACTION_CONSTANT}}},
-{"BINARY_OP", {.actions = {ACTION_COMBINE}}},
-{"BINARY_SUBSCR", {.actions = {ACTION_COMBINE}}},
-{"BINARY_ADD", {.actions = {ACTION_COMBINE}}},
-{"BINARY_MODULO", {.actions = {ACTION_COMBINE}}},
-{"INPLACE_ADD", {.actions = {ACTION_COMBINE}}},
-{"CALL", {.actions = {ACTION_CALL}}},
-{"CALL_FUNCTION", {.actions = {ACTION_CALL}}},
-{"CALL_METHOD", {.actions = {ACTION_CALL}}},
-{"BUILD_TUPLE", {.actions = {ACTION_BUILD}}},
-{"BUILD_LIST", {.actions = {ACTION_BUILD}}},
-{"BUILD_STRING", {.actions = {ACTION_BUILD}}},
-{"EXTENDED_ARG", {.actions = {ACTION_EXTEND}}},
+    {"LOAD_SMALL_INT", {.actions = {ACTION_CONSTANT}}},
+    {"LOAD_COMMON_CONSTANT", {.actions = {ACTION_CONSTANT}}},
+    {"BINARY_OP", {.actions = {ACTION_COMBINE}}},
+    {"BINARY_SUBSCR", {.actions = {ACTION_COMBINE}}},
+    {"BINARY_ADD", {.actions = {ACTION_COMBINE}}},
+    {"BINARY_MODULO", {.actions = {ACTION_COMBINE}}},
+    {"INPLACE_ADD", {.actions = {ACTION_COMBINE}}},
+    {"CALL", {.actions = {ACTION_CALL}}},
+    {"CALL_FUNCTION", {.actions = {ACTION_CALL}}},
+    {"CALL_METHOD", {.actions = {ACTION_CALL}}},
+    {"BUILD_TUPLE", {.actions = {ACTION_BUILD}}},
+    {"BUILD_LIST", {.actions = {ACTION_BUILD}}},
+    {"BUILD_STRING", {.actions = {ACTION_BUILD}}},
+    {"EXTENDED_ARG", {.actions = {ACTION_EXTEND}}},
 };
 
 static const char *const growing_methods[] = {"append", "appendleft", "extend", "extendleft", "insert", "add",
@@ -92,7 +92,8 @@ static int64_t real_opcode(const struct hs_python *python, const char *name)
     return hs_layout_constant(python->layout, name, &value) && value >= 0 && value < OPCODES ? value : -1;
 }
 
-static int64_t table_entry(const struct hs_python *python, const char *table, int64_t index, int64_t otherwise)
+static int64_t table_entry(const struct hs_python *python, const char *table, int64_t index,
+                           int64_t otherwise)
 {
     HS_AUTO_TEXT struct hs_text name = {0};
     hs_text_printf(&name, "%s[%" PRId64 "]", table, index);
@@ -133,8 +134,8 @@ struct search {
     hs_addr code;
     const char *name;
     uint64_t loaded; /* the load of `name` in the statement so far */
-    int64_t depth; /* of the stack, down to that value or what was taken from it */
- uint64_t grown, stored, mentioned;
+    int64_t depth;   /* of the stack, down to that value or what was taken from it */
+    uint64_t grown, stored, mentioned;
 };
 
 static hs_addr operand_name(const struct search *search, const struct opcode *opcode, uint64_t index)
@@ -142,7 +143,8 @@ static hs_addr operand_name(const struct search *search, const struct opcode *op
     struct hs_python *python = search->python;
     const struct hs_py_fields *at = &python->at;
     if (opcode->operand == OPERAND_NAME)
-        return hs_py_sequence_item(python, hs_py_get(python, search->code, at->code_names), index >> opcode->flag_bits);
+        return hs_py_sequence_item(python, hs_py_get(python, search->code, at->code_names),
+                                   index >> opcode->flag_bits);
     if (opcode->operand == OPERAND_CELL && at->code_cells.is_present)
         index += hs_py_sequence_length(python, hs_py_get(python, search->code, at->code_locals));
     return hs_py_variable_name(python, search->code, index);
@@ -181,7 +183,8 @@ static int64_t stack_effect(enum action action, int64_t argument)
     }
 }
 
-static void observe(struct search *search, const struct opcode *opcode, enum action action, uint64_t argument, uint64_t offset)
+static void observe(struct search *search, const struct opcode *opcode, enum action action, uint64_t argument,
+                    uint64_t offset)
 {
     bool has_name = action == ACTION_LOAD || action == ACTION_STORE || action == ACTION_ATTRIBUTE;
     hs_addr name = has_name ? operand_name(search, opcode, argument) : 0;
@@ -206,7 +209,8 @@ int hs_py_line_changing(struct hs_python *python, hs_addr code, const char *name
     struct hs_range range = hs_py_instructions(python, code);
     uint8_t unit[2];
     uint64_t argument = 0;
-    for (hs_addr next = range.start; opcodes && next < range.end && hs_read(python->memory, next, unit, sizeof(unit));) {
+    for (hs_addr next = range.start;
+         opcodes && next < range.end && hs_read(python->memory, next, unit, sizeof(unit));) {
         const struct opcode *opcode = &opcodes->by_number[unit[0]];
         uint64_t offset = next - range.start;
         next += sizeof(unit) * (1U + opcode->caches);
@@ -224,6 +228,6 @@ int hs_py_line_changing(struct hs_python *python, hs_addr code, const char *name
     /* `losses = []` at the end of an epoch is not the line that fills it. */
     uint64_t found = search.grown ? search.grown : search.stored;
     *changes = found;
- found = found ? found : search.mentioned;
+    found = found ? found : search.mentioned;
     return found ? hs_py_line_at(python, code, found - 1) : 0;
 }

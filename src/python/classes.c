@@ -36,7 +36,8 @@ static void name_tuple_items(struct hs_python *python, struct hs_py_plan *plan, 
 {
     for (uint64_t index = 0; index < HS_MIN(hs_py_sequence_length(python, fields), MOST_FIELDS); index++) {
         hs_addr name = hs_py_sequence_item(python, fields, index);
-        hs_vec_push(&plan->item_labels, hs_python_is_str(python, name) ? hs_edge(HS_EDGE_ATTRIBUTE, name) : 0);
+        hs_vec_push(&plan->item_labels,
+                    hs_python_is_str(python, name) ? hs_edge(HS_EDGE_ATTRIBUTE, name) : 0);
     }
 }
 
@@ -45,7 +46,8 @@ void hs_py_add_graph_type(struct hs_python *python, struct hs_py_plan *plan)
     bool had_missed = python->has_missed;
     unsigned flags = plan->is_written_in_c ? HS_TYPE_BUILTIN : 0;
     hs_addr ancestors = plan->is_written_in_c ? 0 : hs_py_get(python, plan->type, python->at.type_mro);
-    for (uint64_t index = 0; index < HS_MIN(hs_py_sequence_length(python, ancestors), MOST_ANCESTORS); index++) {
+    for (uint64_t index = 0; index < HS_MIN(hs_py_sequence_length(python, ancestors), MOST_ANCESTORS);
+         index++) {
         hs_addr ancestor = hs_py_sequence_item(python, ancestors, index);
         flags |= landmark_flags(python, ancestor);
         if (plan->body == HS_PY_BODY_TUPLE && !plan->item_labels.count)
@@ -53,7 +55,8 @@ void hs_py_add_graph_type(struct hs_python *python, struct hs_py_plan *plan)
     }
     plan->graph_type = hs_graph_add_type(
         python->graph,
-        (struct hs_type){.name = plan->name, .kind = HS_KIND_OBJECT, .role = plan->role, .flags = flags, .plan = plan});
+        (struct hs_type){
+            .name = plan->name, .kind = HS_KIND_OBJECT, .role = plan->role, .flags = flags, .plan = plan});
     python->has_missed = had_missed;
 }
 

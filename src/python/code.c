@@ -33,7 +33,8 @@ void hs_py_append_code_name(struct hs_python *python, hs_addr code, struct hs_te
 {
     static const char nesting[] = "<locals>.";
     HS_AUTO_TEXT struct hs_text qualified = {0};
-    if (!hs_python_append_str(python, hs_py_get(python, code, python->at.code_name), HS_PY_LONGEST_NAME, &qualified))
+    if (!hs_python_append_str(python, hs_py_get(python, code, python->at.code_name), HS_PY_LONGEST_NAME,
+                              &qualified))
         hs_text_append(&qualified, "<unknown>");
     const char *name = hs_text_string(&qualified);
     for (const char *found; (found = strstr(name, nesting));)
@@ -46,7 +47,8 @@ static struct hs_range bytes_of(struct hs_python *python, hs_addr bytes)
     if (!hs_py_is(python, bytes, HS_PY_BODY_BYTES))
         return (struct hs_range){0};
     hs_addr start = bytes + python->at.bytes_data.offset;
-    return (struct hs_range){start, start + HS_MIN(hs_py_get(python, bytes, python->at.object_length), LONGEST_CODE)};
+    return (struct hs_range){
+        start, start + HS_MIN(hs_py_get(python, bytes, python->at.object_length), LONGEST_CODE)};
 }
 
 struct hs_range hs_py_instructions(struct hs_python *python, hs_addr code)
@@ -71,7 +73,8 @@ static uint8_t take_byte(struct hs_python *python, struct hs_range *rest)
 }
 
 /* co_lnotab: pairs of the bytes to skip, and the change of line after them. */
-static int64_t line_from_starts(struct hs_python *python, struct hs_range table, int64_t line, uint64_t offset)
+static int64_t line_from_starts(struct hs_python *python, struct hs_range table, int64_t line,
+                                uint64_t offset)
 {
     for (uint64_t start = 0; table.start < table.end;) {
         start += take_byte(python, &table);
@@ -95,7 +98,11 @@ static int64_t line_from_runs(struct hs_python *python, struct hs_range table, i
 
 static int64_t take_signed_varint(struct hs_python *python, struct hs_range *rest)
 {
-    enum { CHUNK_BITS = 6, HAS_MORE = 1 << CHUNK_BITS, MOST_BITS = 32 };
+    enum {
+        CHUNK_BITS = 6,
+        HAS_MORE = 1 << CHUNK_BITS,
+        MOST_BITS = 32
+    };
     int64_t value = 0;
     uint8_t chunk = HAS_MORE;
     for (int shift = 0; (chunk & HAS_MORE) && shift < MOST_BITS; shift += CHUNK_BITS) {
@@ -106,10 +113,21 @@ static int64_t take_signed_varint(struct hs_python *python, struct hs_range *res
 }
 
 /* The later co_linetable: only an entry's first byte has the top bit, with its form and its run's length. */
-static int64_t line_from_locations(struct hs_python *python, struct hs_range table, int64_t line, uint64_t offset)
+static int64_t line_from_locations(struct hs_python *python, struct hs_range table, int64_t line,
+                                   uint64_t offset)
 {
-    enum { STARTS_ENTRY = 0x80, FORM_SHIFT = 3, FORM_MASK = 0xf, LENGTH_MASK = 7 };
-    enum { SAME_LINE = 10, TWO_LINES_ON = 12, NO_COLUMNS = 13, LONG_FORM = 14 };
+    enum {
+        STARTS_ENTRY = 0x80,
+        FORM_SHIFT = 3,
+        FORM_MASK = 0xf,
+        LENGTH_MASK = 7
+    };
+    enum {
+        SAME_LINE = 10,
+        TWO_LINES_ON = 12,
+        NO_COLUMNS = 13,
+        LONG_FORM = 14
+    };
     for (uint64_t end = 0; table.start < table.end && end <= offset;) {
         uint8_t first = take_byte(python, &table);
         if (!(first & STARTS_ENTRY))
@@ -130,7 +148,8 @@ int hs_py_line_at(struct hs_python *python, hs_addr code, uint64_t offset)
     int64_t line = (int32_t)hs_py_number(python, code, at->code_first_line);
     struct hs_range table = bytes_of(python, hs_py_get(python, code, at->code_line_table));
     if (at->code_line_starts.is_present)
-        line = line_from_starts(python, bytes_of(python, hs_py_get(python, code, at->code_line_starts)), line, offset);
+        line = line_from_starts(python, bytes_of(python, hs_py_get(python, code, at->code_line_starts)), line,
+                                offset);
     else if (at->code_instructions.is_present)
         line = line_from_locations(python, table, line, offset);
     else

@@ -46,13 +46,14 @@ static void place_values(struct hs_python *python, hs_addr values, struct hs_py_
         uint64_t capacity = (uint64_t)hs_py_number(python, values, at->values_capacity);
         table->count = HS_MIN(table->count, capacity);
         table->values_are_inline = hs_py_number(python, values, at->values_are_embedded);
-        table->values_block = (struct hs_range){
-            values, hs_py_item_address(table->values, capacity) + hs_align_up(capacity, HS_PY_WORD)};
+        table->values_block = (struct hs_range){values, hs_py_item_address(table->values, capacity) +
+                                                            hs_align_up(capacity, HS_PY_WORD)};
     } else if (at->values_items.is_present) {
         /* Those bytes come first, and the last of them says how many there are. */
         uint64_t prefix = (uint64_t)hs_py_number(python, values - 1, (struct hs_py_field){.size = 1});
         uint64_t usable = HS_MIN(hs_py_get(python, table->keys, at->keys_usable), table->capacity);
-        table->values_block = (struct hs_range){values - prefix, hs_py_item_address(values, table->count + usable)};
+        table->values_block =
+            (struct hs_range){values - prefix, hs_py_item_address(values, table->count + usable)};
     } else {
         table->values_block = (struct hs_range){values, hs_py_item_address(values, table->capacity)};
     }
@@ -62,8 +63,8 @@ bool hs_py_table_read(struct hs_python *python, hs_addr keys, hs_addr values, st
 {
     const struct hs_py_fields *at = &python->at;
     uint64_t indices = index_bytes(python, keys);
-    bool has_hashes =
-        !at->keys_kind.is_present || (uint64_t)hs_py_number(python, keys, at->keys_kind) == at->constant.keys_general;
+    bool has_hashes = !at->keys_kind.is_present ||
+                      (uint64_t)hs_py_number(python, keys, at->keys_kind) == at->constant.keys_general;
     *table = (struct hs_py_table){
         .keys = keys,
         .entries = keys + at->keys_indices.offset + indices,
@@ -98,7 +99,8 @@ static struct hs_py_attributes managed_attributes(struct hs_python *python, hs_a
 {
     const struct hs_py_fields *at = &python->at;
     struct hs_py_attributes attributes = {.dict = word_before(python, object, at->constant.dict_distance),
-        .values = word_before(python, object, at->constant.values_distance)};
+                                          .values =
+                                              word_before(python, object, at->constant.values_distance)};
     hs_addr either = word_before(python, object, at->constant.dict_or_values_distance);
     if (either & 1)
         attributes.values = either + 1;
@@ -106,14 +108,16 @@ static struct hs_py_attributes managed_attributes(struct hs_python *python, hs_a
         attributes.dict = either;
     if (plan->flags & at->constant.has_inline_values) {
         attributes.inline_values = object + plan->basic_size;
-        bool is_taken = attributes.dict && hs_py_get(python, attributes.dict, at->dict_values) == attributes.inline_values;
+        bool is_taken = attributes.dict &&
+                        hs_py_get(python, attributes.dict, at->dict_values) == attributes.inline_values;
         if (!is_taken && hs_py_number(python, attributes.inline_values, at->values_are_valid))
             attributes.values = attributes.inline_values;
     }
     return attributes;
 }
 
-struct hs_py_attributes hs_py_attributes(struct hs_python *python, hs_addr object, const struct hs_py_plan *plan)
+struct hs_py_attributes hs_py_attributes(struct hs_python *python, hs_addr object,
+                                         const struct hs_py_plan *plan)
 {
     if (plan->flags & python->at.constant.has_managed_dict)
         return managed_attributes(python, object, plan);
@@ -130,7 +134,8 @@ struct hs_py_attributes hs_py_attributes(struct hs_python *python, hs_addr objec
 bool hs_py_attribute_table(struct hs_python *python, const struct hs_py_plan *plan, hs_addr values,
                            struct hs_py_table *table)
 {
-    return values && hs_py_table_read(python, hs_py_get(python, plan->type, python->at.class_keys), values, table);
+    return values &&
+           hs_py_table_read(python, hs_py_get(python, plan->type, python->at.class_keys), values, table);
 }
 
 static hs_addr search(struct hs_python *python, const struct hs_py_table *table, const char *name)

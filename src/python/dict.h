@@ -1,6 +1,6 @@
 /*
- * Reads dicts and instance attributes without the graph. Both are a table of keys, which may be shared between
- * the instances of a class; then the values lie apart from it.
+ * Reads dicts and instance attributes without the graph. Both are a table of keys, which may be shared
+ * between the instances of a class; then the values lie apart from it.
  */
 #pragma once
 
@@ -41,7 +41,8 @@ struct hs_py_attributes {
     hs_addr inline_values; /* the space for them after the instance, in use or not */
 };
 
-struct hs_py_attributes hs_py_attributes(struct hs_python *python, hs_addr object, const struct hs_py_plan *plan);
+struct hs_py_attributes hs_py_attributes(struct hs_python *python, hs_addr object,
+                                         const struct hs_py_plan *plan);
 /* The table of an instance's `values`. */
 bool hs_py_attribute_table(struct hs_python *python, const struct hs_py_plan *plan, hs_addr values,
                            struct hs_py_table *table);

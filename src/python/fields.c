@@ -6,7 +6,7 @@
 #define LARGEST_STRUCT HS_MIB
 enum {
     WIDEST_SHIFT = 32,
- LONGEST_SHAPE_NAME = 64,
+    LONGEST_SHAPE_NAME = 64,
 };
 
 static const struct hs_shape *find_shape(const struct hs_layout *layout, const char *names)

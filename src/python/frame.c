@@ -40,7 +40,8 @@ int hs_py_frame_line(struct hs_python *python, hs_addr frame)
     struct hs_range instructions = hs_py_instructions(python, code);
     if (hs_py_frames_are_objects(python))
         instruction = instructions.start + instruction * at->constant.instruction_index_unit;
-    return hs_py_line_at(python, code, hs_range_contains(instructions, instruction) ? instruction - instructions.start : 0);
+    return hs_py_line_at(python, code,
+                         hs_range_contains(instructions, instruction) ? instruction - instructions.start : 0);
 }
 
 hs_addr hs_py_frame_of(struct hs_python *python, hs_addr object, const struct hs_py_plan *plan)
@@ -50,7 +51,8 @@ hs_addr hs_py_frame_of(struct hs_python *python, hs_addr object, const struct hs
         return plan->body == HS_PY_BODY_FRAME ? object : hs_py_get(python, object, at->generator_frame);
     if (plan->body == HS_PY_BODY_FRAME)
         return hs_py_get(python, object, at->frame_object_data);
-    bool is_cleared = (uint64_t)hs_py_number(python, object, at->generator_state) == at->constant.generator_cleared;
+    bool is_cleared =
+        (uint64_t)hs_py_number(python, object, at->generator_state) == at->constant.generator_cleared;
     return is_cleared ? 0 : object + at->generator_frame.offset;
 }
 
@@ -71,5 +73,7 @@ uint64_t hs_py_frame_capacity(struct hs_python *python, hs_addr object, const st
         return hs_py_get(python, object, at->object_length);
     hs_addr code = code_in(python, plan->body == HS_PY_BODY_FRAME ? hs_py_frame_of(python, object, plan)
                                                                   : object + at->generator_frame.offset);
-    return code ? hs_py_variable_count(python, code) + (uint64_t)hs_py_number(python, code, at->code_stack_size) : 0;
+    return code ? hs_py_variable_count(python, code) +
+                      (uint64_t)hs_py_number(python, code, at->code_stack_size)
+                : 0;
 }

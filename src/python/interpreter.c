@@ -10,7 +10,8 @@ enum {
 typedef bool invariant(struct hs_python *python, hs_addr owner, hs_addr field);
 
 /* The field of `owner` nearest to `expected` for which `holds` does, or 0. */
-static hs_addr find_field(struct hs_python *python, hs_addr owner, struct hs_py_field expected, invariant *holds)
+static hs_addr find_field(struct hs_python *python, hs_addr owner, struct hs_py_field expected,
+                          invariant *holds)
 {
     hs_addr start = owner + expected.offset;
     for (uint64_t distance = 0; distance <= FARTHEST_MOVE; distance += HS_PY_WORD) {
@@ -37,7 +38,8 @@ bool hs_py_is_list_head(struct hs_python *python, hs_addr head)
 
 static bool starts_generations(struct hs_python *python, hs_addr interpreter, hs_addr field)
 {
-    /* The pause may have caught one of them between two stores; the offset then has to be the expected one. */
+    /* The pause may have caught one of them between two stores; the offset then has to be the expected one.
+     */
     int heads = field == interpreter + python->at.interpreter_generations.offset;
     for (uint64_t generation = 0; generation < HS_PY_GENERATIONS; generation++)
         heads += hs_py_is_list_head(python, field + generation * python->at.size.generation);
@@ -50,7 +52,8 @@ static bool points_at_thread(struct hs_python *python, hs_addr interpreter, hs_a
     hs_addr owner = 0;
     /* A pointer to the interpreter's first field also has, a few words on, whatever follows that field. */
     return thread && thread != interpreter &&
-           hs_read_u64(python->memory, thread + python->at.thread_interpreter.offset, &owner) && owner == interpreter;
+           hs_read_u64(python->memory, thread + python->at.thread_interpreter.offset, &owner) &&
+           owner == interpreter;
 }
 
 static bool points_at_modules(struct hs_python *python, hs_addr interpreter, hs_addr field)
@@ -92,8 +95,9 @@ struct hs_error *hs_py_find_interpreters(struct hs_python *python)
     python->interpreters.count = 0;
     hs_addr main_field = find_field(python, python->runtime, at->runtime_main, points_at_interpreter);
     if (!main_field || !add_interpreter(python, hs_py_word(python, main_field)))
-        return hs_error_remedy(hs_error_new(HS_ERROR_UNSUPPORTED, "the process has no running Python interpreter"),
-                               "If it is starting or exiting, try again while it runs.");
+        return hs_error_remedy(
+            hs_error_new(HS_ERROR_UNSUPPORTED, "the process has no running Python interpreter"),
+            "If it is starting or exiting, try again while it runs.");
     hs_addr next = hs_py_word(python, main_field - at->runtime_main.offset + at->runtime_head.offset);
     for (int count = 0; count < MOST_INTERPRETERS && next && add_interpreter(python, next); count++)
         next = hs_py_get(python, next, at->interpreter_next);
@@ -102,7 +106,8 @@ struct hs_error *hs_py_find_interpreters(struct hs_python *python)
 
 hs_addr hs_python_global(struct hs_python *python, const char *module, const char *name)
 {
-    return hs_py_attribute(python, hs_py_dict_get(python, python->interpreters.items[0].modules, module), name);
+    return hs_py_attribute(python, hs_py_dict_get(python, python->interpreters.items[0].modules, module),
+                           name);
 }
 
 bool hs_python_collector_enabled(const struct hs_python *python)

@@ -3,8 +3,14 @@
 #include "python/objects/expanders.h"
 #include "target/modules.h"
 
-#define MEMBERS(struct_name, ...) \
-    .shape = (struct_name), .members = (const struct hs_py_known_member[]){__VA_ARGS__, {0}}
+#define MEMBERS(struct_name, ...)                                          \
+    .shape = (struct_name), .members = (const struct hs_py_known_member[]) \
+    {                                                                      \
+        __VA_ARGS__,                                                       \
+        {                                                                  \
+            0                                                              \
+        }                                                                  \
+    }
 /* clang-format off */
 #define NAMED(member, spelling) {(member), (spelling), 0}
 #define HIDDEN(member) {(member), NULL, 0}
@@ -122,7 +128,8 @@ void hs_py_find_known_types(struct hs_python *python)
     }
 }
 
-const struct hs_py_known_type *hs_py_known_type(const struct hs_python *python, hs_addr type, const char *name)
+const struct hs_py_known_type *hs_py_known_type(const struct hs_python *python, hs_addr type,
+                                                const char *name)
 {
     const uint64_t *found = hs_map_find(&python->known_types, type);
     if (found)

@@ -25,4 +25,5 @@ struct hs_py_known_type {
 /* Looks up the builtin types' symbols. */
 void hs_py_find_known_types(struct hs_python *python);
 /* The row for exactly this C type, or NULL. */
-const struct hs_py_known_type *hs_py_known_type(const struct hs_python *python, hs_addr type, const char *name);
+const struct hs_py_known_type *hs_py_known_type(const struct hs_python *python, hs_addr type,
+                                                const char *name);

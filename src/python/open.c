@@ -28,7 +28,12 @@ bool hs_python_is_present(struct hs_target *target)
 
 static bool read_version_number(struct hs_python *python)
 {
-    enum { ALPHA = 0xa, BETA, CANDIDATE, LEVEL_SHIFT = 4 };
+    enum {
+        ALPHA = 0xa,
+        BETA,
+        CANDIDATE,
+        LEVEL_SHIFT = 4
+    };
     struct {
         uint8_t release, micro, minor, major;
     } number;
@@ -40,7 +45,8 @@ static bool read_version_number(struct hs_python *python)
     if (level >= ALPHA && level <= CANDIDATE)
         return snprintf(python->version, sizeof(python->version), "%d.%d.%d%s%d", number.major, number.minor,
                         number.micro, levels[level], number.release % (1 << LEVEL_SHIFT)) > 0;
-    return snprintf(python->version, sizeof(python->version), "%d.%d.%d", number.major, number.minor, number.micro) > 0;
+    return snprintf(python->version, sizeof(python->version), "%d.%d.%d", number.major, number.minor,
+                    number.micro) > 0;
 }
 
 /* Whether `text` starts as sys.version does: "3.9.18 (". It is cut to the version if so. */
@@ -62,7 +68,8 @@ static bool search_version_text(struct hs_python *python, const struct hs_module
     hs_module_data_ranges(python->target, module, &ranges);
     hs_vec_each (range, &ranges) {
         uint64_t size = HS_MIN(range->end - range->start, MOST_SEARCHED_DATA);
-        for (hs_addr address = hs_align_up(range->start, HS_PY_WORD); address < range->start + size; address += HS_PY_WORD) {
+        for (hs_addr address = hs_align_up(range->start, HS_PY_WORD); address < range->start + size;
+             address += HS_PY_WORD) {
             const uint8_t *first = hs_memory_at(python->memory, address);
             if (first && (*first == '2' || *first == '3') &&
                 hs_read_string(python->memory, address, python->version, sizeof(python->version)) &&
@@ -76,23 +83,27 @@ static bool search_version_text(struct hs_python *python, const struct hs_module
 static struct hs_error *identify(struct hs_python *python, const struct hs_module *module)
 {
     if (!read_version_number(python) && !search_version_text(python, module))
-        return hs_error_remedy(hs_error_new(HS_ERROR_UNSUPPORTED, "the process has loaded Python, but has not started it"),
-                               "If it is starting, try again in a moment.");
+        return hs_error_remedy(
+            hs_error_new(HS_ERROR_UNSUPPORTED, "the process has loaded Python, but has not started it"),
+            "If it is starting, try again in a moment.");
     if (python->version[0] != '3' || strtol(python->version + strlen("3."), NULL, 0) < OLDEST_MINOR)
-        return hs_error_remedy(hs_error_new(HS_ERROR_UNSUPPORTED, "the process runs Python %s, which is too old", python->version),
+        return hs_error_remedy(hs_error_new(HS_ERROR_UNSUPPORTED,
+                                            "the process runs Python %s, which is too old", python->version),
                                "Run the job on CPython 3.%d or later.", OLDEST_MINOR);
     /* Only this build splits a count between the object's own thread and the others. */
     if (hs_module_symbol(python->target, module, "_Py_MergeZeroLocalRefcount"))
-        return hs_error_remedy(hs_error_new(HS_ERROR_UNSUPPORTED,
-                                            "the process runs free-threaded CPython %s, which heapscope cannot read yet",
-                                            python->version),
-                               "Run the job on the default build of CPython, which has the GIL.");
+        return hs_error_remedy(
+            hs_error_new(HS_ERROR_UNSUPPORTED,
+                         "the process runs free-threaded CPython %s, which heapscope cannot read yet",
+                         python->version),
+            "Run the job on the default build of CPython, which has the GIL.");
     python->runtime = hs_target_symbol(python->target, "_PyRuntime", NULL);
     python->type_type = hs_target_symbol(python->target, "PyType_Type", NULL);
     python->none = hs_target_symbol(python->target, "_Py_NoneStruct", NULL);
     if (!python->runtime)
-        return hs_error_remedy(hs_error_new(HS_ERROR_UNSUPPORTED, "the process's Python does not export _PyRuntime"),
-                               "If the program embeds Python, link it with -rdynamic or against libpython.");
+        return hs_error_remedy(
+            hs_error_new(HS_ERROR_UNSUPPORTED, "the process's Python does not export _PyRuntime"),
+            "If the program embeds Python, link it with -rdynamic or against libpython.");
     hs_py_find_known_types(python);
     return NULL;
 }
@@ -104,23 +115,32 @@ static struct hs_error *check_sizes(struct hs_python *python)
         const char *symbol, *shape;
         const char *items; /* the member at which its fixed part ends, or NULL */
     } types[] = {
-        {"PyBaseObject_Type", "PyObject", NULL},     {"PyType_Type", "PyHeapTypeObject", NULL},
-        {"PyList_Type", "PyListObject", NULL},       {"PyTuple_Type", "PyTupleObject", "ob_item"},
-        {"PyDict_Type", "PyDictObject", NULL},       {"PyODict_Type", "PyODictObject", NULL},
-        {"PySet_Type", "PySetObject", NULL},         {"PyUnicode_Type", "PyUnicodeObject", NULL},
-        {"PyModule_Type", "PyModuleObject", NULL},   {"PyFunction_Type", "PyFunctionObject", NULL},
-        {"PyCode_Type", "PyCodeObject", "co_code_adaptive"}, {"PyByteArray_Type", "PyByteArrayObject", NULL},
+        {"PyBaseObject_Type", "PyObject", NULL},
+        {"PyType_Type", "PyHeapTypeObject", NULL},
+        {"PyList_Type", "PyListObject", NULL},
+        {"PyTuple_Type", "PyTupleObject", "ob_item"},
+        {"PyDict_Type", "PyDictObject", NULL},
+        {"PyODict_Type", "PyODictObject", NULL},
+        {"PySet_Type", "PySetObject", NULL},
+        {"PyUnicode_Type", "PyUnicodeObject", NULL},
+        {"PyModule_Type", "PyModuleObject", NULL},
+        {"PyFunction_Type", "PyFunctionObject", NULL},
+        {"PyCode_Type", "PyCodeObject", "co_code_adaptive"},
+        {"PyByteArray_Type", "PyByteArrayObject", NULL},
     };
     for (size_t row = 0; row < HS_COUNT(types); row++) {
         const struct hs_shape *shape = hs_layout_shape(python->layout, types[row].shape);
         struct hs_field items = {.offset = shape ? shape->size : 0};
-        uint64_t expected = shape && types[row].items && hs_shape_field(shape, types[row].items, &items) ? items.offset
-                            : shape ? shape->size : 0;
-        uint64_t actual =
-            hs_py_get(python, hs_target_symbol(python->target, types[row].symbol, NULL), python->at.type_basic_size);
+        uint64_t expected = shape && types[row].items && hs_shape_field(shape, types[row].items, &items)
+                                ? items.offset
+                            : shape ? shape->size
+                                    : 0;
+        uint64_t actual = hs_py_get(python, hs_target_symbol(python->target, types[row].symbol, NULL),
+                                    python->at.type_basic_size);
         if (actual != expected)
-            return hs_error_new(HS_ERROR_UNSUPPORTED, "%s has %llu bytes in the process, and %llu in the layout",
-                                types[row].shape, (unsigned long long)actual, (unsigned long long)expected);
+            return hs_error_new(HS_ERROR_UNSUPPORTED,
+                                "%s has %llu bytes in the process, and %llu in the layout", types[row].shape,
+                                (unsigned long long)actual, (unsigned long long)expected);
     }
     return NULL;
 }
@@ -138,18 +158,24 @@ static struct hs_error *check_debug_offsets(struct hs_python *python)
         const char *name;
         struct hs_py_field field;
     } offsets[] = {
-        {"thread_state.current_frame", at->thread_frame},   {"thread_state.native_thread_id", at->thread_kernel_id},
-        {"interpreter_frame.previous", at->frame_previous}, {"interpreter_frame.executable", at->frame_code},
-        {"interpreter_frame.localsplus", at->frame_slots},  {"interpreter_frame.owner", at->frame_owner},
-        {"code_object.qualname", at->code_name},            {"code_object.localsplusnames", at->code_locals},
+        {"thread_state.current_frame", at->thread_frame},
+        {"thread_state.native_thread_id", at->thread_kernel_id},
+        {"interpreter_frame.previous", at->frame_previous},
+        {"interpreter_frame.executable", at->frame_code},
+        {"interpreter_frame.localsplus", at->frame_slots},
+        {"interpreter_frame.owner", at->frame_owner},
+        {"code_object.qualname", at->code_name},
+        {"code_object.localsplusnames", at->code_locals},
     };
-    /* The table itself has grown within a series. If its later rows are not where they should be, it says nothing. */
+    /* The table itself has grown within a series. If its later rows are not where they should be, it says
+     * nothing. */
     if (debug_offset(python, "pyobject.size") != at->size.object ||
         debug_offset(python, "type_object.tp_flags") != at->type_flags.offset)
         return NULL;
     for (size_t row = 0; row < HS_COUNT(offsets); row++)
         if (debug_offset(python, offsets[row].name) != offsets[row].field.offset)
-            return hs_error_new(HS_ERROR_UNSUPPORTED, "the process and the layout disagree on %s", offsets[row].name);
+            return hs_error_new(HS_ERROR_UNSUPPORTED, "the process and the layout disagree on %s",
+                                offsets[row].name);
     return NULL;
 }
 
@@ -169,14 +195,19 @@ static struct hs_error *open_python(struct hs_python *python, const struct hs_pr
         return hs_error_remedy(hs_error_new(HS_ERROR_UNSUPPORTED, "the process is not running CPython"),
                                "`heapscope ps` lists the Python processes that can be inspected.");
     HS_TRY(identify(python, module));
-    struct hs_layout_request request = {
-        .package = "cpython", .version = python->version, .abi = "", .module = module, .check = check_layout, .context = python};
+    struct hs_layout_request request = {.package = "cpython",
+                                        .version = python->version,
+                                        .abi = "",
+                                        .module = module,
+                                        .check = check_layout,
+                                        .context = python};
     HS_TRY(hs_layout_find(python->target, &request, progress, &python->owned_layout));
     HS_TRY(check_layout(python, python->owned_layout));
     return hs_py_find_interpreters(python);
 }
 
-struct hs_error *hs_python_open(struct hs_target *target, const struct hs_progress *progress, struct hs_python **python)
+struct hs_error *hs_python_open(struct hs_target *target, const struct hs_progress *progress,
+                                struct hs_python **python)
 {
     *python = hs_alloc(1, sizeof(**python));
     if (!*python)

@@ -7,8 +7,8 @@
 
 enum {
     LONGEST_PATH = 1024,
-MOST_CONSTANTS = 1 << 14,
-MOST_KEYWORDS = 64,
+    MOST_CONSTANTS = 1 << 14,
+    MOST_KEYWORDS = 64,
 };
 
 static const struct hs_py_plan *plan_of_node(const struct hs_python *python, hs_node node)
@@ -55,7 +55,8 @@ bool hs_python_place(struct hs_python *python, hs_node node, struct hs_code_plac
     *place = (struct hs_code_place){0};
     const struct hs_py_plan *plan = plan_of_node(python, node);
     if (plan && plan->body == HS_PY_BODY_MODULE) {
-        place->file = keep_path(python, hs_py_attribute(python, hs_graph_address(python->graph, node), "__file__"));
+        place->file =
+            keep_path(python, hs_py_attribute(python, hs_graph_address(python->graph, node), "__file__"));
         return place->file;
     }
     hs_addr code = code_of_node(python, node);
@@ -66,7 +67,8 @@ bool hs_python_place(struct hs_python *python, hs_node node, struct hs_code_plac
     hs_addr frame = frame_of_node(python, node);
     place->function = hs_arena_string(&python->graph->arena, hs_text_string(&name));
     place->file = keep_path(python, hs_py_get(python, code, python->at.code_file));
-    place->line = frame ? hs_py_frame_line(python, frame) : (int)hs_py_number(python, code, python->at.code_first_line);
+    place->line =
+        frame ? hs_py_frame_line(python, frame) : (int)hs_py_number(python, code, python->at.code_first_line);
     place->line = HS_MAX(place->line, 0);
     return true;
 }
@@ -83,7 +85,8 @@ bool hs_python_passes_keyword(struct hs_python *python, hs_node node, const char
     hs_addr code = code_of_node(python, node);
     hs_addr constants = code ? hs_py_get(python, code, python->at.code_constants) : 0;
     /* A call's keywords are one constant tuple. */
-    for (uint64_t index = 0; index < HS_MIN(hs_py_sequence_length(python, constants), MOST_CONSTANTS); index++) {
+    for (uint64_t index = 0; index < HS_MIN(hs_py_sequence_length(python, constants), MOST_CONSTANTS);
+         index++) {
         hs_addr names = hs_py_sequence_item(python, constants, index);
         for (uint64_t place = 0; place < HS_MIN(hs_py_sequence_length(python, names), MOST_KEYWORDS); place++)
             if (hs_py_str_equals(python, hs_py_sequence_item(python, names, place), keyword))

@@ -27,14 +27,16 @@ static bool is_type(struct hs_python *python, hs_addr type)
     hs_addr metaclass = type;
     for (int depth = 0; metaclass != python->type_type; depth++) {
         metaclass = hs_py_get(python, metaclass, at->object_type);
-        if (depth == MOST_METACLASSES || !(hs_py_get(python, metaclass, at->type_flags) & at->constant.is_metaclass))
+        if (depth == MOST_METACLASSES ||
+            !(hs_py_get(python, metaclass, at->type_flags) & at->constant.is_metaclass))
             return false;
     }
     uint64_t size = hs_py_get(python, type, at->type_basic_size);
     /* Some compiled-in types are used without ever having been made ready. */
     return hs_py_get(python, type, at->object_references) && size >= at->size.object &&
            size <= LARGEST_INSTANCE && hs_py_get(python, type, at->type_item_size) <= LARGEST_INSTANCE &&
-           ((hs_py_get(python, type, at->type_flags) & at->constant.is_ready) || hs_module_at(python->target, type));
+           ((hs_py_get(python, type, at->type_flags) & at->constant.is_ready) ||
+            hs_module_at(python->target, type));
 }
 
 static struct layer read_layer(struct hs_python *python, hs_addr type, uint64_t start)
@@ -87,7 +89,8 @@ static void add_declared_members(struct hs_python *python, struct hs_py_plan *pl
     hs_addr definition = hs_py_get(python, layer->type, at->type_members);
     for (int count = 0; definition && count < MOST_MEMBERS; count++, definition += at->size.member) {
         char name[HS_PY_LONGEST_NAME];
-        if (!hs_read_string(python->memory, hs_py_get(python, definition, at->member_name), name, sizeof(name)))
+        if (!hs_read_string(python->memory, hs_py_get(python, definition, at->member_name), name,
+                            sizeof(name)))
             return;
         uint64_t kind = (uint64_t)hs_py_number(python, definition, at->member_kind);
         uint64_t offset = hs_py_get(python, definition, at->member_offset);
@@ -110,7 +113,8 @@ static void add_scanned_members(struct hs_python *python, struct hs_py_plan *pla
             add_member(plan, offset, hs_edge(HS_EDGE_MEMBER, 0) | HS_EDGE_GUESSED);
 }
 
-static void apply_known_type(struct hs_python *python, struct hs_py_plan *plan, const struct hs_py_known_type *known)
+static void apply_known_type(struct hs_python *python, struct hs_py_plan *plan,
+                             const struct hs_py_known_type *known)
 {
     plan->body = known->body;
     plan->role = known->role;
@@ -119,7 +123,8 @@ static void apply_known_type(struct hs_python *python, struct hs_py_plan *plan, 
     for (const struct hs_py_known_member *member = known->members; member && member->member; member++) {
         struct hs_py_field field = hs_py_field_find(python->layout, known->shape, member->member);
         if (field.is_present)
-            add_member(plan, field.offset, (member->spelling ? hs_edge_field(member->spelling) : 0) | member->flags);
+            add_member(plan, field.offset,
+                       (member->spelling ? hs_edge_field(member->spelling) : 0) | member->flags);
     }
 }
 

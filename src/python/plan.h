@@ -28,7 +28,7 @@ enum hs_py_body {
     HS_PY_BODY_FRAME,
     HS_PY_BODY_GENERATOR,
     HS_PY_BODY_CONTEXT_VARIABLE,
- HS_PY_BODY_TIME,
+    HS_PY_BODY_TIME,
 };
 
 struct hs_py_plan;
@@ -57,12 +57,12 @@ struct hs_py_plan {
     int64_t dict_offset;
     enum hs_py_body body;
     enum hs_role role;
-    uint32_t graph_type;     /* 0 until an instance becomes a node */
-    bool is_leaf;            /* an instance refers to nothing */
+    uint32_t graph_type; /* 0 until an instance becomes a node */
+    bool is_leaf;        /* an instance refers to nothing */
     bool is_written_in_c;
-    bool scans_items;        /* its variable part is unknown, and may hold references */
-    uint8_t unseen_references; /* in each instance's count, with no edge to match */
-    hs_py_expander *expand;  /* or NULL */
+    bool scans_items;                     /* its variable part is unknown, and may hold references */
+    uint8_t unseen_references;            /* in each instance's count, with no edge to match */
+    hs_py_expander *expand;               /* or NULL */
     struct hs_python_extension extension; /* its `expand` is NULL if there is none */
     HS_VEC(struct hs_py_member) members;
     HS_VEC(hs_edge_label) item_labels; /* a named tuple's */
@@ -84,18 +84,25 @@ static inline struct hs_py_plan *hs_py_plan(struct hs_python *python, hs_addr ty
 }
 
 /* The plan of the live object at `address`, and its count or HS_UNCOUNTED. NULL if there is none there. */
-static inline struct hs_py_plan *hs_py_inspect(struct hs_python *python, hs_addr address, uint32_t *references)
+static inline struct hs_py_plan *hs_py_inspect(struct hs_python *python, hs_addr address,
+                                               uint32_t *references)
 {
     /*
      * The count has flags in its top bits from 3.14. A freed block has an address or 0 there. Static and
      * immortal objects start from a count that no real one reaches.
      */
-    enum { FLAGS_SHIFT = 48, LARGEST_COUNT_BITS = 33, IMMORTAL_COUNT_BITS = 29 };
+    enum {
+        FLAGS_SHIFT = 48,
+        LARGEST_COUNT_BITS = 33,
+        IMMORTAL_COUNT_BITS = 29
+    };
     uint8_t scratch[2 * HS_PY_WORD];
-    const uint8_t *header = address % HS_PY_WORD ? NULL : hs_peek(python->memory, address, sizeof(scratch), scratch);
+    const uint8_t *header =
+        address % HS_PY_WORD ? NULL : hs_peek(python->memory, address, sizeof(scratch), scratch);
     if (!header)
         return NULL;
-    uint64_t count = hs_word(header, python->at.object_references.offset) & ((UINT64_C(1) << FLAGS_SHIFT) - 1);
+    uint64_t count =
+        hs_word(header, python->at.object_references.offset) & ((UINT64_C(1) << FLAGS_SHIFT) - 1);
     if (!count || count >> LARGEST_COUNT_BITS)
         return NULL;
     *references = count >> IMMORTAL_COUNT_BITS ? HS_UNCOUNTED : (uint32_t)count;

@@ -71,8 +71,8 @@ struct hs_code_place {
 bool hs_python_place(struct hs_python *python, hs_node node, struct hs_code_place *place);
 /*
  * The line on which a frame's, generator's or function's code changes the variable or attribute `name`: where
- * it last adds to it (append, [key] = and their like), else where it last stores to it. Failing both, it is where
- * it last mentions it, and `changes` is false. 0 if it never does.
+ * it last adds to it (append, [key] = and their like), else where it last stores to it. Failing both, it is
+ * where it last mentions it, and `changes` is false. 0 if it never does.
  */
 int hs_python_line_changing(struct hs_python *python, hs_node node, const char *name, bool *changes);
 /* Whether that code has a call with the keyword argument `keyword`. */

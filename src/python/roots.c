@@ -18,7 +18,8 @@ static bool queue_list(struct hs_python *python, hs_addr head)
 {
     const struct hs_graph *graph = python->graph;
     int skipped = 0;
-    for (hs_addr entry = hs_py_list_next(python, head); entry != head; entry = hs_py_list_next(python, entry)) {
+    for (hs_addr entry = hs_py_list_next(python, head); entry != head;
+         entry = hs_py_list_next(python, entry)) {
         hs_addr object = entry + python->at.size.gc_head;
         size_t known = graph->nodes.count;
         hs_node node = hs_py_node(python, object);
@@ -52,12 +53,14 @@ static void queue_collection(struct hs_python *python, const struct hs_thread *t
 {
     const struct hs_mapping *stack = hs_target_mapping_at(python->target, thread->stack_pointer);
     hs_addr start = hs_align_up(thread->stack_pointer, HS_PY_WORD);
-    for (hs_addr head = start; stack && head < HS_MIN(stack->range.end, start + DEEPEST_COLLECTION); head += HS_PY_WORD) {
+    for (hs_addr head = start; stack && head < HS_MIN(stack->range.end, start + DEEPEST_COLLECTION);
+         head += HS_PY_WORD) {
         if (!hs_py_is_list_head(python, head))
             continue;
         hs_addr first = hs_py_list_next(python, head) + python->at.size.gc_head;
         const struct hs_py_plan *plan = hs_py_plan_of(python, first);
-        if (plan && (plan->flags & python->at.constant.has_gc) && hs_graph_find(python->graph, first) == HS_NO_NODE)
+        if (plan && (plan->flags & python->at.constant.has_gc) &&
+            hs_graph_find(python->graph, first) == HS_NO_NODE)
             queue_list(python, head);
     }
 }
@@ -81,11 +84,13 @@ static void add_modules(struct hs_python *python, hs_addr modules)
 {
     struct hs_py_table table;
     if (!hs_py_dict_table(python, modules, &table)) {
-        hs_warn(&python->target->warnings, "sys.modules was not found, so holders are not named by their module.");
+        hs_warn(&python->target->warnings,
+                "sys.modules was not found, so holders are not named by their module.");
         return;
     }
     /* A resize copies the entries first, and counts them last. */
-    uint64_t count = HS_MAX(table.count, HS_MIN(hs_py_get(python, modules, python->at.dict_length), table.capacity));
+    uint64_t count =
+        HS_MAX(table.count, HS_MIN(hs_py_get(python, modules, python->at.dict_length), table.capacity));
     for (uint64_t index = 0; index < HS_MIN(count, MOST_MODULES); index++)
         add_module(python, hs_py_table_entry(python, &table, index));
 }
@@ -106,11 +111,18 @@ static bool is_string_table(struct hs_python *python, hs_addr dict)
 /* Caches that borrow what they point at, and free lists whose unused places still point at live objects. */
 static void skip_caches(struct hs_python *python, hs_addr interpreter, hs_ranges *skipped)
 {
-    static const char *const caches[] = {"types.type_cache|type_cache", "func_state", "object_state.freelists",
-                                         "list", "dict_state", "tuple", "async_gen", "obmalloc"};
+    static const char *const caches[] = {"types.type_cache|type_cache",
+                                         "func_state",
+                                         "object_state.freelists",
+                                         "list",
+                                         "dict_state",
+                                         "tuple",
+                                         "async_gen",
+                                         "obmalloc"};
     for (size_t row = 0; row < HS_COUNT(caches); row++) {
         struct hs_py_field field = hs_py_field_find(python->layout, "PyInterpreterState", caches[row]);
-        hs_vec_push(skipped, (struct hs_range){interpreter + field.offset, interpreter + field.offset + field.size});
+        hs_vec_push(skipped,
+                    (struct hs_range){interpreter + field.offset, interpreter + field.offset + field.size});
     }
 }
 
@@ -145,7 +157,8 @@ static void add_state(struct hs_python *python, hs_addr interpreter, const hs_ra
             hs_map_set(&python->string_tables, object, 0);
         bool is_exit_list = field == interpreter + at->interpreter_exit_callbacks.offset;
         hs_python_link(python, node, object,
-                       (is_exit_list ? hs_edge_field("atexit") : hs_edge(HS_EDGE_MEMBER, 0)) | HS_EDGE_GUESSED);
+                       (is_exit_list ? hs_edge_field("atexit") : hs_edge(HS_EDGE_MEMBER, 0)) |
+                           HS_EDGE_GUESSED);
     }
     link_exit_callbacks(python, node, interpreter);
 }

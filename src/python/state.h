@@ -66,13 +66,17 @@ static inline uint64_t hs_py_get(struct hs_python *python, hs_addr base, struct 
 /* An integer field of any width, or a bit field. 0 if this release lacks it. */
 static inline int64_t hs_py_number(struct hs_python *python, hs_addr base, struct hs_py_field field)
 {
-    enum { BYTE_BITS = 8, WORD_BITS = 64 };
+    enum {
+        BYTE_BITS = 8,
+        WORD_BITS = 64
+    };
     unsigned bits = field.bit_size ? field.bit_size : HS_MIN(field.size, (uint32_t)HS_PY_WORD) * BYTE_BITS;
     if (!bits || bits + field.bit_offset > WORD_BITS)
         return 0;
     /* An aligned word never spans granules, and a field never spans aligned words. */
     hs_addr address = base + field.offset;
-    uint64_t word = hs_py_word(python, hs_align_down(address, HS_PY_WORD)) >> address % HS_PY_WORD * BYTE_BITS;
+    uint64_t word =
+        hs_py_word(python, hs_align_down(address, HS_PY_WORD)) >> address % HS_PY_WORD * BYTE_BITS;
     word = word >> field.bit_offset << (WORD_BITS - bits);
     return field.is_signed ? (int64_t)word >> (WORD_BITS - bits) : (int64_t)(word >> (WORD_BITS - bits));
 }

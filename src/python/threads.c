@@ -43,17 +43,19 @@ static hs_node frame_node(struct hs_python *python, hs_addr frame, uint32_t fram
 static hs_nodes add_frames(struct hs_python *python, hs_addr thread, uint32_t frame_type)
 {
     const struct hs_py_fields *at = &python->at;
-    hs_addr frame = at->thread_frame.is_present
-                        ? hs_py_get(python, thread, at->thread_frame)
-                        : hs_py_get(python, hs_py_get(python, thread, at->thread_c_frame), at->c_frame_current);
+    hs_addr frame =
+        at->thread_frame.is_present
+            ? hs_py_get(python, thread, at->thread_frame)
+            : hs_py_get(python, hs_py_get(python, thread, at->thread_c_frame), at->c_frame_current);
     HS_AUTO_VEC addresses stack = {0};
     while (frame && frame < HS_ADDRESS_LIMIT && stack.count < MOST_DEPTH &&
            !hs_map_find(&python->running_frames, frame) && hs_map_set(&python->running_frames, frame, 0) &&
            hs_vec_push(&stack, frame))
         frame = hs_py_get(python, frame, at->frame_previous);
     if (frame || python->has_missed)
-        hs_warn(&python->target->warnings, "A thread's stack could not be followed to its end. What its outer "
-                                           "calls hold may be shown as held by native code.");
+        hs_warn(&python->target->warnings,
+                "A thread's stack could not be followed to its end. What its outer "
+                "calls hold may be shown as held by native code.");
     hs_nodes nodes = {0};
     HS_AUTO_TEXT struct hs_text name = {0};
     while (stack.count) {
@@ -104,9 +106,11 @@ static struct hs_python_thread identify(struct hs_python *python, hs_addr state,
 {
     struct hs_python_thread thread = {.id = hs_py_number(python, state, python->at.thread_kernel_id),
                                       .exception = exception_name(python, state)};
-    const uint64_t *object = hs_map_find(objects, hs_py_get(python, state, python->at.thread_ident) & INT64_MAX);
+    const uint64_t *object =
+        hs_map_find(objects, hs_py_get(python, state, python->at.thread_ident) & INT64_MAX);
     HS_AUTO_TEXT struct hs_text name = {0};
-    if (object && hs_python_append_str(python, hs_py_attribute(python, *object, "_name"), HS_PY_LONGEST_NAME, &name))
+    if (object &&
+        hs_python_append_str(python, hs_py_attribute(python, *object, "_name"), HS_PY_LONGEST_NAME, &name))
         thread.name = hs_arena_string(&python->graph->arena, hs_text_string(&name));
     if (object && !thread.id)
         hs_py_int_value(python, hs_py_attribute(python, *object, "_native_id"), &thread.id);
@@ -134,10 +138,12 @@ static void add_state(struct hs_python *python, hs_addr state, const struct hs_p
 static bool is_new_thread(struct hs_python *python, hs_addr interpreter, hs_addr state, struct hs_map *seen)
 {
     return state && state < HS_ADDRESS_LIMIT && seen->count < MOST_THREADS && !hs_map_find(seen, state) &&
-           hs_py_get(python, state, python->at.thread_interpreter) == interpreter && hs_map_set(seen, state, 0);
+           hs_py_get(python, state, python->at.thread_interpreter) == interpreter &&
+           hs_map_set(seen, state, 0);
 }
 
-void hs_py_add_threads(struct hs_python *python, const struct hs_py_interpreter *interpreter, hs_ranges *states)
+void hs_py_add_threads(struct hs_python *python, const struct hs_py_interpreter *interpreter,
+                       hs_ranges *states)
 {
     const struct hs_py_fields *at = &python->at;
     HS_CLEANUP(hs_map_deinit) struct hs_map seen = {0};
@@ -153,12 +159,15 @@ void hs_py_add_threads(struct hs_python *python, const struct hs_py_interpreter 
         list.items[list.count - 1 - index] = newer;
     }
     for (hs_addr state = hs_py_get(python, interpreter->threads, at->thread_previous);
-         is_new_thread(python, interpreter->address, state, &seen); state = hs_py_get(python, state, at->thread_previous))
+         is_new_thread(python, interpreter->address, state, &seen);
+         state = hs_py_get(python, state, at->thread_previous))
         hs_vec_push(&list, state);
 
     index_thread_objects(python, interpreter->modules, &objects);
-    uint32_t frame_type = hs_graph_add_type(
-        python->graph, (struct hs_type){.name = "frame", .kind = HS_KIND_FRAME, .role = HS_ROLE_FRAME, .flags = HS_TYPE_BUILTIN});
+    uint32_t frame_type = hs_graph_add_type(python->graph, (struct hs_type){.name = "frame",
+                                                                            .kind = HS_KIND_FRAME,
+                                                                            .role = HS_ROLE_FRAME,
+                                                                            .flags = HS_TYPE_BUILTIN});
     hs_vec_each (state, &list) {
         struct hs_python_thread thread = identify(python, *state, &objects);
         python->has_missed = false;

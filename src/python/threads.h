@@ -4,4 +4,5 @@
 #include "python/state.h"
 
 /* Appends to python->threads, oldest first, and to `states` where each thread's own state lies. */
-void hs_py_add_threads(struct hs_python *python, const struct hs_py_interpreter *interpreter, hs_ranges *states);
+void hs_py_add_threads(struct hs_python *python, const struct hs_py_interpreter *interpreter,
+                       hs_ranges *states);

@@ -7,7 +7,7 @@
 
 enum {
     MOST_GUESSED_REFERENCES = 1 << 21,
-LONGEST_KEY = 60,
+    LONGEST_KEY = 60,
     MOST_KEY_ITEMS = 4,
     MOST_INT_DIGITS = 3,
     TAG_SIGN_MASK = 3,
@@ -23,8 +23,9 @@ struct hs_py_characters hs_py_characters(struct hs_python *python, hs_addr str)
         .is_inline = hs_py_number(python, str, at->str_is_compact),
         .is_ascii = hs_py_number(python, str, at->str_is_ascii),
     };
-    characters.data = !characters.is_inline ? hs_py_get(python, str, at->str_data)
-                                            : str + (characters.is_ascii ? at->size.ascii : at->size.compact_str);
+    characters.data = !characters.is_inline
+                          ? hs_py_get(python, str, at->str_data)
+                          : str + (characters.is_ascii ? at->size.ascii : at->size.compact_str);
     return characters;
 }
 
@@ -51,7 +52,8 @@ static void append_characters(struct hs_python *python, hs_addr str, size_t most
     uint64_t index = 0;
     for (; index < HS_MIN(characters.length, most) && characters.width <= sizeof(uint32_t); index++) {
         uint32_t code_point = 0;
-        if (!hs_read(python->memory, characters.data + index * characters.width, &code_point, characters.width))
+        if (!hs_read(python->memory, characters.data + index * characters.width, &code_point,
+                     characters.width))
             break;
         if (is_quoted && (code_point == '\'' || code_point == '\\'))
             hs_text_append(text, "\\");
@@ -118,7 +120,11 @@ hs_addr hs_py_sequence_item(struct hs_python *python, hs_addr sequence, uint64_t
 /* The fewest digits that read back as the same number, as repr() gives. */
 static void append_float(uint64_t bits, struct hs_text *text)
 {
-    enum { FEWEST_DIGITS = 15, MOST_DIGITS = 17, CAPACITY = 32 };
+    enum {
+        FEWEST_DIGITS = 15,
+        MOST_DIGITS = 17,
+        CAPACITY = 32
+    };
     double value = 0;
     memcpy(&value, &bits, sizeof(value));
     char digits[CAPACITY];
@@ -236,7 +242,8 @@ int64_t hs_python_capacity(struct hs_python *python, hs_addr object)
     return HS_UNKNOWN;
 }
 
-bool hs_py_is_plausible(struct hs_python *python, hs_addr object, const struct hs_py_plan *plan, uint32_t references)
+bool hs_py_is_plausible(struct hs_python *python, hs_addr object, const struct hs_py_plan *plan,
+                        uint32_t references)
 {
     const struct hs_py_fields *at = &python->at;
     if (plan->body == HS_PY_BODY_CLASS)
@@ -254,8 +261,9 @@ bool hs_py_is_plausible(struct hs_python *python, hs_addr object, const struct h
     uint64_t back = 0;
     if (!hs_read_u64(python->memory, head + at->gc_next.offset, &next))
         return false;
-    return !next || (hs_read_u64(python->memory, hs_align_down(next, HS_PY_WORD) + at->gc_previous.offset, &back) &&
-                     hs_align_down(back, HS_PY_WORD) == head);
+    return !next ||
+           (hs_read_u64(python->memory, hs_align_down(next, HS_PY_WORD) + at->gc_previous.offset, &back) &&
+            hs_align_down(back, HS_PY_WORD) == head);
 }
 
 bool hs_python_is_object(struct hs_python *python, hs_addr address)

@@ -7,7 +7,8 @@
 #define HS_PY_LONGEST (UINT64_C(1) << 36)
 
 /* A closer look at what hs_py_inspect accepted, for a pointer that was only guessed. */
-bool hs_py_is_plausible(struct hs_python *python, hs_addr object, const struct hs_py_plan *plan, uint32_t references);
+bool hs_py_is_plausible(struct hs_python *python, hs_addr object, const struct hs_py_plan *plan,
+                        uint32_t references);
 
 struct hs_py_characters {
     hs_addr data;

@@ -39,7 +39,8 @@ static bool is_mapped(struct hs_python *python, hs_addr address, uint64_t size)
     return true;
 }
 
-bool hs_py_admit_items(struct hs_python *python, hs_node owner, hs_addr address, uint64_t count, uint64_t size)
+bool hs_py_admit_items(struct hs_python *python, hs_node owner, hs_addr address, uint64_t count,
+                       uint64_t size)
 {
     if (count > HS_MIN(python->items_left, HS_PY_LONGEST) || !is_mapped(python, address, count * size)) {
         hs_py_warn_torn(python, owner);
@@ -108,8 +109,8 @@ static uint64_t object_size(struct hs_python *python, hs_addr object, const stru
     return plan->basic_size;
 }
 
-static void add_own_blocks(struct hs_python *python, hs_node owner, hs_addr object, const struct hs_py_plan *plan,
-                           uint64_t size)
+static void add_own_blocks(struct hs_python *python, hs_node owner, hs_addr object,
+                           const struct hs_py_plan *plan, uint64_t size)
 {
     hs_py_add_block(python, owner, object - plan->header_size, plan->header_size + size);
     /* Most strings are ASCII and inline, and are smaller than any that is not. */
@@ -124,7 +125,8 @@ void hs_py_fold(struct hs_python *python, hs_node owner, hs_addr leaf, const str
     python->graph->folded_objects++;
 }
 
-static hs_node add_node(struct hs_python *python, hs_addr object, struct hs_py_plan *plan, uint32_t references)
+static hs_node add_node(struct hs_python *python, hs_addr object, struct hs_py_plan *plan,
+                        uint32_t references)
 {
     const struct hs_py_fields *at = &python->at;
     bool is_class = plan->body == HS_PY_BODY_CLASS;
@@ -139,7 +141,8 @@ static hs_node add_node(struct hs_python *python, hs_addr object, struct hs_py_p
         hs_py_add_graph_type(python, plan);
     hs_node node = hs_graph_add_node(python->graph, object, plan->graph_type, references);
     if (references == HS_UNCOUNTED)
-        hs_graph_add_root(python->graph, node, HS_ROOT_INTERPRETER, hs_py_immortal_name(python, object, plan));
+        hs_graph_add_root(python->graph, node, HS_ROOT_INTERPRETER,
+                          hs_py_immortal_name(python, object, plan));
     return node;
 }
 
@@ -153,17 +156,34 @@ hs_node hs_py_node(struct hs_python *python, hs_addr object)
     return node != HS_NO_NODE ? node : add_node(python, object, plan, references);
 }
 
+/* A leaf has no field that could confirm a guess, except that a str or a bytes ends in a zero. */
+static bool is_worth_a_guess(struct hs_python *python, hs_addr leaf, const struct hs_py_plan *plan)
+{
+    if (plan->body != HS_PY_BODY_BYTES && plan->body != HS_PY_BODY_STR)
+        return false;
+    bool had_missed = python->has_missed;
+    uint64_t size = object_size(python, leaf, plan);
+    python->has_missed = had_missed;
+    uint8_t last = 0;
+    return size > LARGEST_FOLDED && is_mapped(python, leaf, size) &&
+           hs_read(python->memory, leaf + size - 1, &last, sizeof(last)) && !last;
+}
+
 /* Whether the leaf needs no node. */
 static bool absorb_leaf(struct hs_python *python, hs_node from, hs_addr leaf, const struct hs_py_plan *plan,
                         uint32_t references, hs_edge_label label)
 {
+    if (references == HS_UNCOUNTED)
+        return true;
+    if (label & HS_EDGE_GUESSED)
+        return !is_worth_a_guess(python, leaf, plan);
     if (references != 1)
-        return references == HS_UNCOUNTED;
+        return false;
     uint64_t size = object_size(python, leaf, plan);
     if (size > LARGEST_FOLDED)
         return false;
     /* If this is not its one reference, then its real owner folds it. */
-    if (!(label & (HS_EDGE_GUESSED | HS_EDGE_UNCOUNTED))) {
+    if (!(label & HS_EDGE_UNCOUNTED)) {
         add_own_blocks(python, from, leaf, plan, size);
         python->graph->folded_objects++;
     }
@@ -184,7 +204,8 @@ void hs_python_link(struct hs_python *python, hs_node from, hs_addr object, hs_e
     if (plan->is_leaf && absorb_leaf(python, from, object, plan, references, label))
         return;
     hs_node node = hs_graph_find(python->graph, object);
-    if (node == HS_NO_NODE && (!(label & HS_EDGE_GUESSED) || hs_py_is_plausible(python, object, plan, references)))
+    if (node == HS_NO_NODE &&
+        (!(label & HS_EDGE_GUESSED) || hs_py_is_plausible(python, object, plan, references)))
         node = add_node(python, object, plan, references);
     if ((label & HS_EDGE_GUESSED) && hs_edge_spelling(label) == HS_EDGE_MEMBER &&
         (plan->role == HS_ROLE_CLASS || plan->role == HS_ROLE_MODULE))
@@ -192,7 +213,8 @@ void hs_python_link(struct hs_python *python, hs_node from, hs_addr object, hs_e
     hs_graph_add_edge(python->graph, from, node, label);
 }
 
-void hs_py_link_items(struct hs_python *python, hs_node from, hs_addr address, uint64_t count, uint64_t first_index)
+void hs_py_link_items(struct hs_python *python, hs_node from, hs_addr address, uint64_t count,
+                      uint64_t first_index)
 {
     if (!hs_py_admit_items(python, from, address, count, HS_PY_WORD))
         return;
@@ -209,7 +231,8 @@ void hs_py_scan(struct hs_python *python, hs_node from, struct hs_range range)
 {
     hs_addr word = 0;
     for (hs_addr address = range.start; address < range.end && range.end - address >= HS_PY_WORD &&
-                                        hs_read_u64(python->memory, address, &word); address += HS_PY_WORD)
+                                        hs_read_u64(python->memory, address, &word);
+         address += HS_PY_WORD)
         hs_python_link(python, from, word, hs_edge(HS_EDGE_MEMBER, 0) | HS_EDGE_GUESSED);
 }
 
@@ -255,11 +278,13 @@ static void expand_object(void *context, hs_node node)
     const struct hs_graph *graph = python->graph;
     const struct hs_py_fields *at = &python->at;
     if (node + PREFETCH_DISTANCE < graph->nodes.count)
-        __builtin_prefetch(hs_memory_loaded(python->memory, hs_graph_address(graph, node + PREFETCH_DISTANCE)));
+        __builtin_prefetch(
+            hs_memory_loaded(python->memory, hs_graph_address(graph, node + PREFETCH_DISTANCE)));
     const struct hs_py_plan *plan = hs_graph_type(graph, node)->plan;
     struct hs_py_object object = {.node = node, .address = hs_graph_address(graph, node), .plan = plan};
     python->has_missed = false;
-    if (plan->body == HS_PY_BODY_CLASS && !(hs_py_get(python, object.address, at->type_flags) & at->constant.is_heap_type)) {
+    if (plan->body == HS_PY_BODY_CLASS &&
+        !(hs_py_get(python, object.address, at->type_flags) & at->constant.is_heap_type)) {
         hs_py_expand_static_class(python, &object);
         return;
     }
@@ -285,6 +310,7 @@ void hs_py_walk_begin(struct hs_python *python, struct hs_graph *graph)
     python->items_left = 0;
     hs_vec_each (mapping, &python->target->mappings)
         if (mapping->flags & HS_MAPPING_WRITE)
-            python->items_left += HS_MIN(mapping->range.end - mapping->range.start, HS_ADDRESS_LIMIT) / HS_PY_WORD;
+            python->items_left +=
+                HS_MIN(mapping->range.end - mapping->range.start, HS_ADDRESS_LIMIT) / HS_PY_WORD;
     hs_graph_set_expander(graph, HS_KIND_OBJECT, expand_object, python);
 }

@@ -5,10 +5,12 @@
 
 void hs_py_walk_begin(struct hs_python *python, struct hs_graph *graph);
 
-/* The node of a live object, queued if new. HS_NO_NODE for a static one that is no type, and for a non-object. */
+/* The node of a live object, queued if new. HS_NO_NODE for a static one that is no type, and for a
+ * non-object. */
 hs_node hs_py_node(struct hs_python *python, hs_addr object);
 /* As hs_python_link, for the word at `address` and those after it: [first_index], and so on. */
-void hs_py_link_items(struct hs_python *python, hs_node from, hs_addr address, uint64_t count, uint64_t first_index);
+void hs_py_link_items(struct hs_python *python, hs_node from, hs_addr address, uint64_t count,
+                      uint64_t first_index);
 /* Links each word of `range` that points at an object, as a guess. */
 void hs_py_scan(struct hs_python *python, hs_node from, struct hs_range range);
 
@@ -17,6 +19,7 @@ void hs_py_add_block(struct hs_python *python, hs_node owner, hs_addr address, u
 /* Counts a leaf as a part of `owner`. */
 void hs_py_fold(struct hs_python *python, hs_node owner, hs_addr leaf, const struct hs_py_plan *plan);
 /* Whether to read `count` items of `size` bytes at `address`. If they cannot be real, it warns. */
-bool hs_py_admit_items(struct hs_python *python, hs_node owner, hs_addr address, uint64_t count, uint64_t size);
+bool hs_py_admit_items(struct hs_python *python, hs_node owner, hs_addr address, uint64_t count,
+                       uint64_t size);
 /* Admits that some of what `node` holds could not be found. */
 void hs_py_warn_torn(struct hs_python *python, hs_node node);

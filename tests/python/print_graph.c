@@ -1,13 +1,14 @@
 /*
- * print-graph PID [VARIABLE]: walks an idle process's Python heap, and prints the graph for the tests in this
- * folder, as lines of fields between tabs. With VARIABLE, each frame's line also says where it changes that.
+ * print-graph PID [VARIABLE]: walks a process's Python heap, and prints the graph for the tests in this
+ * folder, as lines of fields between tabs. With VARIABLE it prints only the threads, and where each frame
+ * changes that.
  */
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "capture/snapshot.h"
 #include "graph/roots.h"
 #include "native/numpy.h"
-#include "target/live.h"
 
 enum {
     LONGEST_NAME = 200,
@@ -44,7 +45,8 @@ static void spell(struct hs_python *python, hs_edge_label label, struct hs_text 
     }
 }
 
-static void print_node(struct hs_python *python, struct hs_numpy *numpy, const struct hs_graph *graph, hs_node node)
+static void print_node(struct hs_python *python, struct hs_numpy *numpy, const struct hs_graph *graph,
+                       hs_node node)
 {
     const struct hs_node_info *info = &graph->nodes.items[node];
     HS_AUTO_TEXT struct hs_text text = {0};
@@ -64,6 +66,16 @@ static void print_node(struct hs_python *python, struct hs_numpy *numpy, const s
     }
 }
 
+static void print_graph(struct hs_python *python, struct hs_numpy *numpy, const struct hs_graph *graph)
+{
+    for (hs_node node = 0; node < graph->nodes.count; node++)
+        print_node(python, numpy, graph, node);
+    hs_vec_each (block, &graph->blocks)
+        printf("block\t%u\t%" PRIu64 "\t%u\n", block->owner, (uint64_t)block->address, block->size);
+    hs_vec_each (root, &graph->roots)
+        printf("root\t%u\t%d\t%s\n", root->node, root->root, root->name ? root->name : "");
+}
+
 static void print_threads(struct hs_python *python, const char *variable)
 {
     size_t count = 0;
@@ -76,8 +88,8 @@ static void print_threads(struct hs_python *python, const char *variable)
             bool changes = false;
             int line = hs_python_line_changing(python, *frame, variable, &changes);
             if (hs_python_place(python, *frame, &place))
-                printf("frame\t%u\t%s\t%s\t%d\t%d\t%d\t%d\n", *frame, place.function, place.file, place.line, line,
-                       changes, hs_python_passes_keyword(python, *frame, variable));
+                printf("frame\t%u\t%s\t%s\t%d\t%d\t%d\t%d\n", *frame, place.function, place.file, place.line,
+                       line, changes, hs_python_passes_keyword(python, *frame, variable));
         }
     }
 }
@@ -97,7 +109,8 @@ int main(int count, char **arguments)
     struct hs_numpy *numpy = NULL;
     struct hs_graph graph;
     struct hs_root_check roots;
-    check(hs_live_open(count > 1 ? strtol(arguments[1], NULL, DECIMAL) : 0, &target));
+    check(hs_snapshot_take(count > 1 ? strtol(arguments[1], NULL, DECIMAL) : 0,
+                           &(struct hs_snapshot_options){0}, &target));
     check(hs_python_open(target, NULL, &python));
     check(hs_graph_init(&graph));
     check(hs_numpy_open(target, python, &graph, &numpy));
@@ -107,12 +120,8 @@ int main(int count, char **arguments)
 
     printf("python\t%s\t%d\t%" PRIu64 "\n", hs_python_version(python), hs_python_collector_enabled(python),
            graph.folded_objects);
-    for (hs_node node = 0; node < graph.nodes.count; node++)
-        print_node(python, numpy, &graph, node);
-    hs_vec_each (block, &graph.blocks)
-        printf("block\t%u\t%" PRIu64 "\t%u\n", block->owner, (uint64_t)block->address, block->size);
-    hs_vec_each (root, &graph.roots)
-        printf("root\t%u\t%d\t%s\n", root->node, root->root, root->name ? root->name : "");
+    if (count <= 2)
+        print_graph(python, numpy, &graph);
     print_threads(python, count > 2 ? arguments[2] : "");
     hs_vec_each (warning, &target->warnings)
         printf("warning\t%s (%" PRIu64 ")\n", warning->message, warning->count);

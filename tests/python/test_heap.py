@@ -111,13 +111,17 @@ def test_sizes_are_getsizeof_rounded_by_the_allocator(job, walked):
     truth = job.eval("{name: (id(value), sys.getsizeof(value)) for name, value in sized.items()}")
     for name, (address, size) in truth.items():
         node = walked.at[address]
-        blocks = node.blocks + [block for edge in node.edges if not edge.label + edge.flags for block in edge.target.blocks]
+        blocks = node.blocks + [
+            block for edge in node.edges if not edge.label + edge.flags for block in edge.target.blocks
+        ]
         # From 3.15 a bytearray's buffer is a bytes object, whose header getsizeof may leave out.
         assert size <= sum(length for _, length in blocks) < size + 16 * len(blocks) + 48, name
 
 
 def test_small_leaves_are_parts_of_their_owner(start_job, each_python, heapscope):
-    job = start_job(each_python, "import sys; rows = [f'row {n}' for n in range(5000)] + [n / 3 for n in range(5000)]")
+    job = start_job(
+        each_python, "import sys; rows = [f'row {n}' for n in range(5000)] + [n / 3 for n in range(5000)]"
+    )
     walked = Walked(heapscope, job.pid)
     rows = walked.at[job.eval("id(rows)")]
     assert rows.edges == []

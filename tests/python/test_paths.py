@@ -211,7 +211,7 @@ def job(start_module_job, each_python):
 
 @pytest.fixture(scope="module")
 def walked(job, heapscope):
-    return Walked(heapscope, job.pid, "losses")
+    return Walked(heapscope, job.pid)
 
 
 def line_of(text):
@@ -225,7 +225,9 @@ def test_each_object_has_its_path(job, walked):
     wrong = {
         name: path
         for name, path in found.items()
-        if not re.fullmatch(re.escape(PATHS[name]) if isinstance(PATHS[name], str) else PATHS[name], path or "")
+        if not re.fullmatch(
+            re.escape(PATHS[name]) if isinstance(PATHS[name], str) else PATHS[name], path or ""
+        )
     }
     assert wrong == {}
 
@@ -238,7 +240,13 @@ def test_the_graph_adds_up(walked):
 
 @pytest.mark.parametrize(
     ("name", "length", "capacity"),
-    [("ring", 300, 300), ("waiting", 3, None), ("bounded", 1, 8), ("unbounded", 1, None), ("members", 1, None)],
+    [
+        ("ring", 300, 300),
+        ("waiting", 3, None),
+        ("bounded", 1, 8),
+        ("unbounded", 1, None),
+        ("members", 1, None),
+    ],
 )
 def test_lengths_and_limits(job, walked, name, length, capacity):
     node = walked.at[job.eval(f"id({name})")]
@@ -256,8 +264,8 @@ def test_threads_and_their_frames(job, walked):
     assert [[frame.function.rpartition(".")[2], frame.file, frame.line] for frame in worker.frames] == stack
 
 
-def test_the_line_that_fills_a_variable(walked, job, heapscope):
-    fit, batches, _ = walked.threads[1].frames[-3:]
+def test_the_line_that_fills_a_variable(job, heapscope):
+    fit, batches, _ = Walked(heapscope, job.pid, "losses").threads[1].frames[-3:]
     assert (fit.changing_line, fit.changes) == (line_of("losses.append"), True)
     assert (batches.changing_line, batches.changes, fit.passes_keyword) == (0, False, False)
     assert Walked(heapscope, job.pid, "flush").threads[1].frames[-3].passes_keyword

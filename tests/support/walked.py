@@ -1,4 +1,4 @@
-"""The graph that the CPython walker makes of an idle job, as python/print_graph.c prints it."""
+"""The graph that the CPython walker makes of a job, as python/print_graph.c prints it."""
 
 import collections
 import dataclasses
@@ -30,9 +30,9 @@ class Node:
 
 
 class Walked:
-    def __init__(self, heapscope, pid, variable=""):
+    def __init__(self, heapscope, pid, *variable):
         program = Path(heapscope.path).with_name("print-graph")
-        done = subprocess.run([program, str(pid), variable], capture_output=True, text=True, check=False)
+        done = subprocess.run([program, str(pid), *variable], capture_output=True, text=True, check=False)
         assert done.returncode == 0, done.stderr
         self.nodes = collections.defaultdict(Node)
         self.roots, self.threads, self.warnings = [], [], []

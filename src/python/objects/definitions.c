@@ -12,7 +12,8 @@ void hs_py_expand_module(struct hs_python *python, const struct hs_py_object *ob
     hs_addr state = hs_py_get(python, object->address, at->module_state);
     hs_addr definition = hs_py_get(python, object->address, at->module_definition);
     uint64_t size = hs_py_get(python, object->address, at->module_state_size);
-    if (state && definition && !hs_read_u64(python->memory, definition + at->definition_state_size.offset, &size))
+    if (state && definition &&
+        !hs_read_u64(python->memory, definition + at->definition_state_size.offset, &size))
         return;
     if (!state || size > LARGEST_MODULE_STATE)
         return;
@@ -46,7 +47,8 @@ void hs_py_expand_function(struct hs_python *python, const struct hs_py_object *
     const uint64_t *owner = closure < HS_ADDRESS_LIMIT ? hs_map_find(&python->closures, closure) : NULL;
     hs_python_link(python, object->node, closure, hs_edge_field("__closure__"));
     uint64_t length = hs_py_sequence_length(python, closure);
-    if (!owner || *owner != object->address || !hs_py_admit_items(python, object->node, closure, length, HS_PY_WORD))
+    if (!owner || *owner != object->address ||
+        !hs_py_admit_items(python, object->node, closure, length, HS_PY_WORD))
         return;
     /* Free variables come last. */
     hs_addr code = hs_py_get(python, object->address, python->at.function_code);
@@ -62,7 +64,11 @@ void hs_py_expand_function(struct hs_python *python, const struct hs_py_object *
  */
 void hs_py_expand_pybind11(struct hs_python *python, const struct hs_py_object *object)
 {
-    enum { CHUNK_ALIGNMENT = 16, LARGEST_CHUNK = 1024, PREVIOUS_IN_USE = 1 };
+    enum {
+        CHUNK_ALIGNMENT = 16,
+        LARGEST_CHUNK = 1024,
+        PREVIOUS_IN_USE = 1
+    };
     hs_addr value = hs_py_word(python, object->address + python->at.size.object);
     uint64_t size = 0;
     uint64_t next_size = 0;
@@ -70,6 +76,7 @@ void hs_py_expand_pybind11(struct hs_python *python, const struct hs_py_object *
         return;
     size = hs_align_down(size, CHUNK_ALIGNMENT);
     hs_addr end = value + size - HS_PY_WORD;
-    if (size && size <= LARGEST_CHUNK && hs_read_u64(python->memory, end, &next_size) && (next_size & PREVIOUS_IN_USE))
+    if (size && size <= LARGEST_CHUNK && hs_read_u64(python->memory, end, &next_size) &&
+        (next_size & PREVIOUS_IN_USE))
         hs_py_scan(python, object->node, (struct hs_range){value, end});
 }

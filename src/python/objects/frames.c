@@ -50,7 +50,8 @@ static void link_slots(struct hs_python *python, hs_node node, hs_addr frame, hs
     }
 }
 
-/* Top-level code, class bodies and exec() keep their variables in a dict. In a function, it is locals()'s copy. */
+/* Top-level code, class bodies and exec() keep their variables in a dict. In a function, it is locals()'s
+ * copy. */
 static void link_namespace(struct hs_python *python, hs_node node, hs_addr frame, hs_addr code)
 {
     hs_addr dict = hs_py_get(python, frame, python->at.frame_namespace);
@@ -80,15 +81,17 @@ static void link_frame(struct hs_python *python, hs_node node, hs_addr frame)
         hs_python_link(python, node, hs_py_get(python, frame, at->frame_globals), globals);
         hs_python_link(python, node, hs_py_get(python, frame, at->frame_builtins), HS_EDGE_AMBIENT);
     } else if (hs_map_find(&python->running_frames, frame)) {
-        hs_python_link(python, node, hs_py_get(python, frame, at->frame_globals), globals | HS_EDGE_UNCOUNTED);
+        hs_python_link(python, node, hs_py_get(python, frame, at->frame_globals),
+                       globals | HS_EDGE_UNCOUNTED);
     }
 }
 
 void hs_py_expand_frame_object(struct hs_python *python, const struct hs_py_object *object)
 {
     hs_addr frame = hs_py_frame_of(python, object->address, object->plan);
-    bool is_own = hs_py_frames_are_objects(python) ? !hs_py_frame_generator(python, frame)
-                                                   : frame == object->address + python->at.frame_object_storage.offset;
+    bool is_own = hs_py_frames_are_objects(python)
+                      ? !hs_py_frame_generator(python, frame)
+                      : frame == object->address + python->at.frame_object_storage.offset;
     if (is_own)
         link_frame(python, object->node, frame);
 }
@@ -100,7 +103,8 @@ void hs_py_expand_generator(struct hs_python *python, const struct hs_py_object 
     if (hs_py_frames_are_objects(python))
         hs_python_link(python, object->node, frame, HS_EDGE_AMBIENT);
     else if (!frame && !at->generator_code.is_present)
-        link_slot(python, object->node, hs_py_get(python, object->address + at->generator_frame.offset, at->frame_code),
+        link_slot(python, object->node,
+                  hs_py_get(python, object->address + at->generator_frame.offset, at->frame_code),
                   HS_EDGE_AMBIENT | HS_EDGE_GUESSED);
     link_frame(python, object->node, frame);
 }

@@ -18,7 +18,9 @@ static void expand_string_table(struct hs_python *python, hs_node node, const st
 
 static uint64_t link_entries(struct hs_python *python, hs_node node, const struct hs_py_table *table)
 {
-    enum { PREFETCH_DISTANCE = 8 };
+    enum {
+        PREFETCH_DISTANCE = 8
+    };
     uint64_t found = 0;
     for (uint64_t index = 0; index < table->count; index++) {
         if (index + PREFETCH_DISTANCE < table->count) {
@@ -57,7 +59,8 @@ void hs_py_expand_dict(struct hs_python *python, const struct hs_py_object *obje
     if (!table.values && hs_py_get(python, keys, at->keys_references) == 1 && table.capacity)
         hs_py_add_block(python, object->node, keys, table.keys_size);
     if (table.values && table.capacity && !table.values_are_inline)
-        hs_py_add_block(python, object->node, table.values_block.start, table.values_block.end - table.values_block.start);
+        hs_py_add_block(python, object->node, table.values_block.start,
+                        table.values_block.end - table.values_block.start);
     if (hs_map_find(&python->string_tables, object->address))
         expand_string_table(python, object->node, &table);
     else if (link_entries(python, object->node, &table) + 1 < length)
@@ -78,7 +81,8 @@ void hs_py_expand_ordered_dict(struct hs_python *python, const struct hs_py_obje
     hs_addr node = hs_py_get(python, object->address, at->ordered_first);
     for (; node && length; length--, node = hs_py_get(python, node, at->ordered_node_next)) {
         hs_py_add_block(python, object->node, node, at->size.ordered_node);
-        hs_python_link(python, object->node, hs_py_get(python, node, at->ordered_node_key), hs_edge(HS_EDGE_MEMBER, 0));
+        hs_python_link(python, object->node, hs_py_get(python, node, at->ordered_node_key),
+                       hs_edge(HS_EDGE_MEMBER, 0));
     }
 }
 
@@ -106,7 +110,8 @@ static bool link_thread_dicts(struct hs_python *python, hs_node local, hs_addr d
         return false;
     for (uint64_t index = 0; index < table.count; index++) {
         struct hs_py_entry entry = hs_py_table_entry(python, &table, index);
-        if (entry.value && (hs_python_is_str(python, entry.key) || !hs_py_is(python, entry.value, HS_PY_BODY_DICT)))
+        if (entry.value &&
+            (hs_python_is_str(python, entry.key) || !hs_py_is(python, entry.value, HS_PY_BODY_DICT)))
             return false;
         hs_python_link(python, local, entry.value, hs_edge(HS_EDGE_ATTRIBUTES, 0) | HS_EDGE_UNCOUNTED);
     }
@@ -121,9 +126,11 @@ void hs_py_expand_thread_local(struct hs_python *python, const struct hs_py_obje
     for (int depth = 0; base && !base->is_written_in_c && depth < UINT8_MAX; depth++)
         base = hs_py_plan(python, hs_py_get(python, base->type, at->type_base));
     uint64_t weak_list = hs_py_get(python, object->plan->type, at->type_weak_list_offset);
-    for (uint64_t offset = at->size.object; base && offset < HS_MIN(base->basic_size, UINT8_MAX); offset += HS_PY_WORD) {
+    for (uint64_t offset = at->size.object; base && offset < HS_MIN(base->basic_size, UINT8_MAX);
+         offset += HS_PY_WORD) {
         hs_addr member = offset == weak_list ? 0 : hs_py_word(python, object->address + offset);
-        hs_edge_label label = link_thread_dicts(python, object->node, member) ? HS_EDGE_AMBIENT : hs_edge(HS_EDGE_MEMBER, 0);
+        hs_edge_label label =
+            link_thread_dicts(python, object->node, member) ? HS_EDGE_AMBIENT : hs_edge(HS_EDGE_MEMBER, 0);
         hs_python_link(python, object->node, member, label | HS_EDGE_GUESSED);
     }
 }

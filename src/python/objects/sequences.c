@@ -10,7 +10,8 @@ void hs_py_expand_tuple(struct hs_python *python, const struct hs_py_object *obj
     if (hs_map_find(&python->closures, object->address))
         return;
     /* A struct sequence has named fields beyond its length. */
-    uint64_t named = plan->is_written_in_c ? plan->item_labels.count : HS_MIN(plan->item_labels.count, length);
+    uint64_t named =
+        plan->is_written_in_c ? plan->item_labels.count : HS_MIN(plan->item_labels.count, length);
     for (uint64_t index = 0; index < named; index++) {
         hs_edge_label label = plan->item_labels.items[index];
         hs_python_link(python, object->node, hs_py_word(python, hs_py_item_address(items, index)),
@@ -70,7 +71,8 @@ void hs_py_expand_deque(struct hs_python *python, const struct hs_py_object *obj
     for (uint64_t blocks = 1; block && block != mark && first <= block_length; blocks++) {
         uint64_t count = HS_MIN(length - done, block_length - first);
         hs_py_add_block(python, object->node, block, at->size.deque_block);
-        hs_py_link_items(python, object->node, hs_py_item_address(block + at->deque_block_items.offset, first), count, done);
+        hs_py_link_items(python, object->node,
+                         hs_py_item_address(block + at->deque_block_items.offset, first), count, done);
         done += count;
         if (done == length)
             return;
@@ -108,7 +110,8 @@ void hs_py_expand_bytearray(struct hs_python *python, const struct hs_py_object 
     if (at->bytearray_owner.is_present)
         hs_python_link(python, object->node, hs_py_get(python, object->address, at->bytearray_owner), 0);
     else if (data)
-        hs_py_add_block(python, object->node, data, hs_py_get(python, object->address, at->bytearray_capacity));
+        hs_py_add_block(python, object->node, data,
+                        hs_py_get(python, object->address, at->bytearray_capacity));
 }
 
 void hs_py_expand_array(struct hs_python *python, const struct hs_py_object *object)
