@@ -70,7 +70,7 @@ HS_TEST(render, text_hides_noise_and_says_how_much)
     HS_AUTO_FREE char *text = rendered(&report, TEN_ROWS);
     ck_assert_lacks(text, "torch.nn.tiny");
     ck_assert_lacks(text, "re._cache");
-    ck_assert_has(text, "391 KiB cpu     in 2 more holders");
+    ck_assert_has(text, "391 KiB cpu     in 2 smaller holders");
     ck_assert_has(text, "also held by train().optimizer, train().scheduler and 1 more");
     ck_assert_lacks(text, "\033");
     HS_AUTO_FREE char *all = rendered(&report, OPTIONS(.colour = true));

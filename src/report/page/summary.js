@@ -4,7 +4,7 @@ import { bytes, duration, joined, kindOf } from "./format.js";
 import { allBytes, holderAt, largest, weightPhrases } from "./measures.js";
 
 export function commandOf(process) {
-  return process.command.replace(/^\S*\//, "") || "Python process";
+  return process.command.replace(/(^| )\/\S*\/(?=\S)/g, "$1") || "Python process";
 }
 
 export function processHeader({ process, memory }) {

@@ -1,9 +1,15 @@
 /* The holders, ranked by each measure. */
 #include <string.h>
 
+#include "base/map.h"
+#include "report/steps.h"
 #include "report/text/sections.h"
 
 #define OWNERS_NAMED 2
+/* Of a long tail of rows, the roots that hold at least a tenth are named. */
+#define LONG_TAIL 20
+#define TAIL_PARTS 10
+#define TAIL_ROOTS_NAMED 3
 /* A row is noise below 1/200 of its total, or 1/20 of an even share of it if that is less. */
 #define NOISE_PARTS 200
 #define NOISE_PARTS_PER_ROW 20
@@ -82,6 +88,46 @@ static void put_amount(struct hs_sheet *sheet, size_t measure, int64_t amount)
     hs_sheet_text(sheet, HS_UNIT, measure < devices->count ? devices->items[measure] : NULL);
 }
 
+static int by_value(const void *left, const void *right)
+{
+    const struct hs_string_entry *a = left;
+    const struct hs_string_entry *b = right;
+    return a->value != b->value ? HS_ORDER(b->value, a->value) : strcmp(a->key, b->key);
+}
+
+/* So that the weight of imported libraries is not taken for a hidden leak. */
+static void name_main_roots(struct hs_sheet *sheet, const struct hs_ranked *tail, size_t count, int64_t sum,
+                            struct hs_text *out)
+{
+    HS_CLEANUP(hs_string_map_deinit) struct hs_string_map roots = {0};
+    for (size_t index = 0; index < count; index++) {
+        const char *path = tail[index].row->path;
+        uint64_t *amount = hs_string_map_insert(
+            &roots, hs_arena_printf(&sheet->arena, "%.*s", (int)hs_step_length(path), path));
+        if (amount)
+            *amount += (uint64_t)tail[index].amount;
+    }
+    hs_vec_sort(&roots, by_value);
+    for (size_t index = 0; index < HS_MIN(roots.count, TAIL_ROOTS_NAMED); index++)
+        if (roots.items[index].value >= (uint64_t)sum / TAIL_PARTS)
+            hs_text_printf(out, "%s %.0f%% in %s", index ? "," : ":",
+                           100 * (double)roots.items[index].value / (double)sum, roots.items[index].key);
+}
+
+static void put_tail(struct hs_sheet *sheet, size_t measure, const struct hs_ranked *tail, size_t count)
+{
+    int64_t sum = 0;
+    for (size_t index = 0; index < count; index++)
+        sum += tail[index].amount;
+    HS_AUTO_TEXT struct hs_text words = {0};
+    hs_phrase_count(&words, (int64_t)count, "smaller holder");
+    if (count >= LONG_TAIL && sum > 0)
+        name_main_roots(sheet, tail, count, sum, &words);
+    put_amount(sheet, measure, sum);
+    hs_sheet_cell(sheet, HS_DIM | HS_SPAN, "in %s", hs_text_string(&words));
+    hs_sheet_end_row(sheet);
+}
+
 static void put_ranking(struct hs_sheet *sheet, size_t measure)
 {
     const struct hs_view *view = &sheet->view;
@@ -101,16 +147,8 @@ static void put_ranking(struct hs_sheet *sheet, size_t measure)
         name_other_owners(sheet, next->row);
         hs_sheet_end_row(sheet);
     }
-    int64_t rest = 0;
-    for (size_t index = shown; index < ranking.count; index++)
-        rest += ranking.items[index].amount;
-    if (!rest)
-        return;
-    int64_t others = (int64_t)(ranking.count - shown);
-    put_amount(sheet, measure, rest);
-    hs_sheet_cell(sheet, HS_DIM | HS_SPAN, "in %s more holder%s", hs_count_label(others).text,
-                  hs_plural(others));
-    hs_sheet_end_row(sheet);
+    if (shown < ranking.count)
+        put_tail(sheet, measure, ranking.items + shown, ranking.count - shown);
 }
 
 static void print_tensor_bytes(struct hs_sheet *sheet)

@@ -4,7 +4,7 @@
 
 #include "report/text/sections.h"
 
-#define GROUPS_NAMED 3
+#define GROUPS_NAMED 2
 /* A group is named if it is at least this part of resident memory. */
 #define GROUP_PARTS 100
 #define DEEPEST_INDENT 8

@@ -18,6 +18,20 @@ void hs_print_partial_notice(struct hs_sheet *sheet)
         missing == HS_UNKNOWN ? "some" : hs_bytes_label(missing).text);
 }
 
+/* The folders of absolute paths are long, and say little. */
+static void append_short_command(struct hs_text *out, const char *command)
+{
+    HS_AUTO_TEXT struct hs_text words = {0};
+    while (*command) {
+        const char *end = command + strcspn(command, " ");
+        const char *slash = *command == '/' ? memrchr(command, '/', (size_t)(end - command) - 1) : NULL;
+        const char *start = slash ? slash + 1 : command;
+        command = end + strspn(end, " ");
+        hs_text_append_bytes(&words, start, (size_t)(command - start));
+    }
+    hs_text_append_inert(out, words.items, words.count, COMMAND_MOST);
+}
+
 void hs_print_process(struct hs_sheet *sheet)
 {
     const struct hs_process_row *process = &sheet->view.report->process;
@@ -29,10 +43,7 @@ void hs_print_process(struct hs_sheet *sheet)
         hs_phrase(&identity, "rank %" PRId64, process->rank);
     if (process->host && strcmp(process->source, "attach") != 0)
         hs_phrase(&identity, "on %s", process->host);
-    /* The interpreter's folder is long, and says little. */
-    const char *slash = memrchr(process->command, '/', strcspn(process->command, " "));
-    const char *command = slash ? slash + 1 : process->command;
-    hs_text_append_inert(&name, command, strlen(command), COMMAND_MOST);
+    append_short_command(&name, process->command);
     if (identity.count)
         hs_text_printf(&name, "%s(%s)", name.count ? " " : "", identity.items);
 

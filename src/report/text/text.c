@@ -20,14 +20,26 @@ static void print_warnings(struct hs_sheet *sheet)
     }
 }
 
+/* The path that the reader most likely wants to know more of, or NULL. */
+static const char *path_of_interest(const struct hs_view *view)
+{
+    hs_vec_each (finding, &view->report->findings)
+        if (*finding->path)
+            return finding->path;
+    const struct hs_holder *largest = hs_largest_row(view, &view->report->holders);
+    hs_vec_each (row, &view->report->holders)
+        if (largest &&
+            hs_view_tensor_bytes(view, &row->weight) > hs_view_tensor_bytes(view, &largest->weight))
+            largest = row;
+    return largest ? largest->path : NULL;
+}
+
 static void print_hint(struct hs_sheet *sheet)
 {
     const struct hs_report *report = sheet->view.report;
-    const struct hs_holder *largest = hs_largest_row(&sheet->view, &report->holders);
-    if (!largest)
+    const char *path = path_of_interest(&sheet->view);
+    if (!path)
         return;
-    const char *path = report->findings.count && *report->findings.items->path ? report->findings.items->path
-                                                                               : largest->path;
     HS_AUTO_TEXT struct hs_text command = {0};
     if (strcmp(report->process.source, "attach") == 0)
         hs_text_printf(&command, "%" PRId64 " ", report->process.pid);
