@@ -10,11 +10,13 @@ from __future__ import annotations
 import argparse
 import fnmatch
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -102,19 +104,26 @@ def version_of(release: Release) -> tuple[int, ...]:
     return tuple(map(int, release.version.split(".")[:2]))
 
 
-def make(heapscope: Path, release: Release) -> None:
-    with tempfile.TemporaryDirectory(prefix="heapscope-layouts-") as folder:
-        python = FETCHERS[release.source](release, Path(folder))
-        command = [
-            str(heapscope),
-            "layouts",
-            "build",
-            str(python),
-            release.package,
-            f"--out={HERE / 'shipped'}",
-        ]
-        for abi in release.abis:
-            run(*command, PYTHONPATH=folder, HEAPSCOPE_TORCH_ABI=abi)
+def fetch(release: Release, folder: Path) -> Path:
+    folder.mkdir()
+    return FETCHERS[release.source](release, folder)
+
+
+def make(heapscope: Path, chosen: dict[str, Release], scratch: Path) -> Iterator[str]:
+    """Gives the names of those that fail. One probe compiles at a time, while the next releases download."""
+    with ThreadPoolExecutor(max_workers=1) as downloads:
+        pythons = {name: downloads.submit(fetch, release, scratch / name) for name, release in chosen.items()}
+        try:
+            for name, release in chosen.items():
+                try:
+                    command = [str(heapscope), "layouts", "build", str(pythons[name].result()), release.package]
+                    for abi in release.abis:
+                        run(*command, "--out", HERE / "shipped", PYTHONPATH=str(scratch / name), HEAPSCOPE_TORCH_ABI=abi)
+                except subprocess.CalledProcessError:
+                    yield name
+                shutil.rmtree(scratch / name)
+        finally:
+            downloads.shutdown(cancel_futures=True)
 
 
 def main() -> None:
@@ -130,12 +139,8 @@ def main() -> None:
     }
     if not chosen:
         sys.exit("no release in layouts/releases.txt matches")
-    failed = []
-    for name, release in chosen.items():
-        try:
-            make(arguments.heapscope.resolve(), release)
-        except subprocess.CalledProcessError:
-            failed.append(name)
+    with tempfile.TemporaryDirectory(prefix="heapscope-layouts-") as scratch:
+        failed = list(make(arguments.heapscope.resolve(), chosen, Path(scratch)))
     if failed:
         sys.exit(f"failed: {' '.join(failed)}")
 
