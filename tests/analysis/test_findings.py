@@ -1,0 +1,226 @@
+"""Each finding appears for its fault, goes away when its advice is taken, and leaves healthy patterns alone."""
+
+import textwrap
+
+import pytest
+
+PRELUDE = """
+import collections, gc, sys, weakref
+import torch
+from torch import nn
+gc.collect()
+gc.freeze()  # Keeps the collections between cases quick.
+
+def network(width=16):
+    model = nn.Sequential(nn.Linear(8, width), nn.Tanh(), nn.Linear(width, width), nn.Tanh(), nn.Linear(width, 1))
+    return model, torch.optim.SGD(model.parameters(), lr=1e-3)
+
+def step(model, optimizer, rows=4):
+    loss = model(torch.ones(rows, 8)).square().mean()
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+    return loss
+
+def fail():
+    batch = torch.ones(1 << 18)
+    raise ValueError(len(batch))
+
+class Context:
+    def __init__(self, link):
+        self.batch = torch.ones(1 << 18)
+        self.itself = link(self)
+
+class Sign(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, keeps_output):
+        result = x.sign()
+        if keeps_output:
+            ctx.result = result
+        else:
+            ctx.save_for_backward(result)
+        return result
+"""
+
+# kind, a word of the advice, the body of case(), and what takes the place of FAULT: first as is, then as advised.
+FAULTS = {
+    "list of losses": (
+        "graph-kept", "item()", """
+        model, optimizer = network()
+        suspect = []
+        for _ in range(100):
+            loss = step(model, optimizer)
+            suspect.append(FAULT)
+        """, "loss", "loss.item()"),
+    "validation without no_grad": (
+        "graph-kept", "no_grad", """
+        model, _ = network(128)
+        suspect = []
+        for _ in range(40):
+            with FAULT():
+                suspect.append(model(torch.ones(1024, 8)).mean())
+        """, "torch.enable_grad", "torch.no_grad"),
+    "retain_graph": (
+        "graph-kept", "retain_graph", """
+        model, _ = network(128)
+        suspect = []
+        for _ in range(40):
+            loss = model(torch.ones(1024, 8)).mean()
+            loss.backward(retain_graph=True)
+            suspect.append(FAULT)
+        """, "loss", "loss.detach()"),
+    "running total": (
+        "graph-chain", "item()", """
+        model, optimizer = network()
+        suspect = 0
+        for _ in range(100):
+            loss = step(model, optimizer)
+            suspect += FAULT
+        """, "loss", "loss.item()"),
+    "running total in validation": (
+        "graph-chain", "no_grad", """
+        model, _ = network(128)
+        suspect = 0
+        for _ in range(40):
+            with FAULT():
+                suspect = suspect + model(torch.ones(1024, 8)).mean()
+        """, "torch.enable_grad", "torch.no_grad"),
+    "hidden state": (
+        "graph-chain", "detach()", """
+        cell, suspect = nn.RNNCell(8, 8), torch.zeros(1, 8)
+        optimizer = torch.optim.SGD(cell.parameters(), lr=1e-3)
+        for _ in range(200):
+            suspect = cell(torch.ones(1, 8), FAULT)
+            cell.weight_hh.sum().backward()
+            optimizer.step()
+        """, "suspect", "suspect.detach()"),
+    "slices": (
+        "view-pins-storage", "clone()", """
+        suspect = [torch.ones(512, 512)[0]FAULT for _ in range(20)]
+        """, "", ".clone()"),
+    "array slices": (
+        "view-pins-storage", "copy()", """
+        suspect = [torch.ones(512, 512).numpy()[0]FAULT for _ in range(20)]
+        """, "", ".copy()"),
+    "stored exceptions": (
+        "traceback-frames", "str(error)", """
+        suspect = []
+        for _ in range(20):
+            try:
+                fail()
+            except ValueError as error:
+                suspect.append(FAULT)
+        """, "error", "str(error)"),
+    "cycles": (
+        "cycle-garbage", "weakref", """
+        gc.disable()
+        for _ in range(20):
+            Context(FAULT)
+        """, "lambda x: x", "weakref.ref"),
+    "stale optimizer state": (
+        "optimizer-stale-state", "state.pop", """
+        suspect = torch.optim.Adam([nn.Parameter(torch.ones(1))])
+        for _ in range(10):
+            old, latent = suspect.param_groups[0]["params"][0], nn.Parameter(torch.ones(1 << 18))
+            suspect.param_groups[0]["params"] = [latent]
+            FAULT
+            latent.sum().backward()
+            suspect.step()
+        """, "pass", "suspect.state.pop(old, None)"),
+    "cycles through C++": (
+        "cycle-native", "save_for_backward", """
+        for _ in range(20):
+            Sign.apply(torch.ones(1 << 18, requires_grad=True), FAULT).tanh()
+        gc.collect()
+        """, "True", "False"),
+}  # fmt: skip
+
+HEALTHY = {
+    "a sequence loss after its backward pass": """
+        cell, head = nn.LSTMCell(8, 8), nn.Linear(8, 1)
+        optimizer = torch.optim.SGD([*cell.parameters(), *head.parameters()], lr=1e-3)
+        for _ in range(3):
+            state, loss, outputs = None, 0, []
+            for _ in range(120):
+                state = cell(torch.ones(1, 8), state)
+                outputs.append(head(state[0]))
+                loss = loss + outputs[-1].sum()
+            loss.backward()
+            optimizer.step()
+        """,
+    "per-timestep losses after their backward pass": """
+        cell, head = nn.GRUCell(8, 8), nn.Linear(8, 1)
+        for _ in range(3):
+            state, parts = None, []
+            for _ in range(120):
+                state = cell(torch.ones(1, 8), state)
+                parts.append(head(state).sum())
+            torch.stack(parts).sum().backward()
+        """,
+    "a deep forward pass with every hidden state kept": """
+        layers = [nn.Linear(64, 64) for _ in range(100)]
+        states = [torch.ones(1024, 64)]
+        for layer in layers:
+            states.append(states[-1] + layer(states[-1]).tanh())
+        penalty = sum(layer.weight.norm() for layer in layers)
+        """,
+    "micro-batches that wait for one backward pass": """
+        model, _ = network(128)
+        losses = [model(torch.ones(4096, 8)).mean() for _ in range(8)]
+        """,
+    "views that cover their tensor": """
+        chunks = [chunk for _ in range(20) for chunk in torch.ones(512, 512).chunk(8)]
+        dataset = torch.ones(1 << 16, 128)
+        batch = dataset[:32]
+        """,
+}
+
+
+@pytest.fixture(scope="module")
+def job(start_module_job, one_python):
+    return start_module_job(one_python, PRELUDE, needs=["numpy"])
+
+
+def findings_after(heapscope, job, body):
+    job.run("running = None; gc.enable(); gc.collect()")
+    body = textwrap.indent(textwrap.dedent(body), "    ")
+    job.run(f"def case():{body}    yield\nrunning = case()\nnext(running)")
+    # What malloc keeps from the cases before is not this case's doing.
+    return [finding for finding in heapscope.attach(job)["findings"] if finding["kind"] != "malloc-free"]
+
+
+@pytest.mark.parametrize("name", HEALTHY)
+def test_a_healthy_pattern_gets_no_finding(heapscope, job, name):
+    assert findings_after(heapscope, job, HEALTHY[name]) == []
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_finding_goes_away_with_its_advice(heapscope, job, name):
+    kind, advice, body, fault, mended = FAULTS[name]
+    # Mended first: a cycle through C++ can never be freed again.
+    assert findings_after(heapscope, job, body.replace("FAULT", mended)) == []
+    (finding,) = findings_after(heapscope, job, body.replace("FAULT", fault))
+    assert finding["kind"] == kind
+    assert advice in finding["fix"]
+    assert ("suspect" if "suspect" in body else "garbage") in finding["path"]
+
+
+def test_a_finding_gives_the_line_that_adds_to_the_holder(heapscope, start_job, one_python):
+    job = start_job(
+        one_python,
+        """import torch
+class Logger:
+    def __init__(self):
+        self.values = []
+    def mean(self):
+        return sum(self.values) / len(self.values)
+    def log(self, value):
+        self.values.append(value)
+weight, logger = torch.ones(1, requires_grad=True), Logger()
+for _ in range(400):
+    logger.log(weight.tanh().exp())
+    logger.values[-1].backward()
+""",
+    )
+    (finding,) = heapscope.attach(job)["findings"]
+    assert (finding["path"], finding["location"]) == ("__main__.logger.values", "job0.py:8")

@@ -1,0 +1,193 @@
+"""Holders are named as their user would name them, and their figures are what letting go would free."""
+
+import pytest
+from support.program import held_by, rows_naming, tensor_bytes
+
+KIB = 1024
+SOURCE = """
+import collections, dataclasses, functools, runpy, types
+import torch
+from torch import nn
+
+def block(kib):
+    return torch.ones(kib * 1024, dtype=torch.uint8)
+
+def storage_bytes(tensors):
+    return sum({t.untyped_storage().data_ptr(): t.untyped_storage().nbytes() for t in tensors}.values())
+
+class Trainer:
+    def __init__(self):
+        self.history = {"loss": [block(1) for _ in range(30)], "accuracy": [block(2) for _ in range(30)]}
+        self.batch = {"tokens": block(3), "mask": block(4)}
+        self.by_file = {f"{index}.png": [block(1)] for index in range(40)}
+        self.callbacks = [types.SimpleNamespace(trainer=self), Recorder()]
+
+class Recorder:
+    seen = [block(11)]
+    def __init__(self):
+        self.outputs = [block(5), block(5)]
+
+@dataclasses.dataclass
+class Record:
+    data: object
+    previous: object = None
+
+trainer = Trainer()
+records = [Record(block(6)) for _ in range(10)]
+last_record = records[-1]
+linked = None
+for _ in range(500):
+    linked = Record(block(1), linked)
+
+first_owner = [block(7)]
+second_owner = [first_owner[0], block(8)]
+alias_a = alias_b = [block(9)]
+
+model = nn.Sequential(collections.OrderedDict(
+    stem=nn.Linear(64, 64), norm=nn.BatchNorm1d(64), layers=nn.ModuleList([nn.Linear(64, 64) for _ in range(3)])))
+one_layer = model.layers[1]
+model.layers[2].kept = [block(10)]
+optimizer = torch.optim.Adam(model.parameters())
+losses = []
+for _ in range(100):
+    loss = model.layers[0](model.norm(model.stem(torch.ones(4, 64)))).sum()
+    loss.backward()
+    optimizer.step()
+    losses.append(loss)
+
+def recur():
+    hidden = torch.zeros(1, 8)
+    cell, head = nn.RNNCell(8, 8), nn.Linear(8, 1)
+    for _ in range(200):
+        hidden = cell(torch.ones(1, 8), hidden)
+        output = head(hidden)
+        error = output.sum()
+    yield
+recurrent = recur()
+next(recurrent)
+
+def remember(item, memo=[]):
+    memo.append(item)
+remember(block(12))
+
+@functools.lru_cache(maxsize=32)
+def cached(kib):
+    return block(kib)
+cached(13), cached(14)
+
+plain_log = [{"text": str(number) * 20} for number in range(20000)]
+blob = bytes(3 << 20)
+"""
+
+
+@pytest.fixture(scope="module")
+def job(start_module_job, each_python):
+    return start_module_job(each_python, SOURCE)
+
+
+@pytest.fixture(scope="module")
+def report(heapscope, job):
+    return heapscope.attach(job)
+
+
+def row_at(report, path):
+    rows = [row for row in report["holders"] if row["path"] == path]
+    assert len(rows) == 1, [row["path"] for row in report["holders"] if row["path"].startswith("__main__")]
+    return rows[0]
+
+
+@pytest.mark.parametrize(
+    ("path", "kib"),
+    [
+        ("trainer.history['loss']", 30),
+        ("trainer.history['accuracy']", 60),
+        ("trainer.batch", 7),
+        ("trainer.by_file", 40),
+        ("trainer.callbacks[1].outputs", 10),
+        ("Recorder.seen", 11),
+        ("records", 60),
+        ("linked", 500),
+        ("model.layers[2].kept", 10),
+        ("remember.__defaults__", 12),
+        ("cached.cache", 27),
+    ],
+)
+def test_a_path_stops_at_what_the_user_would_edit(report, path, kib):
+    assert tensor_bytes(row_at(report, f"__main__.{path}")) == kib * KIB
+
+
+def test_rows_add_up_to_the_totals(report):
+    rows, totals = report["holders"], report["totals"]
+    assert sum(map(tensor_bytes, rows)) == tensor_bytes(totals)
+    assert sum(row["graph_nodes"] for row in rows) == totals["graph_nodes"]
+    assert report["warnings"] == []
+
+
+def test_shared_memory_has_one_row_that_names_its_owners(report):
+    (shared,) = rows_naming(report, "first_owner")
+    assert {shared["path"], *shared["also_held_by"]} == {"__main__.first_owner", "__main__.second_owner"}
+    assert tensor_bytes(shared) == 7 * KIB
+    assert held_by(report, "second_owner") == (15 * KIB, 0)
+    assert rows_naming(report, "alias_a") == rows_naming(report, "alias_b")
+    assert held_by(report, "alias_a") == (9 * KIB, 0)
+
+
+def test_a_model_is_one_row_beside_its_optimizer(report, job):
+    own = "[*model.parameters(), *model.buffers(), *(p.grad for p in model.parameters() if p.grad is not None)]"
+    state = "[t for entry in optimizer.state.values() for t in entry.values()]"
+    model = row_at(report, "__main__.model")
+    assert tensor_bytes(model) == job.eval(f"storage_bytes({own})")
+    assert "__main__.optimizer" in model["also_held_by"]
+    assert tensor_bytes(row_at(report, "__main__.optimizer.state")) == job.eval(f"storage_bytes({state})")
+
+
+def test_a_list_keeps_the_item_that_a_loop_variable_shares(report, job):
+    job.run("""
+        def count_nodes(tensors):
+            seen, stack = set(), [tensor.grad_fn for tensor in tensors]
+            while stack:
+                node = stack.pop()
+                if node is not None and node not in seen:
+                    seen.add(node)
+                    stack.extend(following for following, _ in node.next_functions)
+            return len(seen)
+    """)
+    row = row_at(report, "__main__.losses")
+    assert (row["also_held_by"], row["length"]) == (["__main__.loss"], 100)
+    assert row["graph_nodes"] == job.eval("count_nodes(losses)")
+
+
+def test_a_shared_chain_is_named_for_the_variable_at_its_head(report):
+    row = max(rows_naming(report, "recurrent"), key=lambda row: row["graph_nodes"])
+    assert row["path"] == "__main__.recurrent.hidden"
+    assert set(row["also_held_by"]) == {"__main__.recurrent.output", "__main__.recurrent.error"}
+
+
+def test_host_bytes_are_what_python_counts(report, job):
+    job.run("import sys")
+    counted = job.eval("sys.getsizeof(plain_log) + sum(sys.getsizeof(d) + sys.getsizeof(d['text']) for d in plain_log)")
+    # The allocator rounds each block up to 16 bytes.
+    assert counted <= row_at(report, "__main__.plain_log")["host_bytes"] <= counted + 3 * 16 * 20000
+    assert row_at(report, "__main__.blob")["host_bytes"] == pytest.approx(3 << 20, abs=64)
+
+
+def test_running_frames_and_foreign_globals_are_named(heapscope, start_job, one_python):
+    job = start_job(one_python, "import threading")
+    job.run("""
+        script = compile('''
+        kept = [bytearray(1 << 20)]
+        def work():
+            local = [bytearray(2 << 20)]
+            started.release()
+            threading.Event().wait()
+        work()
+        ''', "script.py", "exec")
+        started = threading.Semaphore(0)
+        for _ in range(2):
+            threading.Thread(target=lambda: exec(script, {"threading": threading, "started": started})).start()
+            started.acquire()
+    """)
+    report = heapscope.attach(job)
+    for path, mib in [("work().local", 2), ("work()#2.local", 2), ("globals()['kept']", 1), ("globals()#2['kept']", 1)]:
+        assert row_at(report, path)["host_bytes"] >> 20 == mib
+    assert row_at(report, "work().local")["location"] == "script.py:4"
