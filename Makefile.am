@@ -35,6 +35,7 @@ include src/analysis/Makefile.inc
 include src/analysis/ledger/Makefile.inc
 include src/report/Makefile.inc
 include src/capture/Makefile.inc
+include src/capture/supervisor/Makefile.inc
 include src/cli/Makefile.inc
 include gdb/Makefile.inc
 include tests/Makefile.inc

@@ -61,5 +61,7 @@ libheapscope_a_SOURCES += \
 	src/analysis/ranks.h \
 	src/analysis/report.c \
 	src/analysis/report.h \
+	src/analysis/timeline.c \
+	src/analysis/timeline.h \
 	src/analysis/weigh.c \
 	src/analysis/weigh.h

@@ -6,3 +6,5 @@
 #define HS_NOTE_TRIGGER "supervisor/trigger"
 /* The address, in 8 little-endian bytes, of the exception that ended the job. Its frames count as running. */
 #define HS_NOTE_EXCEPTION "supervisor/exception"
+/* The process's resident memory over time: see timeline.h. */
+#define HS_NOTE_TIMELINE "supervisor/timeline"

@@ -25,5 +25,4 @@ libheapscope_a_SOURCES += \
 	src/capture/snapshot/survey.c \
 	src/capture/snapshot/survey.h \
 	src/capture/snapshot/tracer.c \
-	src/capture/snapshot/tracer.h \
-	src/capture/supervisor/lend.h
+	src/capture/snapshot/tracer.h

@@ -14,4 +14,8 @@ heapscope_SOURCES += \
 	src/cli/ps.c \
 	src/cli/reporting.c \
 	src/cli/reporting.h \
-	src/cli/show.c
+	src/cli/run.c \
+	src/cli/show.c \
+	src/cli/supervising.c \
+	src/cli/supervising.h \
+	src/cli/watch.c

@@ -22,6 +22,8 @@ extern const struct hs_command hs_command_core;
 extern const struct hs_command hs_command_dump;
 extern const struct hs_command hs_command_diff;
 extern const struct hs_command hs_command_show;
+extern const struct hs_command hs_command_run;
+extern const struct hs_command hs_command_watch;
 extern const struct hs_command hs_command_ps;
 extern const struct hs_command hs_command_layouts;
 extern const struct hs_command hs_command_gdb_script;

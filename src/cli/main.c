@@ -20,6 +20,8 @@ static const struct hs_command *const commands[] = {
     &hs_command_dump,
     &hs_command_diff,
     &hs_command_show,
+    &hs_command_run,
+    &hs_command_watch,
     &hs_command_ps,
     &hs_command_layouts,
     &hs_command_gdb_script,

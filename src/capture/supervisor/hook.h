@@ -1,0 +1,35 @@
+/* The supervisor's side of the start-up hook (sitecustomize.py): a private folder, with it and a socket. */
+#pragma once
+
+#include "base/error.h"
+
+enum {
+    HS_HOOK_MESSAGE_BYTES = 1536
+};
+
+struct hs_hook {
+    char *folder; /* NULL without a hook */
+    int socket;
+};
+
+#define HS_NO_HOOK ((struct hs_hook){.socket = -1})
+
+struct hs_hook_message {
+    int64_t pid;
+    hs_addr exception;                /* 0 if the process has only started */
+    char text[HS_HOOK_MESSAGE_BYTES]; /* the exception's type and message, raw */
+};
+
+/* `fallback` is where its folder goes if no temporary folder can be written. */
+struct hs_error *hs_hook_init(struct hs_hook *hook, const char *fallback);
+/* Removes the folder. */
+void hs_hook_deinit(struct hs_hook *hook);
+/* Changes this process's environment, so that a Python which it starts loads the hook. */
+void hs_hook_export(const struct hs_hook *hook);
+
+/* A caller's connection, or -1. None of these waits. */
+int hs_hook_accept(const struct hs_hook *hook);
+/* For a connection that has become readable. False if it brought no message. */
+bool hs_hook_receive(int connection, struct hs_hook_message *message);
+/* Lets the caller go on, and sets `connection` to -1, which it may be already. */
+void hs_hook_hang_up(int *connection);

@@ -1,0 +1,170 @@
+#include "capture/supervisor/pressure.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/units.h"
+
+#define PERCENT 100.0
+#define DEFAULT_SHARE 0.9
+/* A job that has less of the memory is not the cause of the shortage. */
+#define LEAST_JOB_SHARE 0.05
+/* The time to notice a crossing and to pause the job. A fast leak is captured that much sooner. */
+#define REACTION_SECONDS 0.1
+#define EARLIEST_SHARE 0.75
+#define LEAST_STEP_SHARE 0.02
+#define CHOSEN_STEP_SHARE 0.2
+#define FIRST_REST_SECONDS 1.0
+#define LONGEST_REST_SECONDS 600.0
+
+#define RATE_WINDOW_SECONDS 0.02
+#define RATE_MEMORY_SECONDS 2.0
+#define URGENT_SECONDS 30.0
+/* About as fast as a process can fault memory in. */
+#define FASTEST_RATE (4.0 * HS_GIB)
+#define SHORTEST_INTERVAL 0.002
+#define LONGEST_INTERVAL 0.2
+/* Looks take one part in so many of a core, except just before an alarm. */
+#define IDLE_RATIO 300
+
+struct hs_error *hs_pressure_init(struct hs_pressure *pressure, const char *limit)
+{
+    *pressure = (struct hs_pressure){.use = {.limit = HS_UNKNOWN, .used = HS_UNKNOWN},
+                                     .real.level = HS_UNKNOWN,
+                                     .chosen.level = HS_UNKNOWN};
+    if (!limit)
+        return NULL;
+    bool is_good = false;
+    if (hs_ends_with(limit, "%")) {
+        char *end = NULL;
+        pressure->share = strtod(limit, &end) / PERCENT;
+        is_good = *end == '%' && !end[1] && pressure->share > 0 && pressure->share <= 1;
+    } else {
+        struct hs_error *error = hs_parse_size(limit, &pressure->size);
+        is_good = !error && pressure->size && pressure->size <= INT64_MAX;
+        hs_error_destroy(error);
+    }
+    return is_good ? NULL
+                   : hs_error_remedy(hs_error_new(HS_ERROR_USAGE, "--limit '%s' is not a size", limit),
+                                     "Give a size such as 8G or 512M, or a share of the limit such as 90%%.");
+}
+
+static bool is_known(const struct hs_memory_use *use)
+{
+    return use->limit != HS_UNKNOWN && use->used != HS_UNKNOWN;
+}
+
+static void update_rate(struct hs_pressure *pressure)
+{
+    double elapsed = pressure->now - pressure->rated_at;
+    if (elapsed < RATE_WINDOW_SECONDS)
+        return;
+    double latest = pressure->rated_at ? (double)(pressure->job_bytes - pressure->rated_bytes) / elapsed : 0;
+    pressure->rate = fmax(latest, pressure->rate * exp(-elapsed / RATE_MEMORY_SECONDS));
+    pressure->rated_at = pressure->now;
+    pressure->rated_bytes = pressure->job_bytes;
+}
+
+static int64_t real_level(const struct hs_pressure *pressure)
+{
+    const struct hs_alarm *alarm = &pressure->real;
+    double limit = (double)pressure->use.limit;
+    if (!is_known(&pressure->use) || (double)pressure->job_bytes < limit * LEAST_JOB_SHARE)
+        return HS_UNKNOWN;
+    if (alarm->rings) {
+        double last = (double)alarm->rung_at_bytes;
+        return (int64_t)(last + fmax((limit - last) / 2, limit * LEAST_STEP_SHARE));
+    }
+    if (pressure->share > 0)
+        return (int64_t)(limit *
+                         (pressure->use.cgroup ? pressure->share : fmax(pressure->share, DEFAULT_SHARE)));
+    return (int64_t)fmax(limit * EARLIEST_SHARE,
+                         fmin(limit * DEFAULT_SHARE, limit - pressure->rate * REACTION_SECONDS));
+}
+
+static int64_t chosen_level(const struct hs_pressure *pressure)
+{
+    if (pressure->chosen.rings)
+        return (int64_t)((double)pressure->chosen.rung_at_bytes * (1 + CHOSEN_STEP_SHARE));
+    if (pressure->size)
+        return (int64_t)pressure->size;
+    /* The machine is shared with others, so a share of it is held against the job alone. */
+    return pressure->share > 0 && is_known(&pressure->use) && !pressure->use.cgroup
+               ? (int64_t)((double)pressure->use.limit * pressure->share)
+               : HS_UNKNOWN;
+}
+
+void hs_pressure_update(struct hs_pressure *pressure, struct hs_memory_use use, int64_t job_bytes, double now)
+{
+    pressure->use = use;
+    pressure->job_bytes = job_bytes;
+    pressure->now = now;
+    update_rate(pressure);
+    pressure->real.used = use.used;
+    pressure->real.level = real_level(pressure);
+    pressure->chosen.used = job_bytes;
+    pressure->chosen.level = chosen_level(pressure);
+}
+
+/* After a long rest any rise will do, so that the last capture of a slow leak is not hours old. */
+static bool ring(struct hs_alarm *alarm, double now, double rest)
+{
+    double rested = now - alarm->rung_at_seconds;
+    bool is_stale = alarm->rings && rested >= LONGEST_REST_SECONDS && alarm->used > alarm->rung_at_bytes;
+    if (alarm->level == HS_UNKNOWN || (alarm->rings && rested < rest) ||
+        (alarm->used < alarm->level && !is_stale))
+        return false;
+    *alarm = (struct hs_alarm){.used = alarm->used,
+                               .level = HS_UNKNOWN,
+                               .rung_at_bytes = alarm->used,
+                               .rung_at_seconds = now,
+                               .rings = alarm->rings + 1};
+    return true;
+}
+
+bool hs_pressure_take_alarm(struct hs_pressure *pressure, struct hs_text *reason)
+{
+    const struct hs_memory_use *use = &pressure->use;
+    if (ring(&pressure->real, pressure->now, 0)) {
+        hs_text_printf(reason, "%s of the %s %s was in use", hs_bytes_label(use->used).text,
+                       use->cgroup ? "cgroup's limit of" : "machine's", hs_bytes_label(use->limit).text);
+        return true;
+    }
+    double rest = fmin(ldexp(FIRST_REST_SECONDS, (int)pressure->chosen.rings), LONGEST_REST_SECONDS);
+    if (!ring(&pressure->chosen, pressure->now, rest))
+        return false;
+    int64_t limit =
+        pressure->size ? (int64_t)pressure->size : (int64_t)((double)use->limit * pressure->share);
+    hs_text_printf(reason, "the job used %s, and --limit is %s", hs_bytes_label(pressure->job_bytes).text,
+                   hs_bytes_label(limit).text);
+    return true;
+}
+
+int64_t hs_pressure_room(const struct hs_pressure *pressure)
+{
+    return is_known(&pressure->use) ? HS_MAX(pressure->use.limit - pressure->use.used, 0) : INT64_MAX;
+}
+
+bool hs_pressure_is_urgent(const struct hs_pressure *pressure)
+{
+    double room = (double)hs_pressure_room(pressure);
+    return is_known(&pressure->use) && room < (double)pressure->use.limit * (1 - EARLIEST_SHARE) &&
+           room <= pressure->rate * URGENT_SECONDS;
+}
+
+static double seconds_to(const struct hs_alarm *alarm, double rate)
+{
+    return alarm->level == HS_UNKNOWN || alarm->used >= alarm->level || rate <= 0
+               ? INFINITY
+               : (double)(alarm->level - alarm->used) / rate;
+}
+
+double hs_pressure_interval(const struct hs_pressure *pressure, double cost)
+{
+    double cautious = fmin((double)hs_pressure_room(pressure) / FASTEST_RATE / 2, LONGEST_INTERVAL);
+    double to_alarm =
+        fmin(seconds_to(&pressure->real, pressure->rate), seconds_to(&pressure->chosen, pressure->rate));
+    /* A job that swings just below an alarm always seems about to reach it, so this too has a floor. */
+    double hurried = fmax(to_alarm / 2, cost * sqrt(IDLE_RATIO));
+    return fmax(fmin(fmax(cautious, cost * IDLE_RATIO), hurried), SHORTEST_INTERVAL);
+}

@@ -1,0 +1,125 @@
+#include "capture/supervisor/relay.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "capture/supervisor/lend.h"
+
+/* A signal that the front has not mentioned by then was for the supervisor alone. */
+#define WITNESS_SECONDS 1.0
+enum {
+    /* Slurm and systemd signal one process after another. */
+    GRACE_MILLISECONDS = 20
+};
+
+void hs_relay_send(int socket, struct hs_relay_message message)
+{
+    send(socket, &message, sizeof(message), MSG_NOSIGNAL);
+}
+
+bool hs_signal_is_interrupt(int signal)
+{
+    return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
+}
+
+static bool is_recent(const struct hs_witness *witness, pid_t sender)
+{
+    return witness->sender == sender && hs_monotonic_seconds() - witness->seconds < WITNESS_SECONDS;
+}
+
+static void witness_signals(struct hs_relay *relay)
+{
+    struct signalfd_siginfo info;
+    while (read(relay->signals, &info, sizeof(info)) == sizeof(info)) {
+        struct hs_witness *witness = &relay->witnessed[info.ssi_signo % NSIG];
+        unsigned earlier = is_recent(witness, (pid_t)info.ssi_pid) ? witness->count : 0;
+        *witness = (struct hs_witness){earlier + 1, (pid_t)info.ssi_pid, hs_monotonic_seconds()};
+    }
+}
+
+static bool take_witness(struct hs_relay *relay, const struct hs_relay_message *message)
+{
+    struct hs_witness *witness = &relay->witnessed[message->value % NSIG];
+    witness_signals(relay);
+    bool was_seen = witness->count && is_recent(witness, message->sender);
+    witness->count -= was_seen;
+    return was_seen;
+}
+
+static bool has_reached_job(struct hs_relay *relay, const struct hs_relay_message *message)
+{
+    if (!take_witness(relay, message)) {
+        poll(&(struct pollfd){.fd = relay->signals, .events = POLLIN}, 1, GRACE_MILLISECONDS);
+        if (!take_witness(relay, message))
+            return false;
+    }
+    /* Started by a shell, the job would lead the group, and so could not leave it as it can here. */
+    return getpgid(relay->job) == getpgrp();
+}
+
+static void pass_on(struct hs_relay *relay, const struct hs_relay_message *message)
+{
+    if (!relay->has_job_ended) {
+        if (!has_reached_job(relay, message))
+            kill(relay->job, message->value);
+    } else if (hs_signal_is_interrupt(message->value)) {
+        relay->is_interrupted = true;
+        eventfd_write(relay->wake, 1);
+    }
+}
+
+static void *run(void *context)
+{
+    struct hs_relay *relay = context;
+    for (;;) {
+        struct pollfd inputs[] = {{.fd = relay->socket, .events = POLLIN},
+                                  {.fd = relay->signals, .events = POLLIN}};
+        poll(inputs, HS_COUNT(inputs), -1);
+        witness_signals(relay);
+        struct hs_relay_message message;
+        ssize_t length = recv(relay->socket, &message, sizeof(message), MSG_DONTWAIT);
+        if (length == sizeof(message))
+            pass_on(relay, &message);
+        else if (length == 0 || (errno != EAGAIN && errno != EINTR))
+            break;
+    }
+    relay->is_front_gone = true;
+    eventfd_write(relay->wake, 1);
+    return NULL;
+}
+
+struct hs_error *hs_relay_start(struct hs_relay *relay)
+{
+    sigset_t signals;
+    sigfillset(&signals);
+    sigdelset(&signals, SIGCHLD);
+    sigdelset(&signals, HS_LEND_SIGNAL);
+    relay->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    pthread_t thread;
+    int errnum = relay->signals < 0 ? errno : pthread_create(&thread, NULL, run, relay);
+    if (errnum)
+        return hs_error_errno(errnum, "cannot pass signals on");
+    pthread_detach(thread);
+    return NULL;
+}
+
+void hs_relay_mirror(struct hs_relay *relay, int stop_signal)
+{
+    if (!stop_signal == !relay->stop_signal || relay->is_front_gone)
+        return;
+    relay->stop_signal = stop_signal;
+    if (stop_signal == SIGSTOP) {
+        kill(relay->front, SIGSTOP);
+    } else if (stop_signal) {
+        hs_relay_send(relay->socket,
+                      (struct hs_relay_message){.kind = HS_RELAY_STOPPED, .value = stop_signal});
+    } else {
+        hs_relay_send(relay->socket, (struct hs_relay_message){.kind = HS_RELAY_CONTINUED});
+        kill(relay->front, SIGCONT);
+    }
+}

@@ -1,0 +1,249 @@
+#include "capture/supervisor/task.h"
+
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "analysis/notes.h"
+#include "base/units.h"
+#include "capture/dump.h"
+#include "capture/snapshot/copy.h"
+#include "capture/snapshot/pause.h"
+#include "target/proc/proc.h"
+
+/* The kernel's counts lag a little. A process that has less than this has been emptied. */
+#define ROUGHNESS_BYTES ((int64_t)HS_MIB)
+#define OTHER_THREADS_SECONDS 0.2
+/* A dying process loses nothing by waiting, but its launcher should hear of it before long. */
+#define DEATH_SECONDS 60.0
+enum {
+    WAIT_MICROSECONDS = 1000,
+    /* A reaper that has only just begun has taken a noticeable amount after this long. */
+    REAPER_MICROSECONDS = 10000,
+    MOST_ATTEMPTS = 3,
+};
+
+struct work {
+    struct hs_supervised_task *task;
+    struct hs_progress progress;
+    struct hs_copy *copy;
+    struct hs_pause pause;
+    bool is_paused;
+};
+
+static bool tick(void *context, const char *stage)
+{
+    (void)stage;
+    const struct hs_supervised_task *task = context;
+    return !task->is_cancelled;
+}
+
+static struct hs_error *begin_pause(struct work *work)
+{
+    struct hs_supervised_task *task = work->task;
+    struct hs_workshop *workshop = task->workshop;
+    struct hs_thread held;
+    struct hs_error *error = NULL;
+    hs_pause_deinit(&work->pause);
+    work->pause = (struct hs_pause){.progress = &work->progress};
+    if (hs_hold_begin_still(task->hold, workshop->wake, workshop->max_pause_seconds, &held)) {
+        work->pause.orders = (struct hs_guard_orders){
+            .pid = task->hold->pid, .exempt = held.id, .most_seconds = workshop->max_pause_seconds};
+        error = hs_pause_begin(&work->pause);
+    } else {
+        work->pause.may_retry = task->hold->state != HS_HELD_DYING;
+        error = hs_error_new(HS_ERROR_SYSTEM, "the process did not stop");
+    }
+    work->is_paused = !error;
+    if (error)
+        hs_hold_end_still(task->hold, workshop->wake);
+    else if (held.id)
+        hs_vec_push(&work->pause.threads, held);
+    return error;
+}
+
+/* A pause that ended early explains whatever went wrong in it, so its error replaces `error`. */
+static struct hs_error *end_pause(struct work *work, struct hs_error *error)
+{
+    if (!work->is_paused)
+        return error;
+    work->is_paused = false;
+    /* First, because the threads that are let go may end the process. */
+    bool stayed = hs_hold_end_still(work->task->hold, work->task->workshop->wake);
+    struct hs_error *broken = hs_pause_end(&work->pause);
+    if (!broken && !stayed)
+        broken = hs_error_new(HS_ERROR_SYSTEM, "the pause was cut short");
+    if (broken)
+        hs_error_destroy(error);
+    return broken ? broken : error;
+}
+
+static struct hs_error *make_plan(struct work *work)
+{
+    struct hs_plan *plan = work->task->plan;
+    bool is_new = !plan->target;
+    struct hs_error *error = is_new ? hs_plan_init(plan, work->task->hold->pid, &work->progress) : NULL;
+    if (error) {
+        hs_plan_deinit(plan);
+        return error;
+    }
+    /* A stale plan does no harm, and a dying process leaves no time for a better one. */
+    return is_new || work->task->order.kind != HS_TASK_DEATH ? hs_plan_update(plan, &work->progress) : NULL;
+}
+
+static struct hs_error *prepare(struct work *work)
+{
+    const struct hs_supervised_task *task = work->task;
+    HS_TRY(hs_folder_make_ready(task->workshop->folder, 0));
+    HS_TRY(make_plan(work));
+    /* The spool, and a dump of at most half its size. */
+    HS_TRY(hs_folder_make_ready(task->workshop->folder, task->plan->expected_bytes / 2 * 3));
+    return hs_copy_prepare(task->plan, &work->copy);
+}
+
+static void drop_copy(struct work *work)
+{
+    if (work->copy)
+        hs_target_destroy(work->copy->live.target);
+    work->copy = NULL;
+}
+
+static struct hs_error *copy_once(struct work *work)
+{
+    if (work->task->order.is_urgent)
+        HS_TRY(begin_pause(work));
+    HS_TRY(prepare(work));
+    HS_TRY(hs_progress_tick(&work->progress, "copying"));
+    if (!work->is_paused)
+        HS_TRY(begin_pause(work));
+    return hs_copy_take(work->copy, work->task->plan, &work->pause.threads, work->pause.deadline);
+}
+
+static struct hs_error *copy_living(struct work *work)
+{
+    for (int count = 1;; count++) {
+        struct hs_error *error = end_pause(work, copy_once(work));
+        if (!error)
+            work->copy->live.target->process.pause_seconds = work->pause.seconds;
+        if (!error || !work->pause.may_retry || count == MOST_ATTEMPTS)
+            return error;
+        hs_error_destroy(error);
+        drop_copy(work);
+    }
+}
+
+static int64_t own_bytes(int64_t thread)
+{
+    struct hs_proc_status status;
+    return hs_proc_status(thread, &status) && status.anonymous != HS_UNKNOWN
+               ? status.anonymous + HS_MAX(status.swap, 0)
+               : 0;
+}
+
+/*
+ * The OOM reaper, and a killer that calls process_mrelease, unmap the memory of a process that has not yet
+ * exited. Its pages then look untouched, or like those of their file. Nothing else lowers its count now.
+ */
+static struct hs_error *copy_dying(struct work *work)
+{
+    const struct hs_hold *hold = work->task->hold;
+    int64_t thread = hold->registers.id;
+    double now = hs_monotonic_seconds();
+    while (hs_proc_living_thread(hold->pid) != thread && hs_monotonic_seconds() < now + OTHER_THREADS_SECONDS)
+        usleep(WAIT_MICROSECONDS);
+    int64_t before = own_bytes(thread);
+    HS_AUTO_VEC hs_threads threads = {0};
+    hs_vec_push(&threads, hold->registers);
+    struct hs_error *error = prepare(work);
+    if (!error)
+        error = hs_copy_take(work->copy, work->task->plan, &threads, now + DEATH_SECONDS);
+    usleep(REAPER_MICROSECONDS);
+    if (before < ROUGHNESS_BYTES || own_bytes(thread) < before - ROUGHNESS_BYTES) {
+        hs_error_destroy(error);
+        return hs_error_new(HS_ERROR_NOT_FOUND, "its memory is missing: the kernel took it back first");
+    }
+    if (!error)
+        work->copy->live.target->process.signal = hold->fatal_signal;
+    return error;
+}
+
+static struct hs_error *write_dump(struct work *work)
+{
+    struct hs_supervised_task *task = work->task;
+    struct hs_target *target = work->copy->live.target;
+    const struct hs_order *order = &task->order;
+    if (order->trigger.count)
+        hs_target_attach(target, HS_NOTE_TRIGGER, order->trigger.items, order->trigger.count);
+    if (order->exception)
+        hs_target_attach(target, HS_NOTE_EXCEPTION, &order->exception, sizeof(order->exception));
+    if (task->timeline.count)
+        hs_target_attach(target, HS_NOTE_TIMELINE, task->timeline.items, task->timeline.count);
+    task->copied_bytes = hs_ranges_size(&target->copied);
+    /* A copy of anything but a baseline is too precious to give up. */
+    const struct hs_progress *progress = order->kind < HS_TASK_PEER ? &work->progress : NULL;
+    pthread_mutex_lock(&task->workshop->writing);
+    struct hs_error *error = hs_dump_write(target, hs_text_string(&task->path), progress, NULL);
+    pthread_mutex_unlock(&task->workshop->writing);
+    return error;
+}
+
+static struct hs_error *capture(struct work *work)
+{
+    struct hs_supervised_task *task = work->task;
+    HS_TRY(task->order.kind == HS_TASK_DEATH ? copy_dying(work) : copy_living(work));
+    /* A second pause, because only the end of the first could vouch for the copy. */
+    if (task->order.is_urgent)
+        hs_error_destroy(begin_pause(work));
+    HS_TRY(hs_copy_finish(work->copy));
+    task->is_copied = true;
+    eventfd_write(task->workshop->wake, 1);
+    return write_dump(work);
+}
+
+/* One process that ran on could get the others killed before their dumps are written. */
+static void await_other_urgent_tasks(struct work *work)
+{
+    struct hs_workshop *workshop = work->task->workshop;
+    workshop->urgent_tasks--;
+    while (work->is_paused && workshop->urgent_tasks > 0 && !work->task->is_cancelled &&
+           hs_monotonic_seconds() < work->pause.deadline)
+        usleep(WAIT_MICROSECONDS);
+    hs_error_destroy(end_pause(work, NULL));
+}
+
+static void *run(void *context)
+{
+    struct hs_supervised_task *task = context;
+    struct work work = {.task = task, .progress = {tick, task}};
+    task->error = task->order.kind == HS_TASK_PLAN ? make_plan(&work) : capture(&work);
+    if (task->order.is_urgent)
+        await_other_urgent_tasks(&work);
+    drop_copy(&work);
+    hs_pause_deinit(&work.pause);
+    int wake = task->workshop->wake;
+    task->is_copied = task->is_done = true;
+    eventfd_write(wake, 1);
+    return NULL;
+}
+
+struct hs_error *hs_task_start(struct hs_supervised_task *task)
+{
+    task->workshop->urgent_tasks += task->order.is_urgent;
+    int errnum = pthread_create(&task->thread, NULL, run, task);
+    if (!errnum)
+        return NULL;
+    task->workshop->urgent_tasks -= task->order.is_urgent;
+    return hs_error_errno(errnum, "cannot start a thread");
+}
+
+void hs_task_join(struct hs_supervised_task *task)
+{
+    pthread_join(task->thread, NULL);
+}
+
+void hs_task_deinit(struct hs_supervised_task *task)
+{
+    hs_text_deinit(&task->order.trigger);
+    hs_text_deinit(&task->path);
+    hs_text_deinit(&task->timeline);
+    *task = (struct hs_supervised_task){0};
+}

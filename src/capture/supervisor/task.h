@@ -1,0 +1,60 @@
+/* The slow work on one process, a plan or a capture, done in a thread so that the supervisor stays alert. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/text.h"
+#include "capture/snapshot/plan.h"
+#include "capture/supervisor/folder.h"
+#include "capture/supervisor/hold.h"
+
+/* In the order of their importance. */
+enum hs_task_kind {
+    HS_TASK_NONE,
+    HS_TASK_PLAN,
+    HS_TASK_FIRST_BASELINE,
+    HS_TASK_LATER_BASELINE,
+    HS_TASK_PEER, /* another process of the job has failed */
+    HS_TASK_LIMIT,
+    HS_TASK_EXCEPTION,
+    HS_TASK_DEATH,
+    HS_TASK_KINDS
+};
+
+/* What all tasks share. */
+struct hs_workshop {
+    const struct hs_folder *folder;
+    double max_pause_seconds;
+    int wake;                /* an eventfd, written whenever a task gets further */
+    pthread_mutex_t writing; /* one compressor's memory at a time */
+    atomic_int urgent_tasks; /* those whose dump is not yet written */
+};
+
+struct hs_order {
+    enum hs_task_kind kind;
+    /* The job is about to be killed, perhaps with the supervisor: keep it paused until the dump is safe. */
+    bool is_urgent;
+    hs_addr exception;
+    struct hs_text trigger;
+};
+
+struct hs_supervised_task {
+    /* Set by the caller. */
+    struct hs_workshop *workshop;
+    struct hs_hold *hold;
+    struct hs_plan *plan; /* the task's alone while it runs; it is made if it is empty */
+    struct hs_order order;
+    struct hs_text path, timeline;
+    atomic_bool is_cancelled;
+
+    atomic_bool is_copied; /* the process is needed no longer */
+    atomic_bool is_done;
+    struct hs_error *error;
+    uint64_t copied_bytes;
+    pthread_t thread;
+};
+
+struct hs_error *hs_task_start(struct hs_supervised_task *task);
+/* Waits for a task that was started. Its `error` is then the caller's. */
+void hs_task_join(struct hs_supervised_task *task);
+void hs_task_deinit(struct hs_supervised_task *task);
