@@ -43,7 +43,10 @@ def test_ps_gives_roles_ranks_and_memory(heapscope, launched):
     assert rows[job.pid]["rss"] == pytest.approx(proc_bytes(job.pid, "Rss"), rel=0.25)
     for rank, (shell, main, worker) in enumerate(ranks):
         assert shell not in rows
-        assert [(rows[pid]["role"], rows[pid]["rank"]) for pid in (main, worker)] == [("main", rank), ("worker", rank)]
+        assert [(rows[pid]["role"], rows[pid]["rank"]) for pid in (main, worker)] == [
+            ("main", rank),
+            ("worker", rank),
+        ]
 
 
 def test_ps_as_text_is_inert(heapscope, start_job, one_python):
@@ -80,7 +83,9 @@ def test_torchrun_lists_its_ranks(heapscope, start_job, one_python, require, tmp
     try:
         error = heapscope.run("attach", launcher, status=1).stderr
         assert f"attach --all {launcher}" in error
-        assert [(f"pid {main} " in error, f"pid {worker} " in error) for main, worker in pids] == [(True, False)] * 2
+        assert [(f"pid {main} " in error, f"pid {worker} " in error) for main, worker in pids] == [
+            (True, False)
+        ] * 2
         assert listed(heapscope)[launcher]["role"] == "launcher"
     finally:
         for pid in (pid for pair in pids for pid in pair):
@@ -100,5 +105,7 @@ def test_spawned_ranks_are_not_workers(heapscope, start_job, one_python, tmp_pat
     """
     job = start_job(one_python, source)
     wait_until(lambda: len(list(tmp_path.glob("ready*"))) == 2)
+    if job.eval("torch.__version__ < '2.5'"):
+        pytest.skip("this torch does not name the threads of a process group")
     rows = listed(heapscope)
     assert [rows[pid]["role"] for pid in [job.pid, *job.eval("ranks.pids()")]] == ["launcher", "main", "main"]

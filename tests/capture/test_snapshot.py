@@ -220,7 +220,9 @@ def test_array_data_is_left_out_unless_it_holds_objects(driver, start_job, each_
         texts = [bytearray(b"x") * (2**16 - 1) for _ in range(100)]
     """)
     snapshot = assert_exact(driver, job, "snapshot", job.pid)
-    plain, objects = job.eval("[(each.ctypes.data, each.ctypes.data + each.nbytes) for each in (plain, objects)]")
+    plain, objects = job.eval(
+        "[(each.ctypes.data, each.ctypes.data + each.nbytes) for each in (plain, objects)]"
+    )
     assert overlap(snapshot["copied"], *inner_pages(*plain)) == 0
     assert overlap(snapshot["copied"], *objects) == 2**21
     assert_has_texts(driver, job)

@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -43,7 +42,9 @@ def catch_pause(driver, job, limit_ms=600_000):
     for _ in range(200):
         driver.send("snapshot", job.pid, limit_ms)
     seen = {}
-    wait_until(lambda: seen.update(proc_fields(job.pid)) or seen["State"][0] == "t")
+    wait_until(
+        lambda: seen.update(proc_fields(job.pid)) or (seen["State"][0] == "t" and int(seen["TracerPid"]))
+    )
     return int(seen["TracerPid"])
 
 
@@ -81,11 +82,11 @@ def test_a_stopped_process_stays_stopped(driver, job):
     os.kill(job.pid, signal.SIGSTOP)
     wait_until(lambda: state(job.pid) == "T")
     job.send("6 * 7", "eval")
-    switches = proc_fields(job.pid, "io")["rchar"]
+    bytes_read = proc_fields(job.pid, "io")["rchar"]
     for _ in range(3):
         driver.do("snapshot", job.pid)
     wait_until(lambda: state(job.pid) == "T")
-    assert proc_fields(job.pid, "io")["rchar"] == switches
+    assert proc_fields(job.pid, "io")["rchar"] == bytes_read
     os.kill(job.pid, signal.SIGCONT)
     assert job.answer() == 42
 
@@ -171,7 +172,9 @@ def test_uninterruptible_sleep(driver, job, tmp_path):
     fifo = tmp_path / "fifo"
     os.mkfifo(fifo)
     opening = f"(os.POSIX_SPAWN_OPEN, 9, {str(fifo)!r}, os.O_RDONLY, 0)"
-    job.send(f"os.waitpid(os.posix_spawn('/bin/true', ['true'], {{}}, file_actions=[{opening}]), 0)[1]", "eval")
+    job.send(
+        f"os.waitpid(os.posix_spawn('/bin/true', ['true'], {{}}, file_actions=[{opening}]), 0)[1]", "eval"
+    )
     wait_until(lambda: state(job.pid) == "D")
     assert driver.do("snapshot", job.pid)["missing"] == 0
     assert tracer_of(job.pid) == 0
@@ -227,6 +230,6 @@ def test_two_at_once(heapscope, driver, job):
 
 
 def test_as_a_child_of_its_own_target(driver, job):
-    path = driver.process.args[-1]
-    command = f"subprocess.run([{str(path)!r}], input=f'snapshot {{os.getpid()}}', text=True, stdout={subprocess.PIPE})"
-    assert json.loads(job.eval(f"{command}.stdout"))["pid"] == job.pid
+    job.run(f"path = {str(driver.process.args[-1])!r}")
+    answer = job.eval("subprocess.check_output([path], input=f'snapshot {os.getpid()}', text=True)")
+    assert json.loads(answer)["pid"] == job.pid

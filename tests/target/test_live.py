@@ -14,7 +14,7 @@ LOADER = """
         return ctypes.addressof(ctypes.c_char.in_dll(library, name))
 """
 # The text is long enough to have pages of its own, which the loader never touches.
-LIBRARY = 'const char text[1 << 20] = {[1 << 19] = MARK}; int one = 1; int two(void) { return 2; }'
+LIBRARY = "const char text[1 << 20] = {[1 << 19] = MARK}; int one = 1; int two(void) { return 2; }"
 WITHOUT_MAP_FILES = ("setpriv", "--bounding-set=-sys_admin,-checkpoint_restore")
 
 
@@ -45,7 +45,9 @@ def test_symbols_are_where_the_loader_put_them(driver, start_job, each_python):
     assert driver.ask("symbol", "no_such_symbol") == 0
     # An executable may have copied `stdout`, and realpath has two versions.
     assert driver.ask("symbol", "stdout", "libc.so") == job.eval("address(ctypes.CDLL(None), 'stdout')")
-    assert driver.ask("symbol", "realpath", "libc.so") == job.eval("address(ctypes.CDLL('libc.so.6'), 'realpath')")
+    assert driver.ask("symbol", "realpath", "libc.so") == job.eval(
+        "address(ctypes.CDLL('libc.so.6'), 'realpath')"
+    )
 
 
 @pytest.mark.parametrize("style", ["gnu", "sysv"])
@@ -54,7 +56,8 @@ def test_hash_styles_and_build_ids(driver, start_job, one_python, tmp_path, styl
     as_data = shutil.copy(path, tmp_path / "data.so")
     job = start_job(one_python, LOADER)
     load(job, path)
-    job.run(f"import mmap; file = open({str(as_data)!r}); data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)")
+    job.run(f"import mmap; file = open({str(as_data)!r})")
+    job.run("data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)")
     modules = driver.do("live", job.pid)["modules"]
     assert modules[path] == "c0ffee00c0ffee"
     assert str(as_data) not in modules
@@ -79,7 +82,9 @@ def test_into_a_container(heapscope, start_job, one_python, tmp_path):
     outside, inside = build(tmp_path / "libsample.so", mark=1), build(tmp_path / "inside.so", mark=2)
     prefix = need_command("unshare", "--pid", "--fork", "--mount-proc")
     job = start_job(one_python, LOADER, prefix=prefix)
-    job.run(f"import os, subprocess; subprocess.run(['mount', '--bind', {inside!r}, {outside!r}], check=True)")
+    job.run(
+        f"import os, subprocess; subprocess.run(['mount', '--bind', {inside!r}, {outside!r}], check=True)"
+    )
     mark = load(job, outside)
     assert job.eval("os.getpid()") == 1
     pid = heapscope.attach(job)["process"]["pid"]

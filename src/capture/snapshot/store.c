@@ -56,15 +56,20 @@ static void copy_piece(void *context, size_t index, size_t worker)
     piece->range.end = piece->range.start + hs_align_down(size, HS_GRANULE);
 }
 
+static struct hs_store_block *block_with_room(struct hs_store *store, uint64_t wanted)
+{
+    bool has_room =
+        store->blocks.count && hs_vec_last(&store->blocks)->used < hs_vec_last(&store->blocks)->size;
+    return has_room ? hs_vec_last(&store->blocks) : add_block(store, wanted);
+}
+
 /* Gives each of `pages` its place. */
 static void add_pieces(struct hs_store *store, const hs_ranges *pages)
 {
     uint64_t left = hs_ranges_size(pages);
     hs_vec_each (range, pages)
         for (hs_addr start = range->start; start < range->end;) {
-            struct hs_store_block *block = store->blocks.count ? hs_vec_last(&store->blocks) : NULL;
-            if (!block || block->used == block->size)
-                block = add_block(store, left);
+            struct hs_store_block *block = block_with_room(store, left);
             if (!block)
                 return;
             uint64_t size = HS_MIN(HS_MIN(range->end - start, PIECE_BYTES), block->size - block->used);
