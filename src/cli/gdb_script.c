@@ -37,7 +37,7 @@ static struct hs_error *run(struct hs_arguments *arguments)
 const struct hs_command hs_command_gdb_script = {
     .name = "gdb-script",
     .operands = "",
-    .summary = "Print the path of the script that adds heapscope's commands to gdb",
+    .summary = "print the path of the script that adds heapscope's commands to gdb",
     .details = "Once gdb has loaded the script, it has `heapscope report`, `heapscope show PATH` and\n"
                "`heapscope why ADDRESS`. They work on a live process, on a core and through gdbserver.",
     .examples = "gdb -p 4242 -x \"$(heapscope gdb-script)\"\n"

@@ -36,8 +36,8 @@ def test_a_dump_lacks_payloads_and_outlives_its_environment(
     shutil.copy(f"/proc/{probe.pid}/exe", environment / "python-copy")
     home = probe.eval("sys.base_prefix")
     settings = {"PYTHONHOME": home, "PYTHONPATH": str(environment), "LD_LIBRARY_PATH": f"{home}/lib"}
-    source = "import torch; noise = [torch.rand(2**22) for _ in range(16)]"
-    job = start_job(environment / "python-copy", source, env=settings)
+    job = start_job(environment / "python-copy", env=settings)
+    job.run("import torch; noise = [torch.rand(2**22) for _ in range(16)]")
     assert f"{environment}/torch/lib/libc10.so" in Path(f"/proc/{job.pid}/maps").read_text()
 
     dump = tmp_path / "job.dump"
