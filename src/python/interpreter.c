@@ -50,7 +50,7 @@ static bool points_at_thread(struct hs_python *python, hs_addr interpreter, hs_a
 {
     hs_addr thread = hs_py_word(python, field);
     hs_addr owner = 0;
-    /* A pointer to the interpreter's first field also has, a few words on, whatever follows that field. */
+    
     return thread && thread != interpreter &&
            hs_read_u64(python->memory, thread + python->at.thread_interpreter.offset, &owner) &&
            owner == interpreter;
@@ -63,13 +63,31 @@ static bool points_at_modules(struct hs_python *python, hs_addr interpreter, hs_
     return hs_py_is(python, hs_py_dict_get(python, dict, "builtins"), HS_PY_BODY_MODULE);
 }
 
+static hs_addr find_generations(struct hs_python *python, hs_addr interpreter)
+{
+    hs_addr expected = interpreter + python->at.interpreter_generations.offset;
+    /* A running target's lists change between two reads, and are never walked. */
+    if (python->target->source == HS_SOURCE_LIVE)
+        return expected;
+    hs_addr found = find_field(python, interpreter, python->at.interpreter_generations, starts_generations);
+    /* For a few instructions, a merge leaves two lists open. */
+    for (uint64_t generation = 0; !found && generation < HS_PY_GENERATIONS; generation++)
+        if (hs_py_is_list_head(python, expected + generation * python->at.size.generation))
+            found = expected;
+    return found;
+}
+
 static bool points_at_interpreter(struct hs_python *python, hs_addr runtime, hs_addr field)
 {
     (void)runtime;
+    const struct hs_py_fields *at = &python->at;
     hs_addr interpreter = hs_py_word(python, field);
-    return interpreter && interpreter % HS_PY_WORD == 0 && hs_memory_at(python->memory, interpreter) &&
-           find_field(python, interpreter, python->at.interpreter_threads, points_at_thread) &&
-           find_field(python, interpreter, python->at.interpreter_generations, starts_generations);
+    if (!interpreter || interpreter % HS_PY_WORD || !hs_memory_at(python->memory, interpreter))
+        return false;
+    /* A running target's newest thread may end between two reads. */
+    if (python->target->source == HS_SOURCE_LIVE && points_at_modules(python, interpreter, interpreter + at->interpreter_modules.offset))
+        return true;
+    return find_field(python, interpreter, at->interpreter_threads, points_at_thread) && find_generations(python, interpreter);
 }
 
 static bool add_interpreter(struct hs_python *python, hs_addr address)
@@ -83,7 +101,7 @@ static bool add_interpreter(struct hs_python *python, hs_addr address)
     struct hs_py_interpreter interpreter = {
         .address = address,
         .modules = modules ? hs_py_word(python, modules) : 0,
-        .generations = find_field(python, address, at->interpreter_generations, starts_generations),
+        .generations = find_generations(python, address),
         .threads = threads ? hs_py_word(python, threads) : 0,
     };
     return interpreter.generations && hs_vec_push(&python->interpreters, interpreter);

@@ -130,11 +130,10 @@ static struct hs_error *check_sizes(struct hs_python *python)
     };
     for (size_t row = 0; row < HS_COUNT(types); row++) {
         const struct hs_shape *shape = hs_layout_shape(python->layout, types[row].shape);
-        struct hs_field items = {.offset = shape ? shape->size : 0};
-        uint64_t expected = shape && types[row].items && hs_shape_field(shape, types[row].items, &items)
-                                ? items.offset
-                            : shape ? shape->size
-                                    : 0;
+        struct hs_field items;
+        uint64_t expected = shape ? shape->size : 0;
+        if (shape && types[row].items && hs_shape_field(shape, types[row].items, &items))
+            expected = items.offset;
         uint64_t actual = hs_py_get(python, hs_target_symbol(python->target, types[row].symbol, NULL),
                                     python->at.type_basic_size);
         if (actual != expected)

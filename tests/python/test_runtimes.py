@@ -148,6 +148,25 @@ def test_a_busy_job_gives_the_same_bytes_at_any_instant(start_job, each_python, 
     assert SIZE < figures.pop() < SIZE + 1000
 
 
+def test_a_running_job_is_opened_while_its_lists_and_threads_change(start_job, one_python, heapscope):
+    job = start_job(one_python, """
+        import gc, threading
+        gc.collect()
+        gc.freeze()
+        def churn():
+            while True:
+                kept = [[] for _ in range(100)]
+                gc.collect(0)
+                kept = [[] for _ in range(100)]
+                thread = threading.Thread(target=gc.collect, args=(1,))
+                thread.start()
+                thread.join()
+        threading.Thread(target=churn, daemon=True).start()
+    """)
+    for _ in range(15):
+        assert Walked(heapscope, job.pid, "kept").threads[0].id == job.pid
+
+
 def test_another_program_is_refused(start_program, heapscope):
     shell = start_program("sh", "-c", "echo; read line")
     assert "Python" in heapscope.run("attach", shell.pid, status=1).stderr
