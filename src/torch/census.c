@@ -112,24 +112,42 @@ static void adopt(struct hs_torch *torch, struct hs_class *class, hs_addr object
         hs_torch_node(torch, class, object);
 }
 
-static int by_start_descending(const void *left, const void *right)
+/* The data to leave out is a binary heap with the lowest start first, since the scan itself adds to it. */
+void hs_torch_leave_out(struct hs_torch *torch, struct hs_range data)
 {
-    return HS_ORDER(((const struct hs_range *)right)->start, ((const struct hs_range *)left)->start);
+    hs_ranges *heap = &torch->large_data;
+    if (!hs_vec_push(heap, data))
+        return;
+    size_t place = heap->count - 1;
+    for (; place && heap->items[(place - 1) / 2].start > data.start; place = (place - 1) / 2)
+        heap->items[place] = heap->items[(place - 1) / 2];
+    heap->items[place] = data;
 }
 
-/* The next piece of `range` that holds no known data. Data that is passed is dropped from the list. */
+static void drop_lowest(hs_ranges *heap)
+{
+    struct hs_range last = hs_vec_pop(heap);
+    size_t place = 0;
+    for (size_t child = 1; child < heap->count; place = child, child = 2 * child + 1) {
+        child += child + 1 < heap->count && heap->items[child + 1].start < heap->items[child].start;
+        if (heap->items[child].start >= last.start)
+            break;
+        heap->items[place] = heap->items[child];
+    }
+    heap->items[place] = last;
+}
+
+/* The next piece of `range` that holds no known data. Data that is passed is dropped. */
 static struct hs_range next_piece(hs_ranges *data, struct hs_range range)
 {
-    while (data->count && hs_vec_last(data)->start <= range.start) {
-        hs_addr end = hs_vec_last(data)->end;
-        if (end > range.end)
+    for (; data->count && data->items[0].start <= range.start; drop_lowest(data)) {
+        if (data->items[0].end > range.end)
             return (struct hs_range){range.end, range.end};
-        range.start = HS_MAX(range.start, end);
-        data->count--;
+        range.start = HS_MAX(range.start, data->items[0].end);
     }
     range.end = HS_MIN(range.end, range.start + BYTES_PER_TICK);
     if (data->count)
-        range.end = HS_MIN(range.end, hs_vec_last(data)->start);
+        range.end = HS_MIN(range.end, data->items[0].start);
     return range;
 }
 
@@ -141,12 +159,9 @@ static struct hs_error *scan_mapping(struct census *census, struct hs_range rang
     range.end = HS_MIN(range.end, HS_ADDRESS_LIMIT);
     while (range.start < range.end) {
         struct hs_range piece = next_piece(&torch->large_data, range);
-        size_t known = torch->large_data.count;
         scan(census, piece);
         HS_TRY(hs_progress_tick(progress, "looking for tensors that only C++ holds"));
         HS_TRY(hs_graph_expand(torch->graph, progress));
-        if (torch->large_data.count != known)
-            hs_vec_sort(&torch->large_data, by_start_descending);
         range.start = piece.end;
     }
     return NULL;
@@ -160,9 +175,8 @@ struct hs_error *hs_torch_census(struct hs_torch *torch, const struct hs_progres
     HS_AUTO_FREE uint8_t *filter = census.filter;
     hs_vec_each (block, &torch->graph->blocks)
         if (block->class == HS_BLOCK_ARRAY && block->size >= LARGE_ARRAY)
-            hs_vec_push(&torch->large_data,
-                        (struct hs_range){block->address, (hs_addr)block->address + block->size});
-    hs_vec_sort(&torch->large_data, by_start_descending);
+            hs_torch_leave_out(torch,
+                               (struct hs_range){block->address, (hs_addr)block->address + block->size});
     hs_vec_each (mapping, &torch->target->mappings)
         if (hs_mapping_is_heap(mapping))
             HS_TRY(scan_mapping(&census, mapping->range, progress));

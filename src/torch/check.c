@@ -53,6 +53,9 @@ static bool step_fits(struct hs_torch *torch, const struct hs_step *step, const 
         return hs_target_mapping_at(torch->target, start);
     if (step->kind == HS_STEP_UNIQUE && start && step->element->is_polymorphic)
         return hs_torch_class_at(torch, start);
+    if ((step->kind == HS_STEP_INTRUSIVE || step->kind == HS_STEP_SHARED) && start && step->element &&
+        step->element->is_polymorphic)
+        return hs_torch_class_at(torch, start);
     if (step->kind == HS_STEP_SMALL_VECTOR) {
         uint64_t capacity = hs_number_in(bytes, (struct hs_number){step->capacity, step->extent});
         return hs_target_mapping_at(torch->target, start) &&
@@ -109,8 +112,26 @@ static void fall_back_to_base(struct hs_torch *torch, struct hs_class *class)
     }
 }
 
+static void tally(struct hs_torch *torch, const struct hs_class *class, hs_addr object)
+{
+    torch->fits[class->kind].checked++;
+    torch->fits[class->kind].failed +=
+        !fills_its_allocation(torch, class, object) || !hs_torch_object_fits(torch, class, object);
+}
+
+/* Few tensors may have an AutogradMeta, so those are sampled apart. */
+static void sample_autograd_meta(struct hs_torch *torch, hs_addr tensor)
+{
+    hs_addr meta = hs_number_at(torch->memory, tensor, torch->fields.tensor.autograd);
+    const struct hs_class *class = meta ? hs_torch_class_at(torch, meta) : NULL;
+    if (class && class->plan && class->kind == HS_KIND_NATIVE)
+        tally(torch, class, meta);
+}
+
 void hs_torch_sample(struct hs_torch *torch, struct hs_class *class, hs_addr object)
 {
+    if (class->kind == HS_KIND_TENSOR && torch->fits[HS_KIND_NATIVE].checked < SAMPLES_PER_CLASS)
+        sample_autograd_meta(torch, object);
     if (HS_LIKELY(class->instances_checked >= SAMPLES_PER_CLASS))
         return;
     class->instances_checked++;
@@ -118,19 +139,19 @@ void hs_torch_sample(struct hs_torch *torch, struct hs_class *class, hs_addr obj
     /* With the right layout, an object fails only while it is being changed; its size never does. */
     if (!has_size || (!torch->is_layout_exact && !hs_torch_object_fits(torch, class, object)))
         fall_back_to_base(torch, class);
-    torch->fits[class->kind].checked++;
-    torch->fits[class->kind].failed +=
-        !fills_its_allocation(torch, class, object) || !hs_torch_object_fits(torch, class, object);
+    tally(torch, class, object);
 }
 
 struct hs_error *hs_torch_judge_samples(const struct hs_torch *torch)
 {
-    static const char *const names[HS_KIND_COUNT] = {
-        [HS_KIND_TENSOR] = "tensors", [HS_KIND_STORAGE] = "storages", [HS_KIND_AUTOGRAD] = "autograd nodes"};
+    static const char *const names[HS_KIND_COUNT] = {[HS_KIND_TENSOR] = "tensors",
+                                                     [HS_KIND_STORAGE] = "storages",
+                                                     [HS_KIND_AUTOGRAD] = "autograd nodes",
+                                                     [HS_KIND_NATIVE] = "tensors' autograd records"};
     for (int kind = 0; kind < HS_KIND_COUNT; kind++) {
-        struct hs_tally tally = torch->fits[kind];
-        if (names[kind] && tally.failed > torch->is_layout_exact && tally.failed * 2 > tally.checked)
-            return hs_error_new(HS_ERROR_UNSUPPORTED, "it misreads %u of %u %s", tally.failed, tally.checked,
+        struct hs_tally fits = torch->fits[kind];
+        if (names[kind] && fits.failed > torch->is_layout_exact && fits.failed * 2 > fits.checked)
+            return hs_error_new(HS_ERROR_UNSUPPORTED, "it misreads %u of %u %s", fits.failed, fits.checked,
                                 names[kind]);
     }
     return NULL;

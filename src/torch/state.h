@@ -65,9 +65,9 @@ struct hs_torch {
 
     struct hs_arena arena;
     struct hs_plans plans;
-    struct hs_map classes;        /* by vtable */
-    struct hs_map static_classes; /* by plan */
-    struct hs_tally fits[HS_KIND_COUNT];
+    struct hs_map classes;               /* by vtable */
+    struct hs_map static_classes;        /* by plan */
+    struct hs_tally fits[HS_KIND_COUNT]; /* HS_KIND_NATIVE stands for AutogradMeta */
 
     struct hs_graph *graph;
     struct hs_map function_types; /* a custom function's Python type, to its nodes' type in the graph */
@@ -178,6 +178,8 @@ void hs_torch_settle_payloads(struct hs_torch *torch);
 
 /* census.c */
 
+/* Keeps the census from reading a range of data. */
+void hs_torch_leave_out(struct hs_torch *torch, struct hs_range data);
 /* Tests the layout on objects found in the first part of the heap. */
 void hs_torch_sample_heap(struct hs_torch *torch);
 struct hs_error *hs_torch_census(struct hs_torch *torch, const struct hs_progress *progress);

@@ -39,7 +39,7 @@ static void claim(struct hs_torch *torch, struct hs_claim claim, bool is_on_cpu)
     hs_vec_push(&torch->claims, claim);
     hs_addr start = claim.payload.address;
     if (is_on_cpu && claim.is_kept && claim.payload.size >= LARGE_DATA)
-        hs_vec_push(&torch->large_data, (struct hs_range){start, start + claim.payload.size});
+        hs_torch_leave_out(torch, (struct hs_range){start, start + claim.payload.size});
 }
 
 struct hs_range hs_storage_data(const struct hs_torch_fields *fields, const uint8_t *bytes)

@@ -212,8 +212,8 @@ struct hs_error *hs_torch_finish(struct hs_torch *torch, const struct hs_progres
         return NULL;
     }
     struct hs_error *error =
-        hs_error_new(HS_ERROR_UNSUPPORTED, "no layout fits torch %s: the nearest was tried, and %s",
-                     torch->version, misfit->message);
+        hs_error_new(HS_ERROR_UNSUPPORTED, "the layout of torch %s does not fit this torch, %s: %s",
+                     hs_layout_identity(torch->layout)->version, torch->version, misfit->message);
     hs_error_destroy(misfit);
     return hs_error_remedy(error,
                            "Make one with `heapscope layouts build PYTHON`, giving the job's own Python.");

@@ -1,5 +1,8 @@
 """Memory that only C++ holds, memory that torch has freed, and a torch that is not all there."""
 
+import json
+import os
+
 import pytest
 from support.program import held_by, rows_naming, tensor_bytes
 
@@ -150,3 +153,45 @@ def test_half_imported_torch_gets_a_report(heapscope, start_job, each_python):
     report = heapscope.attach(job)
     assert report["totals"]["tensors"] == 0
     assert any("import has not finished" in warning for warning in report["warnings"])
+
+
+@pytest.fixture
+def attach_as(heapscope, job, tmp_path):
+    """Attaches with no compiler and no cache, while torch gives itself out as another version."""
+    real = job.eval("torch.version.__version__")
+
+    def attach(version):
+        job.run(f"torch.version.__version__ = {version!r}")
+        env = {**os.environ, "CXX": "false", "XDG_CACHE_HOME": str(tmp_path)}
+        return heapscope.run("attach", job.pid, "--format", "json", status=None, env=env)
+
+    job.run("saved = [torch.ones(9, requires_grad=True).exp().sin() for _ in range(20)]")
+    yield attach, real
+    job.run(f"torch.version.__version__ = {real!r}")
+
+
+def torch_totals(done):
+    assert done.returncode == 0, done.stderr
+    totals = json.loads(done.stdout)["totals"]
+    return totals["tensors"], totals["graph_nodes"], totals["tensor_bytes"]
+
+
+def test_an_unknown_nightly_is_read_with_the_nearest_layout(attach_as):
+    attach, real = attach_as
+    exact = attach(real)
+    if exact.returncode:
+        pytest.skip(f"no layout ships for torch {real}")
+    nightly = attach(".".join([*real.split(".")[:2], "9", "dev20990101"]))
+    assert torch_totals(nightly) == torch_totals(exact)
+    assert any("layout" in warning for warning in json.loads(nightly.stdout)["warnings"])
+
+
+@pytest.mark.parametrize("claimed", ["2.0.1", "2.6.0", "2.16.0"])
+def test_another_release_s_layout_is_never_believed(attach_as, heapscope, job, claimed):
+    truth = torch_totals(heapscope.run("attach", job.pid, "--format", "json"))
+    done = attach_as[0](claimed)
+    if done.returncode:
+        assert done.returncode == 1
+        assert "layouts build" in done.stderr
+    else:
+        assert torch_totals(done) == truth
