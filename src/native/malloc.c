@@ -10,6 +10,7 @@ enum {
     HUGE_PAGE_FLAG = 1, /* in a mapped chunk's offset, from 2.43 */
     SMALLEST_ALIGNED_DATA = 64,
     NEARBY_CHUNKS = 256,
+    PREFETCH_DISTANCE = 2048,
 };
 /* A thread arena's heaps are aligned to their largest size: 64 MiB, or four huge pages. */
 #define HEAP_ALIGNMENT HS_MIB
@@ -114,6 +115,8 @@ static enum ending walk_chunks(struct walk *walk, const struct segment *segment,
             return is_top ? ENDED_AT_TOP : ENDED_AT_FENCE;
         }
         hs_addr next = chunk + size;
+        /* Each header's place depends on the last, so without this every step waits for memory. */
+        __builtin_prefetch(hs_memory_loaded(walk->memory, next + PREFETCH_DISTANCE));
         if (next >= segment->end || !hs_read_chunk_header(walk->memory, next, &header) ||
             !fits(segment, next, header) ||
             (hs_chunk_size(header) < HS_SMALLEST_CHUNK &&
