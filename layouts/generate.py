@@ -116,9 +116,21 @@ def make(heapscope: Path, chosen: dict[str, Release], scratch: Path) -> Iterator
         try:
             for name, release in chosen.items():
                 try:
-                    command = [str(heapscope), "layouts", "build", str(pythons[name].result()), release.package]
+                    command = [
+                        str(heapscope),
+                        "layouts",
+                        "build",
+                        str(pythons[name].result()),
+                        release.package,
+                    ]
                     for abi in release.abis:
-                        run(*command, "--out", HERE / "shipped", PYTHONPATH=str(scratch / name), HEAPSCOPE_TORCH_ABI=abi)
+                        run(
+                            *command,
+                            "--out",
+                            HERE / "shipped",
+                            PYTHONPATH=str(scratch / name),
+                            HEAPSCOPE_TORCH_ABI=abi,
+                        )
                 except subprocess.CalledProcessError:
                     yield name
                 shutil.rmtree(scratch / name)

@@ -9,8 +9,10 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from support.program import rows_naming
 
 FAKE_PATCH = 99
+NOBODY = 65534
 # Makes the process a patch release that has no shipped layout, wherever it records its version.
 RENUMBER = f"""
 import ctypes, mmap, sys
@@ -216,3 +218,24 @@ def test_own_debug_symbols_are_found(heapscope, start_job, each_python, cache, t
     job = start_job(each_python, RENUMBER if place == "debuginfod" else "", env={"LD_PRELOAD": str(copy)})
     assert "debug symbols" in origin(heapscope, job)
     assert len(list(cache.iterdir())) == 1
+
+
+def test_an_unknown_numpy_is_probed_from_the_headers_beside_it(heapscope, start_job, one_python, cache):
+    need_headers(one_python)
+    source = "import numpy; numpy.__version__ = '99.0.0'; kept = numpy.ones(1 << 20)"
+    job = start_job(one_python, source, needs=["numpy"])
+    report = heapscope.attach(job)
+    assert [path.name for path in cache.glob("numpy-99.0.0-*")]
+    assert sum(row["host_bytes"] for row in rows_naming(report, "kept")) >= job.eval("kept.nbytes")
+    assert not [warning for warning in report["warnings"] if "layout" in str(warning)]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_a_containers_headers_are_compiled_as_nobody(
+    heapscope, start_job, stripped_python, cache, compiler_users
+):
+    if subprocess.run(["unshare", "--mount", "true"], check=False).returncode:
+        pytest.skip("cannot make a mount namespace")
+    job = start_job(stripped_python, RENUMBER, prefix=["unshare", "--mount"])
+    assert "probe" in origin(heapscope, job)
+    assert set(compiler_users()) == {NOBODY}

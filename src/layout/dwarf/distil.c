@@ -76,10 +76,12 @@ static void open_source(sources *all, int file)
     if (!module)
         hs_close_at(&copy);
     Dwarf_Addr bias;
-    Dwarf *dwarf = module && dwfl_report_end(session, NULL, NULL) == 0 ? dwfl_module_getdwarf(module, &bias) : NULL;
+    Dwarf *dwarf =
+        module && dwfl_report_end(session, NULL, NULL) == 0 ? dwfl_module_getdwarf(module, &bias) : NULL;
     struct source source = {session, dwarf};
     if (!dwarf) {
-        /* A dwz supplement calls itself an object file, but lacks the symbol table that libdwfl then wants. */
+        /* A dwz supplement calls itself an object file, but lacks the symbol table that libdwfl then wants.
+         */
         dwfl_end(session);
         source = (struct source){.dwarf = dwarf_begin(file, DWARF_C_READ)};
     }
@@ -101,7 +103,8 @@ static bool link_supplement(Dwarf *dwarf, const sources *all)
     hs_vec_each (source, all) {
         const void *id;
         if (dwelf_elf_gnu_build_id(dwarf_getelf(source->dwarf), &id) == length &&
-            memcmp(id, wanted, (size_t)length) == 0 && dwelf_dwarf_gnu_debugaltlink(source->dwarf, &path, &id) == 0) {
+            memcmp(id, wanted, (size_t)length) == 0 &&
+            dwelf_dwarf_gnu_debugaltlink(source->dwarf, &path, &id) == 0) {
             dwarf_setalt(dwarf, source->dwarf);
             return true;
         }

@@ -151,7 +151,7 @@ static void note_definition(struct scan *scan, Dwarf_Die *die, int tag)
 }
 
 struct hs_error *hs_dwarf_index_add(struct hs_dwarf_index *index, Dwarf *dwarf,
-                                  const struct hs_progress *progress)
+                                    const struct hs_progress *progress)
 {
     Dwarf_Die unit;
     for (Dwarf_CU *next = NULL; dwarf_get_units(dwarf, next, &next, NULL, NULL, &unit, NULL) == 0;) {

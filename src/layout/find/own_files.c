@@ -82,7 +82,8 @@ static struct hs_error *find_headers(struct hs_layout_search *search, struct hs_
     hs_error_destroy(hs_file_open_regular(
         hs_arena_printf(&search->arena, "%s%s", search->install.root, search->install.binary), &on_disk));
     struct stat loaded, current;
-    if (fstat(opened, &loaded) != 0 || fstat(on_disk, &current) != 0 || loaded.st_size != current.st_size || loaded.st_mtime != current.st_mtime)
+    if (fstat(opened, &loaded) != 0 || fstat(on_disk, &current) != 0 || loaded.st_size != current.st_size ||
+        loaded.st_mtime != current.st_mtime)
         return hs_error_new(HS_ERROR_NOT_FOUND, "the %s on disk is not the one that was loaded",
                             search->install.package->name);
     return NULL;
