@@ -19,6 +19,14 @@ static int64_t count_users(const struct hs_inquiry *inquiry, const struct hs_sus
     return users;
 }
 
+static bool is_a_grad_fn(const struct hs_heap *heap, hs_node node)
+{
+    hs_each_referrer (referrer, &heap->referrers, node)
+        if (hs_heap_kind(heap, referrer->node) != HS_KIND_AUTOGRAD)
+            return true;
+    return false;
+}
+
 static bool is_accumulator(const struct hs_heap *heap, hs_node node)
 {
     struct hs_autograd_facts facts;
@@ -57,7 +65,7 @@ struct hs_graph_shape hs_graph_shape_of(const struct hs_inquiry *inquiry, const 
         shape.newest = HS_MAX(shape.newest, facts.sequence_number);
         hs_map_set(&versions, facts.newest_saved_version, true);
         count_parameter_uses(inquiry, suspect, *node, &seen, &shape);
-        if (count_users(inquiry, suspect, *node))
+        if (count_users(inquiry, suspect, *node) || !is_a_grad_fn(inquiry->heap, *node))
             continue;
         shape.heads++;
         if (facts.sequence_number >= newest_head) {

@@ -2,7 +2,7 @@
 
 enum {
     MOST_FUNCTIONS = 400,
-    MOST_CLASSES = 4
+    MOST_CLASSES = 6
 };
 
 struct search {
@@ -49,15 +49,21 @@ static void consider_functions_of(struct search *search, hs_node owner)
     }
 }
 
-static hs_node class_above(const struct hs_heap *heap, hs_node node)
+/* The methods of an object's class, and of the classes that that derives from. */
+static void consider_methods(struct search *search, hs_node owner)
 {
-    hs_graph_each_edge (edge, &heap->graph, node) {
-        hs_node child = heap->graph.edge_targets.items[edge];
-        if (heap->graph.edge_labels.items[edge] & HS_EDGE_AMBIENT &&
-            hs_heap_role(heap, child) == HS_ROLE_CLASS && !hs_heap_has_flag(heap, child, HS_TYPE_BUILTIN))
-            return child;
+    const struct hs_graph *graph = &search->heap->graph;
+    hs_node classes[MOST_CLASSES] = {owner};
+    for (size_t next = 0, count = 1; next < count; next++) {
+        if (hs_heap_role(search->heap, classes[next]) == HS_ROLE_CLASS)
+            consider_functions_of(search, classes[next]);
+        hs_graph_each_edge (edge, graph, classes[next]) {
+            hs_node above = graph->edge_targets.items[edge];
+            if (count < MOST_CLASSES && graph->edge_labels.items[edge] & HS_EDGE_AMBIENT &&
+                hs_heap_role(search->heap, above) == HS_ROLE_CLASS)
+                classes[count++] = above;
+        }
     }
-    return HS_NO_NODE;
 }
 
 static void consider_running_code(struct search *search, const struct hs_places *places, hs_node globals)
@@ -84,10 +90,7 @@ static void consider_code_of(struct search *search, const struct hs_places *plac
     } else if (role == HS_ROLE_FUNCTION || is_running_code(heap, owner)) {
         consider(search, owner);
     } else {
-        hs_node class = role == HS_ROLE_CLASS ? owner : class_above(heap, owner);
-        for (int depth = 0; class != HS_NO_NODE && depth < MOST_CLASSES;
-             depth++, class = class_above(heap, class))
-            consider_functions_of(search, class);
+        consider_methods(search, owner);
         consider_running_code(search, places, HS_NO_NODE);
     }
 }
