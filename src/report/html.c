@@ -7,7 +7,7 @@
 /* With the page's own code, this stays under 3 MB. */
 #define JSON_BYTES_MOST (2500 * HS_KIB)
 /* Rows for each measure: to start with, for the whole job, and at the least for each of its processes. */
-#define ROWS_MOST 400
+#define ROWS_MOST 1000
 #define ROWS_PER_PROCESS 10
 
 /* In JSON, "<" occurs only inside strings; without it, no text can end the element that holds them. */

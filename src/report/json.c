@@ -144,6 +144,7 @@ static json_t *holder_json(const struct writer *writer, const struct hs_holder *
     object = with(object, "has_more_owners", json_boolean(row->has_more_owners));
     object = with(object, "root", words(row->root));
     object = with(object, "location", string(row->location));
+    object = with(object, "function", string(row->function));
     object = with(object, "type", words(row->type));
     object = with(object, "length", integer(row->length));
     object = with(object, "capacity", integer(row->capacity));

@@ -115,6 +115,18 @@ HS_TEST(render, a_partial_report_says_so_first_and_gives_no_all_clear)
     ck_assert_lacks(partial, "Nothing looks wrong");
 }
 
+HS_TEST(render, one_look_at_a_large_open_collection_gives_no_all_clear)
+{
+    struct hs_report report = hs_sample_report();
+    report.findings.count = 0;
+    report.process.signal = 0;
+    report.growth = NULL;
+    HS_AUTO_FREE char *text = rendered(&report, OPTIONS(.device = "cpu"));
+    ck_assert_has(text, "most tensor bytes are in __main__.probe.outputs['a.b'] (1,000 items, 3.9 GiB)");
+    ck_assert_has(text, "heapscope attach 4242 --for 30s");
+    ck_assert_lacks(text, "Nothing looks wrong");
+}
+
 HS_TEST(render, a_verdict_names_the_trend_and_not_the_swing)
 {
     struct hs_report report = hs_sample_report();

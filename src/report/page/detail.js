@@ -2,6 +2,9 @@
 import { gauge, html, pathText, table } from "./dom.js";
 import { bytes, count, counted, joined, kindOf } from "./format.js";
 import { allBytes, ROOTS, weightPhrases } from "./measures.js";
+import { TELLING_SHARE } from "./tree.js";
+
+const FEWEST_PARTS = 3;
 
 function panel(title, content) {
   return html("div.panel", html("h3", title), content);
@@ -18,13 +21,14 @@ export function tallyTable(noun, tallies) {
 }
 
 function partTable(row) {
+  const isTelling = (part, index) => index < FEWEST_PARTS || allBytes(part) >= allBytes(row) * TELLING_SHARE;
   const name = (part) => (part.path.startsWith(row.path) && part.path.slice(row.path.length)) || part.path;
   const line = (part) => [
     pathText(name(part)),
     part.type,
     gauge(bytes(allBytes(part)), allBytes(part), allBytes(row)),
   ];
-  return table(["Part", "Type", ">Bytes"], row.contents.children.map(line));
+  return table(["Part", "Type", ">Bytes"], row.contents.children.filter(isTelling).map(line));
 }
 
 function chainElement(chain) {
@@ -58,7 +62,7 @@ export function holderDetail(row) {
   const owners = joined(", ", row.also_held_by, row.has_more_owners && "and more");
   return html(
     "div.detail",
-    panel(joined(" · ", "Kept alive by", row.location), keptByPicture(row)),
+    panel(joined(" · ", "Kept alive by", joined(", ", row.function, row.location)), keptByPicture(row)),
     owners && html("p", "The memory is freed only when these let go too: ", html("code", owners)),
     html(
       "div.panels",

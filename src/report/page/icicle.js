@@ -9,13 +9,12 @@ const LEAST_HEIGHT = 96;
 const WIDEST_COLUMN = 250;
 const COLUMN_WIDTH = 170;
 const MOST_COLUMNS = 4;
-const THINNEST_CELL = 9;
-const ONE_LINE = 15;
+const ONE_LINE = 13;
 const TWO_LINES = 44;
 
 function layOut(node, depth, top, scale, columns) {
   let next = top;
-  return visibleChildren(node, THINNEST_CELL / scale).flatMap((child) => {
+  return visibleChildren(node, ONE_LINE / scale).flatMap((child) => {
     const cell = { node: child, depth, top: next, height: child.value * scale };
     const opens = depth + 1 < columns && !child.isGroup && cell.height >= ONE_LINE;
     const below = opens ? layOut(child, depth + 1, next, scale, columns) : [];
@@ -27,7 +26,7 @@ function layOut(node, depth, top, scale, columns) {
 // A chart of a few large cells needs less height to label them all.
 function fittedCells(node, columns) {
   const cellsAt = (height) => (node.value > 0 ? layOut(node, 0, 0, height / node.value, columns) : []);
-  const labelled = cellsAt(MOST_HEIGHT).filter((cell) => cell.height >= THINNEST_CELL);
+  const labelled = cellsAt(MOST_HEIGHT).filter((cell) => cell.height >= ONE_LINE);
   const smallest = Math.min(MOST_HEIGHT, ...labelled.map((cell) => cell.height));
   const height = Math.min(
     MOST_HEIGHT,

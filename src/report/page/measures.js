@@ -72,12 +72,13 @@ export function holderAt(report, path) {
   return largest(rows, allBytes);
 }
 
-// The measure by which the first finding shows best, or else the one with the most bytes.
+// The measure by which the first finding shows best, or else the device with the most tensor bytes.
 export function openingMeasure(report, measures) {
   const [finding] = report.findings;
   const row = (finding && holderAt(report, finding.path)) ?? report.totals;
-  if (finding?.kind.startsWith("graph") && measures.includes(GRAPH_MEASURE)) return GRAPH_MEASURE;
-  const hasTensors = row === report.totals && tensorBytes(row) * 10 > row.host_bytes;
+  const isMostlyGraph = row.graph_nodes > 0 && tensorBytes(row) < row.host_bytes;
+  if (finding?.kind.startsWith("graph") && isMostlyGraph) return GRAPH_MEASURE;
+  const hasTensors = row === report.totals && tensorBytes(row) > 0;
   const candidates = measures.filter(
     (each) => each !== GRAPH_MEASURE && !(hasTensors && each === HOST_MEASURE),
   );

@@ -1,7 +1,10 @@
 // The top of a report: the process, what happened to it, and the findings.
 import { button, html, pathText, section } from "./dom.js";
 import { bytes, duration, joined, kindOf } from "./format.js";
-import { allBytes, holderAt, largest, weightPhrases } from "./measures.js";
+import { allBytes, holderAt, largest, tensorBytes, weightPhrases } from "./measures.js";
+
+const HOARD_ITEMS = 16;
+const HOARD_SHARE = 0.75;
 
 export function commandOf(process) {
   return process.command.replace(/(^| )\/\S*\/(?=\S)/g, "$1") || "Python process";
@@ -42,13 +45,15 @@ function messageOf({ message, path }) {
   return start < 0 ? message : [message.slice(0, start), pathText(path), message.slice(start + path.length)];
 }
 
-function findingCard(finding, report, explorer) {
+// The findings of one card share their variable and their fix.
+function findingCard(findings, report, explorer) {
+  const [finding] = findings;
   const row = holderAt(report, finding.path);
   const place = joined(", ", finding.function, finding.location);
   const line = (term, ...content) => html("div", html("dt", term), html("dd", content));
   return html(
     "article.card.finding",
-    html("p.message", html("span.mark", "!"), messageOf(finding)),
+    findings.map((each) => html("p.message", html("span.mark", "!"), messageOf(each))),
     html(
       "dl",
       finding.fix && line("Fix", finding.fix),
@@ -67,32 +72,42 @@ function findingCard(finding, report, explorer) {
 function allClear(report, explorer) {
   const { process } = report;
   const isHealthy = !process.trigger && !process.signal && process.missing_bytes === 0;
-  const row = largest(report.holders, allBytes);
-  const next = `heapscope attach ${process.pid} --for 30s`;
+  const byTensors = isHealthy && tensorBytes(report.totals) > 0;
+  const sizeOf = byTensors ? tensorBytes : allBytes;
+  const row = largest(report.holders, sizeOf);
+  // Such a collection may be a cache or a leak, so it gets no all-clear.
+  const isHoard = row?.length >= HOARD_ITEMS && !row.capacity &&
+    tensorBytes(row) > HOARD_SHARE * tensorBytes(report.totals);
+  const isClear = isHealthy && (report.growth || !isHoard);
+  const next = process.source === "attach"
+    ? `heapscope attach ${process.pid} --for 30s`
+    : "heapscope diff OLD NEW";
   return html(
-    `article.card${isHealthy ? ".healthy" : ""}`,
+    `article.card${isClear ? ".healthy" : ""}`,
     html(
       "p.message",
-      isHealthy
-        ? "Nothing looks wrong: no known leak pattern was found."
-        : "No known leak pattern was found.",
+      isClear ? "Nothing looks wrong: no known leak pattern was found." : "No known leak pattern was found.",
     ),
     row &&
       html(
         "p",
-        "The largest holder is ",
+        byTensors ? "The largest holder of tensors is " : "The largest holder is ",
         button("link", explorer.opener(row.path), pathText(row.path)),
-        `, with ${bytes(allBytes(row))}.`,
+        `, with ${bytes(sizeOf(row))}.`,
       ),
     isHealthy &&
       !report.growth &&
-      process.source === "attach" &&
       html("p.muted", "One look cannot tell what grows. This can: ", html("code", next)),
   );
 }
 
 export function findingsSection(report, explorer) {
-  const cards = report.findings.map((finding) => findingCard(finding, report, explorer));
+  const groups = new Map();
+  for (const finding of report.findings) {
+    const key = `${finding.path}\n${finding.fix}`;
+    groups.set(key, [...(groups.get(key) ?? []), finding]);
+  }
+  const cards = [...groups.values()].map((findings) => findingCard(findings, report, explorer));
   return section("findings", "Findings", "", cards.length ? cards : allClear(report, explorer));
 }
 

@@ -3,7 +3,7 @@ import { counted } from "./format.js";
 import { sumOf } from "./measures.js";
 
 // A holder's parts are drawn only if one has this share of it: a thousand equal items say nothing.
-const TELLING_SHARE = 0.02;
+export const TELLING_SHARE = 0.02;
 
 function childOf(parent, step, root) {
   if (!parent.byStep.has(step)) {

@@ -139,7 +139,8 @@ static void put_ranking(struct hs_sheet *sheet, size_t measure)
     size_t shown = 0;
     for (; shown < ranking.count && (!view->options->top || shown < view->options->top); shown++) {
         const struct hs_ranked *next = &ranking.items[shown];
-        if (shown && hs_is_negligible(view, next->amount / factor, total))
+        /* One row takes no more room than the line that would stand for it. */
+        if (shown && shown + 1 < ranking.count && hs_is_negligible(view, next->amount / factor, total))
             break;
         put_amount(sheet, measure, next->amount);
         hs_sheet_text(sheet, HS_NAME, next->row->path);
@@ -149,6 +150,18 @@ static void put_ranking(struct hs_sheet *sheet, size_t measure)
     }
     if (shown < ranking.count)
         put_tail(sheet, measure, ranking.items + shown, ranking.count - shown);
+}
+
+struct device_total {
+    size_t device;
+    int64_t bytes;
+};
+
+static int by_total(const void *left, const void *right)
+{
+    const struct device_total *a = left;
+    const struct device_total *b = right;
+    return a->bytes != b->bytes ? HS_ORDER(b->bytes, a->bytes) : HS_ORDER(a->device, b->device);
 }
 
 static void print_tensor_bytes(struct hs_sheet *sheet)
@@ -162,8 +175,14 @@ static void print_tensor_bytes(struct hs_sheet *sheet)
     if (!remark.count)
         return;
     hs_sheet_heading(sheet, "Tensor bytes", remark.items);
-    for (size_t device = 0; device < report->devices.count; device++)
-        put_ranking(sheet, device);
+    HS_AUTO_VEC HS_VEC(struct device_total) devices = {0};
+    hs_vec_each (name, &report->devices) {
+        size_t device = (size_t)(name - report->devices.items);
+        hs_vec_push(&devices, (struct device_total){device, hs_view_amount(view, &report->totals, device)});
+    }
+    hs_vec_sort(&devices, by_total);
+    hs_vec_each (next, &devices)
+        put_ranking(sheet, next->device);
     hs_sheet_flush(sheet, HS_INDENT);
 }
 

@@ -4,6 +4,8 @@
 
 #include "report/text/sections.h"
 
+#define FEWEST_PARTS 3
+
 static size_t rows_shown(const struct hs_sheet *sheet, size_t count)
 {
     return sheet->view.options->top ? HS_MIN(count, sheet->view.options->top) : count;
@@ -36,9 +38,13 @@ static void print_children(struct hs_sheet *sheet, const struct hs_contents *con
 {
     if (!contents->children.count)
         return;
+    int64_t whole = hs_view_bytes(&sheet->view, &sheet->view.report->inspection->subject.weight);
     hs_sheet_heading(sheet, "Largest parts", NULL);
     for (size_t index = 0; index < rows_shown(sheet, contents->children.count); index++) {
         const struct hs_part *child = &contents->children.items[index];
+        if (index >= FEWEST_PARTS &&
+            hs_is_negligible(&sheet->view, hs_view_bytes(&sheet->view, &child->weight), whole))
+            break;
         HS_AUTO_TEXT struct hs_text weight = {0};
         hs_phrase_weight(&sheet->view, &child->weight, false, &weight);
         hs_sheet_bytes(sheet, hs_view_bytes(&sheet->view, &child->weight));
@@ -47,7 +53,7 @@ static void print_children(struct hs_sheet *sheet, const struct hs_contents *con
         hs_sheet_text(sheet, HS_DIM, weight.items);
         hs_sheet_end_row(sheet);
     }
-    end_list(sheet, contents->children.count);
+    hs_sheet_flush(sheet, HS_INDENT);
 }
 
 static const char *explain_root(const char *root)

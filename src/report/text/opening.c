@@ -5,6 +5,8 @@
 #include "report/text/sections.h"
 
 #define COMMAND_MOST 100
+#define HOARD_ITEMS 16
+#define HOARD_SHARE 0.75
 
 void hs_print_partial_notice(struct hs_sheet *sheet)
 {
@@ -67,6 +69,15 @@ void hs_print_ending(struct hs_sheet *sheet)
         hs_sheet_paragraph(sheet, 0, HS_ALERT, "The process got signal %d.", process->signal);
 }
 
+static bool repeats_advice(const struct hs_report *report, const struct hs_finding *finding)
+{
+    for (const struct hs_finding *earlier = report->findings.items; earlier < finding; earlier++)
+        if (strcmp(earlier->path, finding->path) == 0 && earlier->fix && finding->fix &&
+            strcmp(earlier->fix, finding->fix) == 0)
+            return true;
+    return false;
+}
+
 void hs_print_finding(struct hs_sheet *sheet, const struct hs_finding *finding)
 {
     HS_AUTO_TEXT struct hs_text place = {0};
@@ -75,9 +86,23 @@ void hs_print_finding(struct hs_sheet *sheet, const struct hs_finding *finding)
     if (finding->location)
         hs_phrase(&place, "%s%s", finding->function ? "" : "at ", finding->location);
     hs_sheet_paragraph(sheet, 0, HS_BOLD, "%s", finding->message);
+    if (repeats_advice(sheet->view.report, finding))
+        return;
     hs_sheet_text(sheet, HS_SPAN, finding->fix);
     hs_sheet_text(sheet, HS_DIM, place.items);
     hs_sheet_flush(sheet, HS_INDENT);
+}
+
+/* An unbounded collection with most of the tensor bytes. It may be a cache or a leak, so it gets no
+ * all-clear. */
+static const struct hs_holder *find_hoard(const struct hs_view *view)
+{
+    double least = HOARD_SHARE * (double)hs_view_tensor_bytes(view, &view->report->totals);
+    hs_vec_each (row, &view->report->holders)
+        if (row->length >= HOARD_ITEMS && row->capacity <= 0 &&
+            (double)hs_view_tensor_bytes(view, &row->weight) > least)
+            return row;
+    return NULL;
 }
 
 static void print_all_clear(struct hs_sheet *sheet)
@@ -92,12 +117,24 @@ static void print_all_clear(struct hs_sheet *sheet)
                 largest->path, hs_bytes_label(hs_view_bytes(&sheet->view, &largest->weight)).text);
         return;
     }
-    hs_sheet_paragraph(sheet, 0, HS_BOLD, "Nothing looks wrong: no known leak pattern was found.");
-    if (!report->growth && strcmp(process->source, "attach") == 0)
+    const struct hs_holder *hoard = report->growth ? NULL : find_hoard(&sheet->view);
+    if (hoard)
+        hs_sheet_paragraph(sheet, 0, HS_BOLD,
+                           "No known leak pattern was found, but most tensor bytes are in %s (%s items, %s).",
+                           hoard->path, hs_count_label(hoard->length).text,
+                           hs_bytes_label(hs_view_tensor_bytes(&sheet->view, &hoard->weight)).text);
+    else
+        hs_sheet_paragraph(sheet, 0, HS_BOLD, "Nothing looks wrong: no known leak pattern was found.");
+    if (report->growth)
+        return;
+    if (strcmp(process->source, "attach") == 0)
         hs_sheet_paragraph(sheet, HS_INDENT, HS_PLAIN,
                            "One look cannot tell what grows. This can: heapscope attach %" PRId64
                            " --for 30s",
                            process->pid);
+    else
+        hs_sheet_paragraph(sheet, HS_INDENT, HS_PLAIN,
+                           "One look cannot tell what grows. Two dumps can: heapscope diff OLD NEW");
 }
 
 void hs_print_findings(struct hs_sheet *sheet)

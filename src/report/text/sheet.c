@@ -167,7 +167,8 @@ static void put_cell(struct pen *pen, const struct hs_cell *cell, size_t start)
 {
     size_t earliest = pen->position ? pen->position + gap_before(cell) : 0;
     start = pen->has_wrapped ? earliest : HS_MAX(start, earliest);
-    if (start + cell->width > pen->line_width && start > pen->hang) {
+    bool wraps_in_place = !(cell->style & HS_NAME) && start < pen->line_width / 2;
+    if (start + cell->width > pen->line_width && start > pen->hang && !wraps_in_place) {
         if (pen->position)
             new_line(pen);
         start = pen->hang;
