@@ -1,6 +1,7 @@
 #include "analysis/process.h"
 
 #include "analysis/notes.h"
+#include "analysis/timeline.h"
 #include "base/units.h"
 
 enum {
@@ -93,6 +94,9 @@ void hs_process_describe(const struct hs_heap *heap, struct hs_report *report)
         .missing_bytes = heap->target->missing_bytes,
     };
     add_stacks(heap, report);
+    const struct hs_attachment *timeline = hs_target_attachment(heap->target, HS_NOTE_TIMELINE);
+    if (timeline)
+        hs_timeline_decode(timeline->bytes, timeline->size, report);
 }
 
 void hs_process_copy_warnings(const struct hs_target *target, struct hs_report *report)

@@ -179,7 +179,9 @@ static void add_native_finding(struct hs_report *report, int64_t change, bool is
 void hs_growth_judge(struct hs_report *report, int64_t native_trend)
 {
     size_t found = 0;
-    report->growth->seconds_to_limit = seconds_to_limit(report, native_trend);
+    /* A job that has died has no time left, and a supervisor's trigger says how near the limit it was. */
+    bool is_over = report->process.signal || report->process.trigger;
+    report->growth->seconds_to_limit = is_over ? -1 : seconds_to_limit(report, native_trend);
     hs_vec_each (row, &report->growth->rows)
         if (found < MOST_FINDINGS && is_leak(report, row))
             add_finding(report, row, found++ == 0);

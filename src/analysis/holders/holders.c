@@ -20,8 +20,9 @@ bool hs_holder_is_prominent(const struct hs_holders *holders, size_t row)
 void hs_holder_describe(const struct hs_heap *heap, hs_node node, struct hs_arena *arena,
                         struct hs_holder *holder)
 {
+    bool is_group = hs_heap_kind(heap, node) == HS_KIND_SYNTHETIC;
     holder->type =
-        hs_arena_string(arena, node == HS_TOP_NODE ? "various" : hs_graph_type(&heap->graph, node)->name);
+        hs_arena_string(arena, is_group ? "various" : hs_graph_type(&heap->graph, node)->name);
     holder->length = hs_heap_length(heap, node);
     holder->capacity = hs_heap_capacity(heap, node);
     holder->summary = "";
