@@ -50,7 +50,7 @@ static bool points_at_thread(struct hs_python *python, hs_addr interpreter, hs_a
 {
     hs_addr thread = hs_py_word(python, field);
     hs_addr owner = 0;
-    
+
     return thread && thread != interpreter &&
            hs_read_u64(python->memory, thread + python->at.thread_interpreter.offset, &owner) &&
            owner == interpreter;
@@ -85,9 +85,11 @@ static bool points_at_interpreter(struct hs_python *python, hs_addr runtime, hs_
     if (!interpreter || interpreter % HS_PY_WORD || !hs_memory_at(python->memory, interpreter))
         return false;
     /* A running target's newest thread may end between two reads. */
-    if (python->target->source == HS_SOURCE_LIVE && points_at_modules(python, interpreter, interpreter + at->interpreter_modules.offset))
+    if (python->target->source == HS_SOURCE_LIVE &&
+        points_at_modules(python, interpreter, interpreter + at->interpreter_modules.offset))
         return true;
-    return find_field(python, interpreter, at->interpreter_threads, points_at_thread) && find_generations(python, interpreter);
+    return find_field(python, interpreter, at->interpreter_threads, points_at_thread) &&
+           find_generations(python, interpreter);
 }
 
 static bool add_interpreter(struct hs_python *python, hs_addr address)

@@ -6,7 +6,7 @@
 #define LARGEST_INSTANCE (64 * HS_MIB)
 enum {
     MOST_BASES = 256,
-    MOST_METACLASSES = 16,
+
     MOST_MEMBERS = 4096,
     MOST_SCANNED_BYTES = 8192,
 };
@@ -24,12 +24,13 @@ static bool is_type(struct hs_python *python, hs_addr type)
     const struct hs_py_fields *at = &python->at;
     if (type % HS_PY_WORD || !hs_memory_at(python->memory, type))
         return false;
-    hs_addr metaclass = type;
+    /* By its bases, not its own type: a class can be made an instance of itself. */
+    hs_addr metaclass = hs_py_get(python, type, at->object_type);
     for (int depth = 0; metaclass != python->type_type; depth++) {
-        metaclass = hs_py_get(python, metaclass, at->object_type);
-        if (depth == MOST_METACLASSES ||
+        if (depth == MOST_BASES ||
             !(hs_py_get(python, metaclass, at->type_flags) & at->constant.is_metaclass))
             return false;
+        metaclass = hs_py_get(python, metaclass, at->type_base);
     }
     uint64_t size = hs_py_get(python, type, at->type_basic_size);
     /* Some compiled-in types are used without ever having been made ready. */

@@ -47,7 +47,8 @@ def referents():
     return [
         (id(item), [id(target) for target in gc.get_referents(item) if gc.is_tracked(target)])
         for item in kept
-        if type(item) in exact and item is not kept and not (type(item) is tuple and item and type(item[0]) is types.CellType)
+        if type(item) in exact and item is not kept
+        and not (type(item) is tuple and item and type(item[0]) is types.CellType)
     ]
 
 gc.unfreeze()

@@ -19,8 +19,9 @@ def plant(name):
 
 listed = [0, plant("list")]
 tupled = (plant("tuple"),)
-keyed = {"a'b": plant("str key"), -2**40: plant("int key"), (0, "a"): plant("tuple key"), None: plant("none key"),
-         0.1: plant("float key"), b"\\xff": plant("bytes key"), "\\x1b\\u20ac": plant("odd key"), True: plant("bool key")}
+keyed = {"a'b": plant("str key"), -2**40: plant("int key"), (0, "a"): plant("tuple key"),
+         None: plant("none key"), 0.1: plant("float key"), True: plant("bool key"),
+         b"\\xff": plant("bytes key"), "\\x1b\\u20ac": plant("odd key")}
 ordered = collections.OrderedDict(a=plant("ordered"))
 defaulted = collections.defaultdict(list, a=plant("defaultdict"))
 ring = collections.deque(range(500), maxlen=300)
@@ -51,6 +52,10 @@ class Meta(type): pass
 class Made(metaclass=Meta):
     shared = plant("metaclass")
 
+class Itself(Meta, metaclass=Meta):
+    shared = plant("own instance")
+Itself.__class__ = Itself
+
 def holding(owner, name, attribute="a"):
     setattr(owner, attribute, plant(name))
     return owner
@@ -58,7 +63,8 @@ def holding(owner, name, attribute="a"):
 plain, opened = holding(Plain(), "instance"), holding(Plain(), "materialised")
 vars(opened)
 mixed = holding(holding(Mixed(), "slot", "slot"), "beside slots")
-listy, tuply = holding(Listy([plant("list subclass")]), "list attribute"), holding(Tuply((1, 2, 3)), "tuple attribute")
+listy = holding(Listy([plant("list subclass")]), "list attribute")
+tuply = holding(Tuply((1, 2, 3)), "tuple attribute")
 inty, stringy = holding(Inty(-2**70), "int attribute"), holding(Stringy("text"), "str attribute")
 members = {holding(Plain(), "set")}
 bound = holding(Plain(), "method").method
@@ -168,6 +174,7 @@ PATHS = {
     "frozendict": "__main__.frozen['a']",
     "class": "__main__.Plain.shared",
     "metaclass": "__main__.Made.shared",
+    "own instance": "__main__.Itself.shared",
     "instance": "__main__.plain.a",
     "materialised": "__main__.opened.a",
     "slot": "__main__.mixed.slot",

@@ -23,7 +23,7 @@ int main(void)
         return 1;
     PyList_Append(mine, PyBytes_FromStringAndSize(NULL, 2 * SIZE));
     Py_DECREF(PyList_GetItem(mine, 0));
-    return PyRun_SimpleString("import sys; kept = [bytearray(" Py_STRINGIFY(SIZE) ")]; print(flush=True); input()");
+    return PyRun_SimpleString("kept = [bytearray(" Py_STRINGIFY(SIZE) ")]; print(flush=True); input()");
 }
 """
 
@@ -149,7 +149,9 @@ def test_a_busy_job_gives_the_same_bytes_at_any_instant(start_job, each_python, 
 
 
 def test_a_running_job_is_opened_while_its_lists_and_threads_change(start_job, one_python, heapscope):
-    job = start_job(one_python, """
+    job = start_job(
+        one_python,
+        """
         import gc, threading
         gc.collect()
         gc.freeze()
@@ -162,7 +164,8 @@ def test_a_running_job_is_opened_while_its_lists_and_threads_change(start_job, o
                 thread.start()
                 thread.join()
         threading.Thread(target=churn, daemon=True).start()
-    """)
+    """,
+    )
     for _ in range(15):
         assert Walked(heapscope, job.pid, "kept").threads[0].id == job.pid
 

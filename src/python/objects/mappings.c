@@ -122,10 +122,10 @@ static bool link_thread_dicts(struct hs_python *python, hs_node local, hs_addr d
 void hs_py_expand_thread_local(struct hs_python *python, const struct hs_py_object *object)
 {
     const struct hs_py_fields *at = &python->at;
+    uint64_t weak_list = hs_py_get(python, object->plan->type, at->type_weak_list_offset);
     const struct hs_py_plan *base = object->plan;
     for (int depth = 0; base && !base->is_written_in_c && depth < UINT8_MAX; depth++)
         base = hs_py_plan(python, hs_py_get(python, base->type, at->type_base));
-    uint64_t weak_list = hs_py_get(python, object->plan->type, at->type_weak_list_offset);
     for (uint64_t offset = at->size.object; base && offset < HS_MIN(base->basic_size, UINT8_MAX);
          offset += HS_PY_WORD) {
         hs_addr member = offset == weak_list ? 0 : hs_py_word(python, object->address + offset);
