@@ -24,11 +24,11 @@ def driver(heapscope):
         yield started
 
 
-def build(path, *flags, mark=1):
+def build(path, *flags, mark=1, extra=""):
     if not shutil.which("cc"):
         pytest.skip("there is no C compiler")
     command = ["cc", "-shared", "-fPIC", f"-DMARK={mark}", *flags, "-o", path, "-x", "c", "-"]
-    subprocess.run(command, input=LIBRARY, text=True, check=True)
+    subprocess.run(command, input=LIBRARY + extra, text=True, check=True)
     return str(path)
 
 
@@ -94,3 +94,12 @@ def test_into_a_container(heapscope, start_job, one_python, tmp_path):
         job.process.stdin.close()
         job.process.wait()
         assert driver.read(mark, 1) == b"\2"
+
+
+@pytest.mark.parametrize(("extra", "is_copied"), [("", False), ("void PyErr_Clear(void) {}", True)])
+def test_buffers_of_foreign_libraries_are_left_out(driver, start_job, one_python, tmp_path, extra, is_copied):
+    job = start_job(one_python, LOADER)
+    load(job, build(tmp_path / "libsample.so", extra=f"char buffer[1 << 25]; {extra}"))
+    middle = job.eval("ctypes.memset(address(library, 'buffer') + 2**24, 7, 1)")
+    driver.do("snapshot", job.pid)
+    assert driver.read(middle, 1) == (b"\7" if is_copied else None)

@@ -1,9 +1,11 @@
 #include "capture/snapshot/plan.h"
 
+#include "capture/foreign.h"
 #include "capture/snapshot/pages.h"
 #include "capture/snapshot/pause.h"
 #include "capture/snapshot/survey.h"
 #include "target/live.h"
+#include "target/proc/maps.h"
 #include "target/proc/proc.h"
 
 /* So many bytes in large blocks that nothing claims are worth another look: the owners may have come and
@@ -14,11 +16,44 @@ enum {
     MOST_SURVEYS = 3
 };
 
+/* The module's .bss. Empty if it has been unloaded. */
+static struct hs_range zeroed_data(const struct hs_module *module, const hs_mappings *mappings)
+{
+    struct hs_range largest = {0};
+    const struct hs_mapping *mapping = hs_mapping_at(mappings, module->range.start);
+    if (!mapping || mapping->range.start != module->range.start || strcmp(mapping->name, module->path) != 0)
+        return largest;
+    for (; mapping < mappings->items + mappings->count && mapping->range.start < module->range.end;
+         mapping++) {
+        struct hs_range part = hs_range_common(mapping->range, module->range);
+        /* It follows the initialised data. What else is anonymous in the range lies in a gap, and is
+         * another's. */
+        if (hs_mapping_is_anonymous(mapping) && mapping[-1].flags & HS_MAPPING_WRITE &&
+            mapping[-1].range.end == part.start && strcmp(mapping[-1].name, module->path) == 0 &&
+            hs_range_size(part) > hs_range_size(largest))
+            largest = part;
+    }
+    return largest;
+}
+
 struct hs_error *hs_plan_init(struct hs_plan *plan, int64_t pid, const struct hs_progress *progress)
 {
     *plan = (struct hs_plan){0};
     HS_TRY(hs_live_open(pid, &plan->target));
-    return hs_payload_kinds_init(&plan->kinds, plan->target, progress);
+    HS_TRY(hs_payload_kinds_init(&plan->kinds, plan->target, progress));
+    /* Only a library's zeroed data is ever left out, so one with little of it is not worth the question. */
+    hs_vec_each (module, &plan->target->modules)
+        if (hs_range_size(zeroed_data(module, &plan->target->mappings)) >= HS_MIB &&
+            hs_module_is_foreign(plan->target, module))
+            hs_vec_push(&plan->foreign, *module);
+    return NULL;
+}
+
+void hs_plan_foreign_data(const struct hs_plan *plan, const hs_mappings *mappings, hs_ranges *pages)
+{
+    hs_vec_each (module, &plan->foreign)
+        hs_vec_push(pages, hs_range_whole_pages(zeroed_data(module, mappings), plan->target->page_size));
+    hs_ranges_order(pages);
 }
 
 static struct hs_live *live_of(const struct hs_plan *plan)
@@ -58,6 +93,7 @@ static struct hs_error *survey_once(struct hs_plan *plan, hs_ranges *unclaimed)
     find_constants(plan, &mappings, &pages.written);
 
     plan->payloads.count = 0;
+    hs_plan_foreign_data(plan, &mappings, &plan->payloads);
     hs_payloads_free_chunks(plan->target, &plan->payloads);
     hs_ranges_subtract(&pages.written, &plan->payloads);
     struct hs_survey survey = {&live->remote,           &mappings,    &plan->target->memory,
@@ -96,6 +132,7 @@ struct hs_error *hs_plan_update(struct hs_plan *plan, const struct hs_progress *
 void hs_plan_deinit(struct hs_plan *plan)
 {
     hs_owners_deinit(&plan->owners);
+    hs_vec_deinit(&plan->foreign);
     hs_vec_deinit(&plan->objects);
     hs_vec_deinit(&plan->payloads);
     hs_vec_deinit(&plan->constants);

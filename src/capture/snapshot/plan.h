@@ -12,6 +12,7 @@ struct hs_plan {
     struct hs_target *target; /* live; it carries the layouts */
     struct hs_payload_kinds kinds;
     struct hs_owners owners;
+    HS_VEC(struct hs_module) foreign; /* see capture/foreign.h */
     /* Ordered sets of pages. */
     hs_ranges objects;   /* small objects: copied without a second thought */
     hs_ranges payloads;  /* probably need no copy */
@@ -23,6 +24,8 @@ struct hs_plan {
 struct hs_error *hs_plan_init(struct hs_plan *plan, int64_t pid, const struct hs_progress *progress);
 /* Surveys the process as it is now. It may be called again and again. */
 struct hs_error *hs_plan_update(struct hs_plan *plan, const struct hs_progress *progress);
+/* Adds to an ordered set the zeroed data of the foreign libraries that `mappings` still has. */
+void hs_plan_foreign_data(const struct hs_plan *plan, const hs_mappings *mappings, hs_ranges *pages);
 /* Whether the process has exited or called exec, so that the plan is of no more use. */
 bool hs_plan_is_void(const struct hs_plan *plan);
 void hs_plan_deinit(struct hs_plan *plan);

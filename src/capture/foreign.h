@@ -1,0 +1,6 @@
+/* Large libraries that use neither Python nor torch, such as CUDA's. No analysis is led into their data. */
+#pragma once
+
+#include "target/target.h"
+
+bool hs_module_is_foreign(struct hs_target *target, const struct hs_module *module);
