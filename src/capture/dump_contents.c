@@ -2,12 +2,11 @@
 
 #include "base/map.h"
 #include "base/ranges.h"
+#include "capture/foreign.h"
 #include "target/modules.h"
 
 /* How far past a pointer a reader may go: a long C++ type name, or a docstring's signature. */
 #define CONSTANT_REACH HS_KIB
-/* CUDA's libraries hold hundreds of megabytes of kernels, in their constants and in their data alike. */
-#define LARGEST_UNEXAMINED_MODULE (16 * HS_MIB)
 #define LARGEST_WHOLE_DATA HS_MIB
 #define BYTES_PER_TICK (16 * HS_MIB)
 #define FILTER_UNIT (64 * HS_KIB)
@@ -40,38 +39,16 @@ static bool may_hold_constants(const struct hs_mapping *mapping)
     return !(mapping->flags & HS_MAPPING_EXECUTE) || mapping->file_offset == 0;
 }
 
-static bool mentions_python_or_torch(struct hs_memory *memory, struct hs_range table)
-{
-    static const char PYTHON[] = "\0PyErr_";
-    static const char TORCH[] = "N3c10";
-    for (hs_addr at = hs_align_down(table.start, HS_GRANULE); at < table.end; at += HS_GRANULE) {
-        const uint8_t *bytes = hs_memory_at(memory, at);
-        if (bytes && (memmem(bytes, HS_GRANULE, PYTHON, sizeof(PYTHON) - 1) ||
-                      memmem(bytes, HS_GRANULE, TORCH, sizeof(TORCH) - 1)))
-            return true;
-    }
-    return false;
-}
-
-/* Appends the module's tables to `pages`, and says whether an analysis could be led further into it. */
-static bool add_tables(struct hs_target *target, const struct hs_module *module, hs_ranges *pages)
-{
-    size_t first = pages->count;
-    hs_module_symbol_ranges(target, module, pages);
-    bool matters = module->is_executable || hs_range_size(module->range) <= LARGEST_UNEXAMINED_MODULE;
-    for (size_t index = first; index < pages->count && !matters; index++)
-        matters = mentions_python_or_torch(&target->memory, pages->items[index]);
-    return matters;
-}
-
 static void survey_binaries(struct chooser *self, hs_ranges *pages)
 {
     struct hs_target *target = self->target;
     const struct hs_module *interpreter = NULL;
     hs_target_symbol(target, "Py_GetVersion", &interpreter);
-    hs_vec_each (module, &target->modules)
-        if (!add_tables(target, module, pages))
+    hs_vec_each (module, &target->modules) {
+        hs_module_symbol_ranges(target, module, pages);
+        if (hs_module_is_foreign(target, module))
             hs_ranges_append(&self->foreign, module->range);
+    }
     hs_vec_each (mapping, &target->mappings) {
         const struct hs_module *module = hs_module_at(target, mapping->range.start);
         if (!module || !(mapping->flags & HS_MAPPING_FILE) || !(mapping->flags & HS_MAPPING_READ))
