@@ -11,6 +11,7 @@ const COLUMN_WIDTH = 170;
 const MOST_COLUMNS = 4;
 const ONE_LINE = 13;
 const TWO_LINES = 44;
+const THREE_LINES = 62;
 
 function layOut(node, depth, top, scale, columns) {
   let next = top;
@@ -58,7 +59,9 @@ function cellElement(cell, columnWidth, view) {
     html("span.about", describeNode(node)),
   ];
   const attributes = { style, title: label, "aria-label": label, tabindex: -1 };
-  const classes = `cell.${tone}.${height >= TWO_LINES ? "tall" : "flat"}`;
+  const classes = `cell.${tone}.${height >= TWO_LINES ? "tall" : "flat"}${
+    height >= THREE_LINES ? ".roomy" : ""
+  }`;
   return button(classes, () => view.choose(node), attributes, lines);
 }
 

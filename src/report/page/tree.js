@@ -31,7 +31,9 @@ function addParts(node, row, measure) {
   }
   for (const part of parts) {
     const leaf = addBelow(node, part.steps.slice(row.steps.length), measure.of(part), row.root);
-    Object.assign(leaf, { partOf: row, type: part.type });
+    // Keys that have no spelling, such as tensors, give several parts one path.
+    const alike = (leaf.alike ?? 0) + 1;
+    Object.assign(leaf, { partOf: row, alike, type: alike > 1 ? counted(alike, "item") : part.type });
   }
 }
 

@@ -124,7 +124,8 @@ static void print_all_clear(struct hs_sheet *sheet)
                            hoard->path, hs_count_label(hoard->length).text,
                            hs_bytes_label(hs_view_tensor_bytes(&sheet->view, &hoard->weight)).text);
     else
-        hs_sheet_paragraph(sheet, 0, HS_BOLD, "Nothing looks wrong: no known leak pattern was found.");
+        hs_sheet_paragraph(sheet, 0, HS_BOLD, "Nothing looks wrong: no known leak pattern was found%s.",
+                           report->growth ? ", and no growth that points to a leak" : "");
     if (report->growth)
         return;
     if (strcmp(process->source, "attach") == 0)
