@@ -26,17 +26,19 @@ static bool next_run(struct hs_anonymous_pages *pages)
     return true;
 }
 
-static hs_addr first_resident_from(struct hs_anonymous_pages *pages, hs_addr address)
+static hs_addr first_present_from(struct hs_anonymous_pages *pages, hs_addr address)
 {
-    const hs_ranges *resident = &pages->target->resident;
+    const struct hs_target *target = pages->target;
     /* A header that was swapped out still describes pages that were not. */
-    if (!resident->count || pages->target->process.swap > 0)
+    const hs_ranges *present =
+        target->resident.count && target->process.swap <= 0 ? &target->resident : &target->copied;
+    if (!present->count)
         return address;
-    while (pages->next_resident < resident->count && resident->items[pages->next_resident].end <= address)
-        pages->next_resident++;
-    if (pages->next_resident == resident->count)
+    while (pages->next_present < present->count && present->items[pages->next_present].end <= address)
+        pages->next_present++;
+    if (pages->next_present == present->count)
         return HS_ADDRESS_LIMIT;
-    return HS_MAX(address, resident->items[pages->next_resident].start);
+    return HS_MAX(address, present->items[pages->next_present].start);
 }
 
 bool hs_anonymous_seek(struct hs_anonymous_pages *pages, hs_addr address)
@@ -44,7 +46,7 @@ bool hs_anonymous_seek(struct hs_anonymous_pages *pages, hs_addr address)
     if (pages->visited++ >= MOST_PAGES)
         return false;
     do {
-        address = first_resident_from(pages, HS_MAX(address, pages->run.start));
+        address = first_present_from(pages, HS_MAX(address, pages->run.start));
         pages->page = hs_align_up(address, HS_GRANULE);
         if (pages->page < pages->run.end)
             return true;

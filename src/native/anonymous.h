@@ -7,9 +7,9 @@ struct hs_anonymous_pages {
     const struct hs_target *target;
     hs_addr page;        /* the current one */
     struct hs_range run; /* the adjacent mappings around it: the kernel splits and merges them at will */
-    size_t next_mapping, next_resident;
+    size_t next_mapping, next_present;
     uint64_t visited;
 };
 
-/* Moves to the first such page at or after `address`, passing over those known not to be in RAM. */
+/* Moves to the first such page at or after `address`, passing over those known to hold nothing. */
 bool hs_anonymous_seek(struct hs_anonymous_pages *pages, hs_addr address);

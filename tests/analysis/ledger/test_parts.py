@@ -18,6 +18,12 @@ def touched(size):
     ctypes.memset(block, 1, size)
     return block
 
+class Block:
+    def __init__(self, size):
+        self.address = touched(size)
+    def __del__(self):
+        libc.free(self.address)
+
 def resident():
     return int(open("/proc/self/smaps_rollup").read().split("Rss:")[1].split()[0]) * 1024
 """
@@ -122,7 +128,7 @@ def before(heapscope, torch_job):
         ("torch.empty(2**28)[:2**24].fill_(1)", "tensors"),
         ("numpy.ones(2**23)", "arrays"),
         ("b'x' * 2**26", "python_objects"),
-        ("touched(2**26)", "malloc_other"),
+        ("Block(2**26)", "malloc_other"),
         ("mmap.mmap(-1, 2**26); kept[-1].write(b'x' * 2**26)", "shared"),
         ("mmap.mmap(-1, 2**26, mmap.MAP_PRIVATE); kept[-1].write(b'x' * 2**26)", "unattributed"),
         (
@@ -130,6 +136,18 @@ def before(heapscope, torch_job):
             "kept.append(mmap.mmap(kept[0].fileno(), 0)); kept[-1].write(b'x' * 2**26)",
             "files",
         ),
+    ],
+    ids=[
+        "tensor",
+        "shared-tensor",
+        "borrowed",
+        "untouched",
+        "array",
+        "bytes",
+        "malloc",
+        "shared",
+        "private",
+        "file",
     ],
 )
 def test_64_mib_go_to_one_part(heapscope, torch_job, before, source, part):
