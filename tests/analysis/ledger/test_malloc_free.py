@@ -17,7 +17,8 @@ def train(lengths):
     for length in lengths:
         model(torch.randint(100, (8, length))).sum().backward()
 """
-VARYING = "train(range(100, 400, 12))"
+# The longest comes first, as malloc maps each block that is larger than any before it.
+VARYING = "train([500, *range(100, 388, 12)])"
 
 CONVOLUTIONS = """
 import torch
@@ -71,7 +72,7 @@ def test_the_holder_that_pins_free_memory_is_named(heapscope, start_job, one_pyt
     job = start_job(
         one_python,
         """
-        pairs = [(b"x" * 40000 + bytes(n % 7 + 1), b"y" * 2000 + bytes(n % 7 + 1)) for n in range(3000)]
+        pairs = [(b"x" * (40000 + n % 7), b"y" * (2000 + n % 7)) for n in range(3000)]
         summaries = [small for _, small in pairs]
         del pairs
         """,
