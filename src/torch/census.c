@@ -108,7 +108,9 @@ void hs_torch_sample_heap(struct hs_torch *torch)
 
 static void adopt(struct hs_torch *torch, struct hs_class *class, hs_addr object)
 {
-    if (hs_torch_object_fits(torch, class, object))
+    /* Node is abstract: only its destructor leaves an object with that vtable. */
+    bool is_destroyed = class->is_whole && class->plan->shape == torch->fields.node.shape;
+    if (!is_destroyed && hs_torch_object_fits(torch, class, object))
         hs_torch_node(torch, class, object);
 }
 

@@ -45,12 +45,23 @@ uint32_t hs_torch_shared_count(struct hs_torch *torch, hs_addr control)
     return is_sane && hs_torch_class(torch, block.vtable) ? block.strong : 0;
 }
 
+/* A freed node still names its control block, which may by now count another. */
+static bool controls(struct hs_memory *memory, hs_addr control, hs_addr object)
+{
+    /* The object comes next, or its address does, after a deleter if there is one. */
+    hs_addr rest = control + sizeof(struct control_block);
+    hs_addr word = 0;
+    return rest == object || (hs_read_u64(memory, rest, &word) && word == object) ||
+           (hs_read_u64(memory, rest + sizeof(word), &word) && word == object);
+}
+
 hs_addr hs_torch_node_control(struct hs_torch *torch, const struct hs_class *class, hs_addr object)
 {
     if (class->kind != HS_KIND_AUTOGRAD || !torch->fields.node.self.size ||
         hs_number_at(torch->memory, object, torch->fields.node.self) != object)
         return 0;
-    return hs_number_at(torch->memory, object, torch->fields.node.control);
+    hs_addr control = hs_number_at(torch->memory, object, torch->fields.node.control);
+    return controls(torch->memory, control, object) ? control : 0;
 }
 
 uint32_t hs_torch_references(struct hs_torch *torch, const struct hs_class *class, hs_addr object)

@@ -1,5 +1,6 @@
 """Memory that only C++ holds, memory that torch has freed, and a torch that is not all there."""
 
+import ctypes.util
 import json
 import os
 
@@ -56,6 +57,24 @@ def test_freed_objects_are_not_counted(heapscope, job):
         del results, weight
     """
     assert change(heapscope, job, source)[1] == (0, 0, 0)
+
+
+def test_freed_objects_that_malloc_leaves_intact_are_not_counted(heapscope, start_job, each_python):
+    library = ctypes.util.find_library("jemalloc")
+    if not library:
+        pytest.skip("jemalloc is not installed")
+    job = start_job(each_python, SETUP, needs=["numpy"], env={"LD_PRELOAD": library})
+    before = heapscope.attach(job)["totals"]
+    # The kept nodes are of another size, so they take over the control blocks of the freed ones alone.
+    job.run("""
+        weight = torch.ones(2, 2, requires_grad=True)
+        freed = [torch.addmm(weight, weight, weight) for _ in range(2000)]
+        del freed
+        kept = [weight.neg() for _ in range(2000)]
+    """)
+    after = heapscope.attach(job)["totals"]
+    assert after["graph_nodes"] - before["graph_nodes"] == 2001
+    assert after["tensors"] - before["tensors"] == 2001
 
 
 def test_a_leaf_does_not_keep_its_accumulator(heapscope, job):
