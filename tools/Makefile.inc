@@ -14,7 +14,7 @@ TOOLS = BUILD_DIR=$(abs_builddir) $(abs_srcdir)/tools
 dist-hook:
 	$(TOOLS)/packaging/copy-sources $(distdir)
 
-.PHONY: check-processes check-install lint matrix wheel
+.PHONY: bench-run check-guest check-processes check-install lint matrix wheel
 
 # `make check` runs the unit tests; this runs those on real processes. PYTEST_FLAGS="-k gdb" picks some.
 check-processes: all
@@ -33,3 +33,11 @@ matrix: all
 
 wheel:
 	$(TOOLS)/packaging/build-wheel $(abs_srcdir)/dist
+
+# Real OOM kills and Yama, in a qemu guest. SCENARIOS="killed_as_group" runs only those.
+check-guest: all
+	$(TOOLS)/guest/check $(SCENARIOS)
+
+# What `heapscope run` costs a training job. BENCH_FLAGS="--python .venv/bin/python" names one with torch.
+bench-run: all
+	$(TOOLS)/bench_run.py $(BENCH_FLAGS)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/eventfd.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -131,6 +132,9 @@ void hs_hold_service(struct hs_hold *hold, bool is_wanted)
         count++;
     bool is_asked = wants_still(hold);
     if (!hold->thread && is_wanted && !hold->has_died && !is_asked) {
+        /* It may have ended unseen, and its id have gone to a stranger. */
+        if (hold->preferred && syscall(SYS_tgkill, hold->pid, hold->preferred, 0) != 0 && errno == ESRCH)
+            hold->preferred = 0;
         seize(hold, hold->preferred ? hold->preferred : hold->pid);
         if (hold->refusal && hold->preferred) {
             hold->preferred = 0;

@@ -20,6 +20,8 @@
 #define SCAN_SLOWING 1.15
 #define LAST_SCAN_SECONDS 0.5
 #define SCAN_RATIO 400
+/* A new fork is likely to exec, and a program such as sudo must not start out traced. */
+#define YOUNG_FORK_SECONDS 0.1
 /* How much the latest measure of a cost counts for. */
 #define COST_WEIGHT 0.125
 #define MILLISECONDS 1e3
@@ -102,9 +104,12 @@ static void service_holds(struct loop *loop)
 {
     struct hs_supervisor *supervisor = loop->supervisor;
     bool may_hold = supervisor->now >= loop->lent_until && !loop->wants_to_stop && !supervisor->has_job_ended;
-    hs_vec_each (member, &supervisor->members)
-        if ((*member)->is_python)
-            hs_hold_service(&(*member)->hold, may_hold && !(*member)->is_gone);
+    hs_vec_each (each, &supervisor->members) {
+        struct hs_member *member = *each;
+        bool is_young_fork = member->is_fork && supervisor->now - member->python_since < YOUNG_FORK_SECONDS;
+        if (member->is_python)
+            hs_hold_service(&member->hold, may_hold && !member->is_gone && !is_young_fork);
+    }
 }
 
 static void meet_caller(struct loop *loop, int connection)

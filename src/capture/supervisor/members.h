@@ -40,10 +40,10 @@ struct hs_member {
     } planned;
     struct hs_order next;
     struct hs_supervised_task task; /* in progress if its order has a kind */
-    enum hs_task_kind baseline_tried;
-    int caller;         /* the connection on which its hook waits, or -1 */
-    double failed_at;   /* when it raised or began to die, or 0 */
-    bool summons_peers; /* the others are to be captured once it has been copied */
+    unsigned failed_chores;         /* plans and baselines */
+    int caller;                     /* the connection on which its hook waits, or -1 */
+    double failed_at;               /* when it raised or began to die, or 0 */
+    bool summons_peers;             /* the others are to be captured once it has been copied */
     bool has_met_death, has_complained;
     struct hs_record record;
 };

@@ -59,10 +59,14 @@ static void update_rate(struct hs_pressure *pressure)
     double elapsed = pressure->now - pressure->rated_at;
     if (elapsed < RATE_WINDOW_SECONDS)
         return;
-    double latest = pressure->rated_at ? (double)(pressure->job_bytes - pressure->rated_bytes) / elapsed : 0;
+    /* A fork adds to the job's sum and takes nothing, and a stranger takes memory that is not the job's. */
+    int64_t used = is_known(&pressure->use) ? pressure->use.used : pressure->job_bytes;
+    int64_t gain = HS_MIN(pressure->job_bytes - pressure->rated_job_bytes, used - pressure->rated_used);
+    double latest = pressure->rated_at ? (double)gain / elapsed : 0;
     pressure->rate = fmax(latest, pressure->rate * exp(-elapsed / RATE_MEMORY_SECONDS));
     pressure->rated_at = pressure->now;
-    pressure->rated_bytes = pressure->job_bytes;
+    pressure->rated_job_bytes = pressure->job_bytes;
+    pressure->rated_used = used;
 }
 
 static int64_t real_level(const struct hs_pressure *pressure)

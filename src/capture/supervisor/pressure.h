@@ -23,7 +23,7 @@ struct hs_pressure {
     struct hs_alarm chosen; /* the job's own memory, against --limit */
     double rate;            /* bytes a second: the highest of late */
     double now, rated_at;
-    int64_t rated_bytes;
+    int64_t rated_job_bytes, rated_used;
 };
 
 /* `limit` is "8G", "90%" or NULL. */

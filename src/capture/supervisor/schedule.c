@@ -10,9 +10,11 @@
 /* Planning gets at most one part in so many of the time. */
 #define PLAN_RATIO 200
 #define LEAST_PLAN_SECONDS 2.0
+#define RETRY_SECONDS 5.0
 enum {
     /* A plan is renewed when the process has grown by one part in this many. */
     GROWTH_SHARE = 4,
+    MOST_FAILED_CHORES = 3,
     /* These bound the disk space that a job which fails over and over can take. */
     MOST_MAIN_RECORDS = 64,
     MOST_WORKER_RECORDS = 8,
@@ -54,11 +56,10 @@ static void complain(struct hs_supervisor *supervisor, struct hs_member *member,
     const struct hs_order *order = &member->task.order;
     if (order->kind < HS_TASK_PEER) {
         /* A baseline is a nicety, but a process that can never be captured is better known of early. */
-        bool is_lasting = error->kind == HS_ERROR_UNSUPPORTED || error->kind == HS_ERROR_PERMISSION;
-        if (is_lasting && !member->has_complained && !hs_remote_is_gone(&member->program))
+        member->failed_chores += error->kind != HS_ERROR_CANCELLED;
+        if (member->failed_chores == MOST_FAILED_CHORES && !hs_remote_is_gone(&member->program))
             hs_supervisor_say(supervisor, "cannot capture %s: %s", hs_member_name(member).text,
                               error->message);
-        member->has_complained |= is_lasting;
     } else if (member->next.kind != HS_TASK_DEATH && !member->record.is_provisional) {
         hs_supervisor_say(supervisor, "%s: %s\nIt left no %sdump: %s.", hs_member_name(member).text,
                           hs_text_string(&order->trigger), hs_record_has_dump(&member->record) ? "new " : "",
@@ -78,8 +79,10 @@ static void conclude(struct hs_supervisor *supervisor, struct hs_member *member,
     /* With memory.oom.group this may be the last that the log hears. */
     if (!error && kind == HS_TASK_LIMIT)
         hs_supervisor_say(supervisor, "wrote %s; `heapscope core` reads it", hs_text_string(&task->path));
-    member->planned.cost =
-        kind == HS_TASK_PLAN ? supervisor->now - member->planned.seconds : member->planned.cost;
+    if (kind == HS_TASK_PLAN)
+        member->planned.cost = supervisor->now - member->planned.seconds;
+    if (!error)
+        member->failed_chores = 0;
     if (member->role != HS_PROCESS_MAIN && !member->next.kind)
         hs_plan_deinit(&member->plan);
     hs_error_destroy(error);
@@ -96,7 +99,7 @@ static void start(struct hs_supervisor *supervisor, struct hs_member *member)
                                         .order = member->next};
     member->next = (struct hs_order){0};
     /* torch may have been imported since. */
-    if (member->planned.library_bytes != member->library_bytes && !member->plan.kinds.torch)
+    if (member->planned.library_bytes != member->library_bytes)
         hs_plan_deinit(&member->plan);
     member->planned.library_bytes = member->library_bytes;
     member->planned.own_bytes = member->own_bytes;
@@ -117,21 +120,23 @@ static enum hs_task_kind chore_for(const struct hs_supervisor *supervisor, const
     double now = supervisor->now;
     double age = now - member->python_since;
     if (!hs_member_is_principal(&supervisor->members, member) || member->failed_at ||
-        member->has_complained || age < FIRST_BASELINE_SECONDS ||
-        now - member->libraries_changed_at < SETTLED_SECONDS)
+        member->failed_chores >= MOST_FAILED_CHORES ||
+        now - member->planned.seconds < member->failed_chores * RETRY_SECONDS ||
+        age < FIRST_BASELINE_SECONDS || now - member->libraries_changed_at < SETTLED_SECONDS)
         return HS_TASK_NONE;
+    const struct hs_capture *captures = member->record.captures;
     bool is_calm = !hs_record_has_dump(&member->record);
     /* Workers are many and short-lived, so only the one that leads the job gets a baseline. */
     if (member->role == HS_PROCESS_WORKER && member->is_fork &&
         member != hs_members_largest(&supervisor->members))
         return HS_TASK_NONE;
-    if (is_calm && member->baseline_tried < HS_TASK_FIRST_BASELINE)
+    if (is_calm && !captures[HS_TASK_FIRST_BASELINE].seconds)
         return HS_TASK_FIRST_BASELINE;
-    if (is_calm && member->baseline_tried < HS_TASK_LATER_BASELINE && age >= LATER_BASELINE_SECONDS)
+    if (is_calm && !captures[HS_TASK_LATER_BASELINE].seconds && age >= LATER_BASELINE_SECONDS)
         return HS_TASK_LATER_BASELINE;
     bool is_stale =
         member->own_bytes > member->planned.own_bytes + member->planned.own_bytes / GROWTH_SHARE ||
-        (member->library_bytes != member->planned.library_bytes && !member->plan.kinds.torch);
+        member->library_bytes != member->planned.library_bytes;
     bool has_rested =
         now - member->planned.seconds >= HS_MAX(member->planned.cost * PLAN_RATIO, LEAST_PLAN_SECONDS);
     return member->role == HS_PROCESS_MAIN && is_stale && has_rested ? HS_TASK_PLAN : HS_TASK_NONE;
@@ -144,7 +149,7 @@ static void start_a_chore(struct hs_supervisor *supervisor)
         enum hs_task_kind kind = chore_for(supervisor, member);
         if (kind &&
             hs_schedule_order(supervisor, member, kind, kind == HS_TASK_PLAN ? "" : "An early baseline.")) {
-            member->baseline_tried = HS_MAX(member->baseline_tried, kind);
+
             start(supervisor, member);
             return;
         }

@@ -1,0 +1,100 @@
+"""The start-up hook catches out-of-memory exceptions, and disturbs nothing."""
+
+import pytest
+
+TRAIN = """
+def train(error):
+    batches = [bytearray(100_000) for _ in range(50)]
+    raise error
+"""
+FAILURES = {
+    "wrapped": """
+try:
+    train(MemoryError())
+except MemoryError as error:
+    raise ValueError("step failed") from None
+""",
+    "cuda": """
+class OutOfMemoryError(RuntimeError): pass
+train(OutOfMemoryError("Tried to allocate 2.00 GiB"))
+""",
+    "excepthook replaced": """
+sys.excepthook = lambda *_: print("mine")
+train(MemoryError())
+""",
+    "caught, then exit": """
+try:
+    train(MemoryError())
+except Exception:
+    sys.exit(1)
+""",
+    "thread": """
+import threading
+thread = threading.Thread(target=train, args=[MemoryError()])
+thread.start()
+thread.join()
+os._exit(1)
+""",
+    "group": """
+try:
+    train(MemoryError())
+except MemoryError as error:
+    errors = [KeyError(), error]
+if sys.version_info < (3, 11):
+    class ExceptionGroup(Exception):
+        exceptions = tuple(errors)
+raise ExceptionGroup("tasks", errors)
+""",
+}
+
+
+@pytest.mark.parametrize("name", FAILURES)
+def test_the_failing_frames_variable_is_named(jobs, name):
+    output, log = jobs.run(TRAIN + FAILURES[name], status=1)
+    report = jobs.report("exception")
+    assert report["holders"][0]["path"] == "train().batches"
+    assert "ran out of memory" in log
+    assert ("mine" in output) == (name == "excepthook replaced")
+    assert ("Traceback" in log) == (name not in ("excepthook replaced", "caught, then exit"))
+
+
+def test_it_works_when_small_objects_have_taken_all_the_memory(jobs, each_python):
+    jobs.python = each_python
+    source = """
+        import resource
+        size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize() + 30 * 2**20
+        resource.setrlimit(resource.RLIMIT_AS, (size, size))
+        def train():
+            batches = [None] * 1_000_000
+            for index in range(len(batches)):
+                batches[index] = str(index) * 9
+        train()
+    """
+    jobs.run(source, status=1)
+    assert jobs.report("exception")["holders"][0]["path"] == "train().batches"
+
+
+@pytest.mark.parametrize(
+    ("ending", "options", "status"),
+    [
+        ("train(KeyError())", [], 1),
+        ("try: train(MemoryError())\nexcept MemoryError: sys.exit(0)", [], 0),
+        ("train(MemoryError())", ["--no-hook"], 1),
+    ],
+)
+def test_other_endings_look_as_they_do_alone(jobs, ending, options, status):
+    supervised = jobs.run(TRAIN + ending, *options, status=status)
+    assert supervised == jobs.finish(jobs.spawn(jobs.python, jobs.script(TRAIN + ending)), status)
+    assert not jobs.out.exists()
+
+
+def test_the_users_sitecustomize_and_its_hook_still_work(jobs, each_python, tmp_path):
+    jobs.python = each_python
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/sitecustomize.py").write_text("import sys\nsys.excepthook = lambda *_: print('mine')")
+    source = f"import sitecustomize; print(sitecustomize.__file__, sys.path){TRAIN}train(MemoryError())"
+    environment = {"PYTHONPATH": str(tmp_path / "site")}
+    output, _ = jobs.run(source, status=1, env=environment)
+    assert output == jobs.finish(jobs.spawn(each_python, jobs.script(source), env=environment), 1)[0]
+    assert output.endswith("mine\n")
+    assert jobs.files("*-exception.dump")
