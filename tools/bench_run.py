@@ -68,7 +68,11 @@ def measure(prefix: list[str], options: argparse.Namespace) -> tuple[float, floa
         own = own_processes(job.pid) if prefix else []
         used, start = processor_seconds(own), time.monotonic()
         rate = float(job.stdout.readline())
-        return rate, (processor_seconds(own) - used) / (time.monotonic() - start) * 100, resident_megabytes(own)
+        return (
+            rate,
+            (processor_seconds(own) - used) / (time.monotonic() - start) * 100,
+            resident_megabytes(own),
+        )
 
 
 def main() -> int:

@@ -7,7 +7,7 @@ import time
 
 def train(rest: float) -> None:
     batches = [bytearray(b"x") * 2**20]
-    time.sleep(4)
+    time.sleep(3)
     while True:
         batches.append(bytearray(b"x") * 2**20)
         time.sleep(rest)

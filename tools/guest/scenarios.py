@@ -15,11 +15,11 @@ from pathlib import Path
 
 CGROUPS = Path("/sys/fs/cgroup")
 YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
-LIMIT = 400 * 2**20
+LIMIT = 256 * 2**20
 NOBODY = 65534
 REBOOT = 0x01234567
 HOLDER = "train().batches"
-SLOW, FAST = "0.02", "0"
+SLOW, FAST = "0.01", "0"
 IS_V2 = sys.argv[1:2] == ["v2"]
 
 
@@ -49,7 +49,9 @@ class Scene:
         return subprocess.Popen(words, preexec_fn=enter, stderr=subprocess.PIPE, text=True)  # noqa: PLW1509
 
     def run(self, *arguments: str, user: int = 0) -> tuple[int, str]:
-        return finish(self.start("heapscope", "run", "--out", self.out, "--", "python3", *arguments, user=user))
+        return finish(
+            self.start("heapscope", "run", "--out", self.out, "--", "python3", *arguments, user=user)
+        )
 
     def oom_kills(self) -> int:
         words = (self.cgroup / ("memory.events" if IS_V2 else "memory.oom_control")).read_text().split()
@@ -66,9 +68,11 @@ class Scene:
 
 
 def finish(process: subprocess.Popen[str]) -> tuple[int, str]:
-    log = process.communicate(timeout=300)[1]
-    print("".join(f"    | {line}\n" for line in log.splitlines()), end="")
-    return process.returncode, log
+    log = ""
+    for line in process.stderr or ():
+        print(f"    {time.monotonic():6.1f} | {line}", end="")
+        log += line
+    return process.wait(), log
 
 
 def killed_alone(scene: Scene, rest: str = SLOW, user: int = 0) -> None:
@@ -160,7 +164,9 @@ def yama_attach(scene: Scene) -> None:
     YAMA.write_text("1")
     job = scene.start("python3", "-c", "import time; time.sleep(60)", user=NOBODY)
     time.sleep(1)
-    results = [finish(scene.start("heapscope", command, job.pid, user=NOBODY)) for command in ("attach", "watch")]
+    results = [
+        finish(scene.start("heapscope", command, job.pid, user=NOBODY)) for command in ("attach", "watch")
+    ]
     job.kill()
     assert all(status == 1 and "ptrace_scope" in log for status, log in results)
 

@@ -165,7 +165,8 @@ static void follow_child(struct loop *loop)
     siginfo_t news = {0};
     waitid(P_PID, (id_t)supervisor->members.root, &news, WEXITED | WSTOPPED | WCONTINUED | WNOHANG | WNOWAIT);
     if (news.si_code == CLD_EXITED || news.si_code == CLD_KILLED || news.si_code == CLD_DUMPED) {
-        supervisor->has_job_ended = supervisor->relay->has_job_ended = true;
+        supervisor->has_job_ended = true;
+        supervisor->relay->has_job_ended = true;
         supervisor->has_job_failed = news.si_code != CLD_EXITED || news.si_status;
     }
     const struct hs_member *root = hs_members_find(&supervisor->members, supervisor->members.root);

@@ -44,6 +44,7 @@ struct hs_member {
     int caller;                     /* the connection on which its hook waits, or -1 */
     double failed_at;               /* when it raised or began to die, or 0 */
     bool summons_peers;             /* the others are to be captured once it has been copied */
+    double copied_at;               /* when that was */
     bool has_met_death, has_complained;
     struct hs_record record;
 };

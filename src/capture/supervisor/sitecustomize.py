@@ -105,7 +105,9 @@ def _install() -> None:
     atexit.register(_at_exit)
     sys.excepthook = _Watched(sys.excepthook, lambda *details: details[1] if details[1:] else None)
     # Hydra and torch.multiprocessing.spawn catch the exception, print it and exit.
-    sys.exit = _Watched(sys.exit, lambda *status: sys.exc_info()[1] if status not in ((), (0,), (None,)) else None)
+    sys.exit = _Watched(
+        sys.exit, lambda *status: sys.exc_info()[1] if status not in ((), (0,), (None,)) else None
+    )
     # threading takes its hook from _thread when it is first imported.
     threading = sys.modules.get("threading")
     owner, name = (threading, "excepthook") if threading else (_thread, "_excepthook")
@@ -114,7 +116,7 @@ def _install() -> None:
 
 
 def _start() -> None:
-    """Steps aside for the sitecustomize that this one hides, and then goes on top of any hooks that it set."""
+    """Steps aside for the sitecustomize that this one hides, then wraps any hooks that it set."""
     sys.path[:] = [entry for entry in sys.path if entry != _FOLDER]
     this = sys.modules.pop(__name__)
     try:

@@ -28,14 +28,10 @@ struct work {
     struct hs_copy *copy;
     struct hs_pause pause;
     bool is_paused;
+    bool is_stopping; /* a pause is being begun */
+    bool has_braked;  /* a pause has been tried that keeps the job from growing while heapscope works */
+    bool is_precious; /* the copy is made, and is of more than a baseline: it is not given up */
 };
-
-static bool tick(void *context, const char *stage)
-{
-    (void)stage;
-    const struct hs_supervised_task *task = context;
-    return !task->is_cancelled;
-}
 
 static struct hs_error *begin_pause(struct work *work)
 {
@@ -48,7 +44,9 @@ static struct hs_error *begin_pause(struct work *work)
     if (hs_hold_begin_still(task->hold, workshop->wake, workshop->max_pause_seconds, &held)) {
         work->pause.orders = (struct hs_guard_orders){
             .pid = task->hold->pid, .exempt = held.id, .most_seconds = workshop->max_pause_seconds};
+        work->is_stopping = true;
         error = hs_pause_begin(&work->pause);
+        work->is_stopping = false;
     } else {
         work->pause.may_retry = task->hold->state != HS_HELD_DYING;
         error = hs_error_new(HS_ERROR_SYSTEM, "the process did not stop");
@@ -75,6 +73,23 @@ static struct hs_error *end_pause(struct work *work, struct hs_error *error)
     if (broken)
         hs_error_destroy(error);
     return broken ? broken : error;
+}
+
+static void brake_if_urgent(struct work *work)
+{
+    if (work->task->order.kind != HS_TASK_LIMIT || !work->task->workshop->is_urgent || work->is_paused ||
+        work->is_stopping || work->has_braked)
+        return;
+    work->has_braked = true;
+    hs_error_destroy(begin_pause(work));
+}
+
+static bool tick(void *context, const char *stage)
+{
+    (void)stage;
+    struct work *work = context;
+    brake_if_urgent(work);
+    return !work->task->is_cancelled || work->is_precious;
 }
 
 static struct hs_error *make_plan(struct work *work)
@@ -109,10 +124,12 @@ static void drop_copy(struct work *work)
 
 static struct hs_error *copy_once(struct work *work)
 {
-    if (work->task->order.is_urgent)
-        HS_TRY(begin_pause(work));
+    brake_if_urgent(work);
     HS_TRY(prepare(work));
     HS_TRY(hs_progress_tick(&work->progress, "copying"));
+    /* The copy needs a pause with time left in it. */
+    if (work->pause.deadline - hs_monotonic_seconds() < work->task->workshop->max_pause_seconds / 2)
+        hs_error_destroy(end_pause(work, NULL));
     if (!work->is_paused)
         HS_TRY(begin_pause(work));
     return hs_copy_take(work->copy, work->task->plan, &work->pause.threads, work->pause.deadline);
@@ -159,7 +176,8 @@ static struct hs_error *copy_dying(struct work *work)
     usleep(REAPER_MICROSECONDS);
     if (before < ROUGHNESS_BYTES || own_bytes(thread) < before - ROUGHNESS_BYTES) {
         hs_error_destroy(error);
-        return hs_error_new(HS_ERROR_NOT_FOUND, "its memory is missing: the kernel took it back first");
+        return hs_error_new(HS_ERROR_NOT_FOUND,
+                            "its memory is missing, because the kernel took it back first");
     }
     if (!error)
         work->copy->live.target->process.signal = hold->fatal_signal;
@@ -178,10 +196,9 @@ static struct hs_error *write_dump(struct work *work)
     if (task->timeline.count)
         hs_target_attach(target, HS_NOTE_TIMELINE, task->timeline.items, task->timeline.count);
     task->copied_bytes = hs_ranges_size(&target->copied);
-    /* A copy of anything but a baseline is too precious to give up. */
-    const struct hs_progress *progress = order->kind < HS_TASK_PEER ? &work->progress : NULL;
+
     pthread_mutex_lock(&task->workshop->writing);
-    struct hs_error *error = hs_dump_write(target, hs_text_string(&task->path), progress, NULL);
+    struct hs_error *error = hs_dump_write(target, hs_text_string(&task->path), &work->progress, NULL);
     pthread_mutex_unlock(&task->workshop->writing);
     return error;
 }
@@ -190,9 +207,10 @@ static struct hs_error *capture(struct work *work)
 {
     struct hs_supervised_task *task = work->task;
     HS_TRY(task->order.kind == HS_TASK_DEATH ? copy_dying(work) : copy_living(work));
+    work->is_precious = task->order.kind >= HS_TASK_PEER;
     /* A second pause, because only the end of the first could vouch for the copy. */
-    if (task->order.is_urgent)
-        hs_error_destroy(begin_pause(work));
+    work->has_braked = false;
+    brake_if_urgent(work);
     HS_TRY(hs_copy_finish(work->copy));
     task->is_copied = true;
     eventfd_write(task->workshop->wake, 1);
@@ -200,11 +218,11 @@ static struct hs_error *capture(struct work *work)
 }
 
 /* One process that ran on could get the others killed before their dumps are written. */
-static void await_other_urgent_tasks(struct work *work)
+static void await_other_dumps(struct work *work)
 {
     struct hs_workshop *workshop = work->task->workshop;
-    workshop->urgent_tasks--;
-    while (work->is_paused && workshop->urgent_tasks > 0 && !work->task->is_cancelled &&
+    workshop->unwritten--;
+    while (work->is_paused && workshop->unwritten > 0 && !work->task->is_cancelled &&
            hs_monotonic_seconds() < work->pause.deadline)
         usleep(WAIT_MICROSECONDS);
     hs_error_destroy(end_pause(work, NULL));
@@ -213,25 +231,26 @@ static void await_other_urgent_tasks(struct work *work)
 static void *run(void *context)
 {
     struct hs_supervised_task *task = context;
-    struct work work = {.task = task, .progress = {tick, task}};
+    struct work work = {.task = task, .progress = {tick, &work}};
     task->error = task->order.kind == HS_TASK_PLAN ? make_plan(&work) : capture(&work);
-    if (task->order.is_urgent)
-        await_other_urgent_tasks(&work);
+    if (task->order.kind == HS_TASK_LIMIT)
+        await_other_dumps(&work);
     drop_copy(&work);
     hs_pause_deinit(&work.pause);
     int wake = task->workshop->wake;
-    task->is_copied = task->is_done = true;
+    task->is_copied = true;
+    task->is_done = true;
     eventfd_write(wake, 1);
     return NULL;
 }
 
 struct hs_error *hs_task_start(struct hs_supervised_task *task)
 {
-    task->workshop->urgent_tasks += task->order.is_urgent;
+    task->workshop->unwritten += task->order.kind == HS_TASK_LIMIT;
     int errnum = pthread_create(&task->thread, NULL, run, task);
     if (!errnum)
         return NULL;
-    task->workshop->urgent_tasks -= task->order.is_urgent;
+    task->workshop->unwritten -= task->order.kind == HS_TASK_LIMIT;
     return hs_error_errno(errnum, "cannot start a thread");
 }
 

@@ -27,13 +27,13 @@ struct hs_workshop {
     double max_pause_seconds;
     int wake;                /* an eventfd, written whenever a task gets further */
     pthread_mutex_t writing; /* one compressor's memory at a time */
-    atomic_int urgent_tasks; /* those whose dump is not yet written */
+    /* The job is about to be killed, perhaps with the supervisor: keep it paused until its dumps are safe. */
+    atomic_bool is_urgent;
+    atomic_int unwritten; /* captures near the limit that are in progress */
 };
 
 struct hs_order {
     enum hs_task_kind kind;
-    /* The job is about to be killed, perhaps with the supervisor: keep it paused until the dump is safe. */
-    bool is_urgent;
     hs_addr exception;
     struct hs_text trigger;
 };

@@ -9,6 +9,8 @@
 /* A process that aborts on its way out after an exception has nothing more to tell. */
 #define AFTER_EXCEPTION_SECONDS 60.0
 #define FRESH_SECONDS 2.0
+/* How long a failed process waits for the others to be copied. */
+#define PEERS_SECONDS 60.0
 /* A full cgroup gives the supervisor nothing until the victim's memory is gone, so it keeps some to give up.
  */
 #define BALLAST_BYTES (8 * HS_MIB)
@@ -89,6 +91,9 @@ void hs_triggers_check_memory(struct hs_supervisor *supervisor)
     int64_t job_bytes = hs_members_measure(&supervisor->members, exact_from, supervisor->now);
     hs_pressure_update(pressure, poll_limit(supervisor), job_bytes, supervisor->now);
     adjust_ballast(supervisor);
+    /* A job that is paused stops growing, which must not count as calm. */
+    supervisor->workshop.is_urgent =
+        hs_pressure_is_urgent(pressure) || (supervisor->workshop.is_urgent && supervisor->workshop.unwritten);
 
     struct hs_member *largest = hs_members_largest(&supervisor->members);
     HS_AUTO_TEXT struct hs_text trigger = {0};
@@ -106,7 +111,7 @@ void hs_triggers_check_memory(struct hs_supervisor *supervisor)
         if (!is_comparable(&supervisor->members, member) || member->failed_at ||
             !hs_schedule_order(supervisor, member, HS_TASK_LIMIT, hs_text_string(&trigger)))
             continue;
-        member->next.is_urgent = hs_pressure_is_urgent(pressure);
+
         member->record.is_foremost = member == largest;
     }
 }
@@ -202,6 +207,7 @@ void hs_triggers_check_failures(struct hs_supervisor *supervisor)
             meet_death(supervisor, member);
         if (member->summons_peers && !awaits_copy(member)) {
             member->summons_peers = false;
+            member->copied_at = supervisor->now;
             summon_peers(supervisor, member);
         }
     }
@@ -210,7 +216,7 @@ void hs_triggers_check_failures(struct hs_supervisor *supervisor)
             awaits_copy(*member) && HS_MAX((*member)->next.kind, (*member)->task.order.kind) >= HS_TASK_PEER;
     hs_vec_each (each, &supervisor->members) {
         struct hs_member *member = *each;
-        bool has_waited = supervisor->now - member->failed_at > supervisor->workshop.max_pause_seconds;
+        bool has_waited = supervisor->now - member->copied_at > PEERS_SECONDS;
         if (awaits_copy(member) || (is_copying && !has_waited))
             continue;
         hs_hook_hang_up(&member->caller);

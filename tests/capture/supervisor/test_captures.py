@@ -72,7 +72,9 @@ def test_a_healthy_torch_job_leaves_nothing(torch_jobs):
 
 
 def test_crossing_the_limit_is_reported_while_the_job_runs_on(torch_jobs):
-    source = f"import torch\noutputs = [torch.ones(2**28 + 2**24, dtype=torch.uint8) for _ in range(2)]\n{READY}"
+    source = (
+        f"import torch\noutputs = [torch.ones(2**28 + 2**24, dtype=torch.uint8) for _ in range(2)]\n{READY}"
+    )
     process = torch_jobs.start(source, "--limit", "600M")
     pid = int(process.stdout.readline())
     wait_until(lambda: torch_jobs.files("*-limit.html"))
@@ -102,7 +104,9 @@ def test_under_torchrun_the_table_names_the_rank_that_leaks(torch_jobs):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     torchrun = ["-m", "torch.distributed.run", "--nproc_per_node=2", f"--master_port={port}", script]
-    process = torch_jobs.spawn(*torch_jobs.prefix(), torch_jobs.python, *torchrun, env={"GLOO_SOCKET_IFNAME": "lo"})
+    process = torch_jobs.spawn(
+        *torch_jobs.prefix(), torch_jobs.python, *torchrun, env={"GLOO_SOCKET_IFNAME": "lo"}
+    )
     torch_jobs.finish(process, 1)
     assert [dump.stem.split("-")[-3::2] for dump in torch_jobs.files("*.dump")] == [
         ["rank0", "peer"],
@@ -115,7 +119,9 @@ def test_under_torchrun_the_table_names_the_rank_that_leaks(torch_jobs):
 @pytest.mark.parametrize("number", [signal.SIGSEGV, signal.SIGBUS])
 def test_a_python_that_starts_late_and_dies_at_once_is_caught(jobs, number):
     script = jobs.script(f"{PLAIN}os.kill(os.getpid(), {number:d})")
-    process = jobs.spawn(*jobs.prefix(), "sh", "-c", f"sleep 0.3; {jobs.python} {script}; exit 4", cwd=jobs.folder)
+    process = jobs.spawn(
+        *jobs.prefix(), "sh", "-c", f"sleep 0.3; {jobs.python} {script}; exit 4", cwd=jobs.folder
+    )
     assert number.name in jobs.finish(process, 4)[1]
     assert rows_naming(jobs.report("death"), "batches")
 

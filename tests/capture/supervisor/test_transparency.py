@@ -116,7 +116,11 @@ def test_the_job_inherits_dispositions_mask_and_descriptors(jobs):
         os.close(0)
 
     with open(os.devnull) as extra:
-        for command in (["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"], ["ls", "/proc/self/fd"], ["env"]):
+        for command in (
+            ["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"],
+            ["ls", "/proc/self/fd"],
+            ["env"],
+        ):
             alone, supervised = (
                 jobs.finish(jobs.spawn(*prefix, *command, preexec_fn=odd_state, pass_fds=[extra.fileno()]), 0)
                 for prefix in ([], jobs.prefix("--no-hook"))
@@ -131,7 +135,9 @@ def test_a_stream_that_the_job_closes_is_closed(jobs):
 
 
 def test_the_job_outlives_heapscope_and_its_hook_does_not_wait(jobs):
-    process = jobs.start("print(os.getpid(), flush=True); input(); print('alive', flush=True); raise MemoryError")
+    process = jobs.start(
+        "print(os.getpid(), flush=True); input(); print('alive', flush=True); raise MemoryError"
+    )
     pid = next_number(process)
     process.kill()
     wait_until(lambda: not tracers_of(pid))
