@@ -13,6 +13,13 @@
 #define HUGE_PAGE_WORTHWHILE (4 * HS_MIB)
 #define LARGEST_BLOCK (UINT64_C(1) << 46)
 
+/* The sanitizers watch only what comes from malloc. */
+#ifdef HS_FUZZING
+#define SMALLEST_MAPPED LARGEST_BLOCK
+#else
+#define SMALLEST_MAPPED HS_ALLOC_LARGE
+#endif
+
 enum backing {
     BACKING_MALLOC,
     BACKING_ANONYMOUS,
@@ -118,7 +125,7 @@ static void *map_spool(size_t size)
 
 static void *allocate(size_t size)
 {
-    if (size < HS_ALLOC_LARGE) {
+    if (size < SMALLEST_MAPPED) {
         struct header *header = calloc(1, sizeof(*header) + size);
         return header ? finish(header + 1, size, BACKING_MALLOC) : fail();
     }

@@ -6,7 +6,14 @@
 #include "base/text.h"
 
 #define FIRST_CHUNK (4 * HS_KIB)
+#ifdef HS_FUZZING
+/* Each item gets a chunk of its own, where the sanitizers see its end and any one can fail. */
+#define LARGEST_CHUNK 0
+#define ALIGNMENT 1
+#else
 #define LARGEST_CHUNK (16 * HS_MIB)
+#define ALIGNMENT 16
+#endif
 
 struct hs_arena_chunk {
     struct hs_arena_chunk *older;
@@ -18,7 +25,7 @@ void *hs_arena_alloc(struct hs_arena *arena, size_t count, size_t size)
     size_t bytes = 0;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
         bytes = SIZE_MAX / 2; /* hs_alloc refuses this, and counts the failure */
-    bytes = hs_align_up(bytes, 16);
+    bytes = hs_align_up(bytes, ALIGNMENT);
     if (!arena->newest || bytes > arena->capacity - arena->used) {
         size_t capacity = arena->capacity * 2 + FIRST_CHUNK;
         capacity = HS_MIN(capacity, LARGEST_CHUNK);

@@ -48,6 +48,14 @@ void hs_memory_clear(struct hs_memory *memory);
 const uint8_t *hs_memory_page_in(struct hs_memory *memory, hs_addr address);
 bool hs_memory_copy(struct hs_memory *memory, hs_addr address, void *out, size_t size) HS_MUST_CHECK;
 
+#ifdef HS_FUZZING
+/* The fuzzers learn which bytes are worth corrupting from the reads, and can fail any one (tests/fuzz/). */
+bool hs_fuzz_admit_read(hs_addr address, size_t size);
+#define HS_READ_IS_REFUSED(address, size) (!hs_fuzz_admit_read(address, size))
+#else
+#define HS_READ_IS_REFUSED(address, size) false
+#endif
+
 /* The byte at `address`, if the table has it already. Those after it are valid to the end of its granule. */
 static inline const uint8_t *hs_memory_loaded(const struct hs_memory *memory, hs_addr address)
 {
@@ -61,6 +69,8 @@ static inline const uint8_t *hs_memory_loaded(const struct hs_memory *memory, hs
 /* The same, asking the pager where the table lacks it. */
 static inline const uint8_t *hs_memory_at(struct hs_memory *memory, hs_addr address)
 {
+    if (HS_READ_IS_REFUSED(address, 1))
+        return NULL;
     const uint8_t *bytes = hs_memory_loaded(memory, address);
     return HS_LIKELY(bytes) ? bytes : hs_memory_page_in(memory, address);
 }
@@ -68,6 +78,8 @@ static inline const uint8_t *hs_memory_at(struct hs_memory *memory, hs_addr addr
 /* `size` bytes in one piece: in place where possible, else copied to `scratch`. NULL if any is missing. */
 static inline const uint8_t *hs_peek(struct hs_memory *memory, hs_addr address, size_t size, void *scratch)
 {
+    if (HS_READ_IS_REFUSED(address, size))
+        return NULL;
     if (HS_LIKELY(size <= HS_GRANULE - address % HS_GRANULE))
         return hs_memory_at(memory, address);
     return hs_memory_copy(memory, address, scratch, size) ? scratch : NULL;
@@ -75,6 +87,8 @@ static inline const uint8_t *hs_peek(struct hs_memory *memory, hs_addr address, 
 
 HS_MUST_CHECK static inline bool hs_read(struct hs_memory *memory, hs_addr address, void *out, size_t size)
 {
+    if (HS_READ_IS_REFUSED(address, size))
+        return false;
     const uint8_t *bytes = hs_memory_loaded(memory, address);
     if (!HS_LIKELY(bytes && size <= HS_GRANULE - address % HS_GRANULE))
         return hs_memory_copy(memory, address, out, size);
