@@ -7,7 +7,7 @@ import time
 
 def train(rest: float) -> None:
     batches = [bytearray(b"x") * 2**20]
-    time.sleep(3)
+    time.sleep(2.5)
     while True:
         batches.append(bytearray(b"x") * 2**20)
         time.sleep(rest)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 CGROUPS = Path("/sys/fs/cgroup")
 YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
-LIMIT = 256 * 2**20
+LIMIT = 128 * 2**20
 NOBODY = 65534
 REBOOT = 0x01234567
 HOLDER = "train().batches"
@@ -218,7 +218,8 @@ def main() -> None:
         mount("cgroup", CGROUPS, "memory")
     print("Linux", os.uname().release)
     scenarios = EVERYWHERE + (V2_ONLY if IS_V2 else [])
-    results = [passes(each) for each in scenarios if each.__name__ in sys.argv[2:] or not sys.argv[2:]]
+    by_name = {each.__name__: each for each in scenarios}
+    results = [passes(by_name[name]) for name in sys.argv[2:] or by_name if name in by_name]
     print("every scenario passed" if results and all(results) else "some scenario failed", flush=True)
 
 

@@ -14,6 +14,7 @@
 #define EARLIEST_SHARE 0.75
 #define LEAST_STEP_SHARE 0.02
 #define CHOSEN_STEP_SHARE 0.2
+#define REAL_REST_SECONDS 30.0
 #define FIRST_REST_SECONDS 1.0
 #define LONGEST_REST_SECONDS 600.0
 
@@ -129,7 +130,7 @@ static bool ring(struct hs_alarm *alarm, double now, double rest)
 bool hs_pressure_take_alarm(struct hs_pressure *pressure, struct hs_text *reason)
 {
     const struct hs_memory_use *use = &pressure->use;
-    if (ring(&pressure->real, pressure->now, 0)) {
+    if (ring(&pressure->real, pressure->now, REAL_REST_SECONDS)) {
         hs_text_printf(reason, "%s of the %s %s was in use", hs_bytes_label(use->used).text,
                        use->cgroup ? "cgroup's limit of" : "machine's", hs_bytes_label(use->limit).text);
         return true;

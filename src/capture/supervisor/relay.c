@@ -100,7 +100,7 @@ struct hs_error *hs_relay_start(struct hs_relay *relay)
     sigdelset(&signals, SIGCHLD);
     sigdelset(&signals, HS_LEND_SIGNAL);
     relay->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-    pthread_t thread;
+    pthread_t thread = 0;
     int errnum = relay->signals < 0 ? errno : pthread_create(&thread, NULL, run, relay);
     if (errnum)
         return hs_error_errno(errnum, "cannot pass signals on");

@@ -11,6 +11,10 @@
 #define PLAN_RATIO 200
 #define LEAST_PLAN_SECONDS 2.0
 #define RETRY_SECONDS 5.0
+/* The rest of a copy is spooled to disk, where the kernel can reclaim it. */
+#define BUDGET_BYTES (24 * HS_MIB)
+/* With less room than this, a capture takes as little memory as it can. */
+#define CRAMPED_BYTES (256 * (int64_t)HS_MIB)
 enum {
     /* A plan is renewed when the process has grown by one part in this many. */
     GROWTH_SHARE = 4,
@@ -90,8 +94,19 @@ static void conclude(struct hs_supervisor *supervisor, struct hs_member *member,
     malloc_trim(0);
 }
 
+static void set_budget(struct hs_supervisor *supervisor)
+{
+    hs_vec_each (member, &supervisor->members)
+        if ((*member)->task.order.kind)
+            return;
+    supervisor->workshop.is_cramped = hs_pressure_room(&supervisor->pressure) < CRAMPED_BYTES;
+    hs_alloc_set_budget(supervisor->workshop.is_cramped ? 1 : BUDGET_BYTES,
+                        hs_folder_spool(&supervisor->folder));
+}
+
 static void start(struct hs_supervisor *supervisor, struct hs_member *member)
 {
+    set_budget(supervisor);
     struct hs_supervised_task *task = &member->task;
     *task = (struct hs_supervised_task){.workshop = &supervisor->workshop,
                                         .hold = &member->hold,

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -20,8 +21,6 @@
 #include "target/live.h"
 #include "target/live/access.h"
 
-/* The rest of a copy is spooled to disk, where the kernel can reclaim it. */
-#define BUDGET_BYTES (24 * HS_MIB)
 #define LONGEST_PAUSE_SECONDS 86400.0
 enum {
     EXIT_CANNOT_RUN = 126,
@@ -71,7 +70,7 @@ static struct hs_error *supervise(struct hs_supervisor *supervisor)
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    hs_alloc_set_budget(BUDGET_BYTES, hs_folder_spool(&supervisor->folder));
+
     return hs_supervisor_loop(supervisor);
 }
 
@@ -100,8 +99,7 @@ static void rename_supervisor(char **command)
     if (command[0] <= start)
         return;
     size_t length = (size_t)(command[0] - start) - 1;
-    memset(start, ' ', length);
-    memcpy(start, HS_SUPERVISOR_NAME, HS_MIN(length, strlen(HS_SUPERVISOR_NAME)));
+    (void)snprintf(start, length + 1, "%-*s", (int)length, HS_SUPERVISOR_NAME);
 }
 
 static struct hs_error *start_and_supervise(struct hs_supervisor *supervisor, char **command,

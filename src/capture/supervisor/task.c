@@ -1,5 +1,6 @@
 #include "capture/supervisor/task.h"
 
+#include <sched.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -184,6 +185,16 @@ static struct hs_error *copy_dying(struct work *work)
     return error;
 }
 
+/* The dump's writer starts a compressor for each core that the calling thread may use. */
+static void keep_to_one_core(void)
+{
+    cpu_set_t cores;
+    CPU_ZERO(&cores);
+    int core = sched_getcpu();
+    CPU_SET((size_t)HS_MAX(core, 0), &cores);
+    sched_setaffinity(0, sizeof(cores), &cores);
+}
+
 static struct hs_error *write_dump(struct work *work)
 {
     struct hs_supervised_task *task = work->task;
@@ -198,6 +209,8 @@ static struct hs_error *write_dump(struct work *work)
     task->copied_bytes = hs_ranges_size(&target->copied);
 
     pthread_mutex_lock(&task->workshop->writing);
+    if (task->workshop->is_cramped)
+        keep_to_one_core();
     struct hs_error *error = hs_dump_write(target, hs_text_string(&task->path), &work->progress, NULL);
     pthread_mutex_unlock(&task->workshop->writing);
     return error;

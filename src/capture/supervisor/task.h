@@ -25,6 +25,7 @@ enum hs_task_kind {
 struct hs_workshop {
     const struct hs_folder *folder;
     double max_pause_seconds;
+    bool is_cramped;         /* memory is too short for threads that compress */
     int wake;                /* an eventfd, written whenever a task gets further */
     pthread_mutex_t writing; /* one compressor's memory at a time */
     /* The job is about to be killed, perhaps with the supervisor: keep it paused until its dumps are safe. */

@@ -41,7 +41,7 @@ HS_TEST(pressure, rings_a_few_times_on_the_way_to_the_limit)
         ck_assert(count || rang == (step * MIB >= 9 * GIB));
         count += rang;
     }
-    ck_assert_int_eq(count, 4);
+    ck_assert_int_eq(count, 3);
 }
 
 HS_TEST(pressure, rings_sooner_for_a_fast_leak_and_holds_the_job)
