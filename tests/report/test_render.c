@@ -137,6 +137,17 @@ HS_TEST(render, a_verdict_names_the_trend_and_not_the_swing)
     ck_assert_lacks(out.items, "train().batch");
 }
 
+HS_TEST(render, a_verdict_from_two_looks_keeps_what_grew_more_than_the_trend)
+{
+    struct hs_report report = hs_sample_report();
+    struct hs_growth growth = *report.growth;
+    growth.looks = 2;
+    report.growth = &growth;
+    HS_AUTO_TEXT struct hs_text out = {0};
+    hs_render_verdict(&report, &out);
+    ck_assert_has(out.items, "What grew most:\n  train().batch");
+}
+
 HS_TEST(render, a_job_shows_its_outlier_in_full)
 {
     struct hs_report ranks[] = {hs_sample_report(), hs_sample_report()};

@@ -211,6 +211,7 @@ def main() -> None:
     mount("sysfs", "/sys")
     if not Path("/dev/null").exists():
         mount("devtmpfs", "/dev")
+    Path("/dev/stdin").symlink_to("/proc/self/fd/0")
     if IS_V2:
         mount("cgroup2", CGROUPS)
         (CGROUPS / "cgroup.subtree_control").write_text("+memory")

@@ -96,7 +96,7 @@ class _Watched:
 
 
 def _at_exit() -> None:
-    """For a script whose own excepthook does not call ours. A prompt or a test runner sets this name too."""
+    """For a script whose own excepthook does not call ours. At a prompt the error may be long past."""
     if not hasattr(sys, "ps1"):
         _report(getattr(sys, "last_value", None))
 

@@ -116,13 +116,15 @@ static size_t print_largest(struct hs_sheet *sheet, const hs_holder_list *rows, 
 {
     HS_AUTO_VEC hs_ranking chosen = {0};
     hs_view_choose(&sheet->view, rows, &chosen);
-    bool has_trend = false;
+    int64_t trend = 0;
     hs_vec_each (next, &chosen)
-        has_trend |= next->row->is_steady;
+        trend = next->row->is_steady ? HS_MAX(trend, next->amount) : trend;
+    /* Two looks cannot tell a swing from a leak that began after the first. */
+    bool knows_swings = is_change && sheet->view.report->growth->looks != 2;
     size_t shown = 0;
     int64_t largest = 0;
     hs_vec_each (next, &chosen) {
-        if (has_trend && !next->row->is_steady)
+        if (trend && !next->row->is_steady && (knows_swings || next->amount < trend))
             continue;
         largest = HS_MAX(largest, next->amount);
         if (shown == VERDICT_LINES || next->amount <= 0 ||
