@@ -14,11 +14,16 @@ TOOLS = BUILD_DIR=$(abs_builddir) $(abs_srcdir)/tools
 dist-hook:
 	$(TOOLS)/packaging/copy-sources $(distdir)
 
-.PHONY: bench-run check-guest check-processes check-install lint matrix wheel
+.PHONY: bench-run check-guest check-processes check-storm check-install lint matrix wheel
 
 # `make check` runs the unit tests; this runs those on real processes. PYTEST_FLAGS="-k gdb" picks some.
 check-processes: all
 	$(TOOLS)/run-pytest $(PYTEST_FLAGS)
+
+# The long forms of the tests that CI runs briefly.
+check-storm: all
+	HEAPSCOPE_TEST_ATTACHES=1000 HEAPSCOPE_TEST_KILLS=300 HEAPSCOPE_TEST_SEEDS=50 $(TOOLS)/run-pytest \
+		-rP tests/capture/test_storm.py tests/analysis/test_differential.py
 
 check-install: dist wheel
 	$(TOOLS)/packaging/check-install $(abs_builddir)/$(distdir).tar.gz $(abs_srcdir)/dist/$(distdir)-*.whl

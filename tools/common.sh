@@ -46,7 +46,7 @@ make_venv() {
     shift 2
     # uv is much faster, but reads none of pip's settings: where it fails, pip may still know a mirror.
     if have uv && uv venv -q --python "$python" "$directory" &&
-        { (($# == 0)) || uv pip install -q --compile-bytecode --python "$directory/bin/python" "$@"; }; then
+        { (($# == 0)) || uv pip install -q --python "$directory/bin/python" "$@"; }; then
         return
     fi
     "$python" -m venv --clear "$directory" &&

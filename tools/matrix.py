@@ -27,6 +27,13 @@ torch = importlib.util.find_spec("torch") and __import__("torch")
 print(platform.python_version(), torch.__version__.split("+")[0] if torch else "none")
 """
 LAYOUT = re.compile(r"^\s*(cpython|python|torch)\s+(\d+\.\d+\S*)", re.IGNORECASE | re.MULTILINE)
+# What depends on the versions: the walkers, and the holders that they lead to.
+WALKER_TESTS = [
+    "tests/python",
+    "tests/torch",
+    "tests/analysis/test_holders.py",
+    "tests/analysis/test_differential.py",
+]
 SOURCES = {"pypi": "PyPI", "conda": "conda-forge", "debian": "Debian"}
 
 
@@ -73,7 +80,7 @@ def run_pair(name: str) -> Result:
             versions = subprocess.check_output([python, "-c", VERSIONS], text=True).split()
         except subprocess.CalledProcessError:
             return Result(trouble="not run: could not be installed")
-        tests = [str(ROOT / "tools" / "run-pytest"), f"--junitxml={junit}", "--ignore=tests/tools"]
+        tests = [str(ROOT / "tools" / "run-pytest"), f"--junitxml={junit}", *WALKER_TESTS]
         status = subprocess.call(tests, env={**os.environ, "HEAPSCOPE_TEST_PYTHONS": python})
     if status not in (0, 1) or not junit.exists():
         return Result(versions[0], versions[1], trouble="**the tests did not finish**")
@@ -113,7 +120,7 @@ def support_page(sources: dict[str, str], results: dict[str, Result], layouts: s
         "| | passed the tests | only has a layout |\n|---|---|---|",
         coverage_row("CPython", pythons, {result.python for result in good}),
         coverage_row("torch", torches, {result.torch for result in good} - {"none"}),
-        f"\n`make matrix` ran the tests on real processes of these pairs, on {platform.machine()} Linux.",
+        f"\n`make matrix` ran the tests of the walkers and the holders on these pairs, on {platform.machine()} Linux.",
         "A test skips where its pair lacks the feature or package that it needs.\n",
         "| pair | CPython | torch | from | result |\n|---|---|---|---|---|",
         *(f"| {name} | {r.python} | {r.torch} | {sources[name]} | {r} |" for name, r in results.items()),

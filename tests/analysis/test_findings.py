@@ -33,13 +33,12 @@ class Context:
 
 class Sign(torch.autograd.Function):
     @staticmethod
-    def forward(ctx, x, keeps_output):
-        result = x.sign()
-        if keeps_output:
-            ctx.result = result
-        else:
-            ctx.save_for_backward(result)
-        return result
+    def forward(ctx, x):
+        ctx.result = x.sign()
+        return ctx.result
+
+def hook_on(tensor, link):
+    tensor.register_hook(lambda grad, kept=link(tensor): grad)
 """
 
 # kind, a word of the advice, the body of case(), and what takes the place of FAULT: first as is, then as advised.
@@ -117,6 +116,13 @@ FAULTS = {
         for _ in range(20):
             Context(FAULT)
         """, "lambda x: x", "weakref.ref"),
+    "cycles through a ctx, which the collector can free": (
+        "cycle-garbage", "gc.collect()", """
+        gc.disable()
+        for _ in range(20):
+            Sign.apply(torch.ones(1 << 18, requires_grad=True))
+        FAULT
+        """, "pass", "gc.collect()"),
     "stale optimizer state": (
         "optimizer-stale-state", "state.pop", """
         suspect = torch.optim.Adam([nn.Parameter(torch.ones(1))])
@@ -128,11 +134,11 @@ FAULTS = {
             suspect.step()
         """, "pass", "suspect.state.pop(old, None)"),
     "cycles through C++": (
-        "cycle-native", "save_for_backward", """
+        "cycle-native", "its own hooks", """
         for _ in range(20):
-            Sign.apply(torch.ones(1 << 18, requires_grad=True), FAULT).tanh()
+            hook_on(torch.ones(1 << 18, requires_grad=True).neg(), FAULT)
         gc.collect()
-        """, "True", "False"),
+        """, "lambda x: x", "weakref.ref"),
 }  # fmt: skip
 
 HEALTHY = {

@@ -133,7 +133,9 @@ def test_shared_memory_has_one_row_that_names_its_owners(report):
 
 
 def test_a_model_is_one_row_beside_its_optimizer(report, job):
-    own = "[*model.parameters(), *model.buffers(), *(p.grad for p in model.parameters() if p.grad is not None)]"
+    own = (
+        "[*model.parameters(), *model.buffers(), *(p.grad for p in model.parameters() if p.grad is not None)]"
+    )
     state = "[t for entry in optimizer.state.values() for t in entry.values()]"
     model = row_at(report, "__main__.model")
     assert tensor_bytes(model) == job.eval(f"storage_bytes({own})")
@@ -165,7 +167,9 @@ def test_a_shared_chain_is_named_for_the_variable_at_its_head(report):
 
 def test_host_bytes_are_what_python_counts(report, job):
     job.run("import sys")
-    counted = job.eval("sys.getsizeof(plain_log) + sum(sys.getsizeof(d) + sys.getsizeof(d['text']) for d in plain_log)")
+    counted = job.eval(
+        "sys.getsizeof(plain_log) + sum(sys.getsizeof(d) + sys.getsizeof(d['text']) for d in plain_log)"
+    )
     # The allocator rounds each block up to 16 bytes.
     assert counted <= row_at(report, "__main__.plain_log")["host_bytes"] <= counted + 3 * 16 * 20000
     assert row_at(report, "__main__.blob")["host_bytes"] == pytest.approx(3 << 20, abs=64)
@@ -188,6 +192,6 @@ def test_running_frames_and_foreign_globals_are_named(heapscope, start_job, one_
             started.acquire()
     """)
     report = heapscope.attach(job)
-    for path, mib in [("work().local", 2), ("work()#2.local", 2), ("globals()['kept']", 1), ("globals()#2['kept']", 1)]:
+    for path, mib in [("work().local", 2), ("work()#2.local", 2), ("<module>().kept", 1)]:
         assert row_at(report, path)["host_bytes"] >> 20 == mib
     assert row_at(report, "work().local")["location"] == "script.py:4"

@@ -37,7 +37,11 @@ def test_it_agrees_with_the_report_on_the_paths_that_it_prints(heapscope, dump):
     assert len(rows) >= 4
     for path in {row["path"] for row in rows}:
         expected = sum(tensor_bytes(row) for row in rows if row["path"] == path)
-        assert tensor_bytes(show(heapscope, dump, path)) >= expected > tensor_bytes(show(heapscope, dump, path)) - 1025
+        assert (
+            tensor_bytes(show(heapscope, dump, path))
+            >= expected
+            > tensor_bytes(show(heapscope, dump, path)) - 1025
+        )
 
 
 def test_it_counts_graph_nodes_and_saved_tensors(heapscope, dump):

@@ -18,6 +18,7 @@ HS_TEST(trend, only_a_rise_that_holds_is_a_trend)
     };
     for (size_t index = 0; index < HS_COUNT(cases); index++) {
         struct hs_trend trend = hs_trend_of(cases[index].values, 8);
-        ck_assert_msg(trend.rises == cases[index].rises && trend.change == cases[index].change, "case %zu", index);
+        ck_assert_msg(trend.rises == cases[index].rises && trend.change == cases[index].change, "case %zu",
+                      index);
     }
 }

@@ -40,7 +40,9 @@ def test_every_command_has_help_with_an_example(heapscope):
 
 
 def test_an_unwritable_output_is_refused_before_the_process_is_looked_for(heapscope, tmp_path):
-    assert "cannot write" in heapscope.run("attach", 2**31 - 1, "-o", tmp_path / "no" / "file", status=1).stderr
+    assert (
+        "cannot write" in heapscope.run("attach", 2**31 - 1, "-o", tmp_path / "no" / "file", status=1).stderr
+    )
 
 
 @pytest.mark.parametrize(("environment", "has_colour"), [({}, True), ({"NO_COLOR": "1"}, False)])

@@ -14,7 +14,7 @@ HOST = Path(__file__).with_name("host.py")
 class Job:
     def __init__(self, python, *, env=None, prefix=(), cwd=None):
         self.process = subprocess.Popen(
-            [*prefix, str(python), "-B", str(HOST)],
+            [*prefix, str(python), str(HOST)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

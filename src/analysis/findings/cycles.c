@@ -11,24 +11,32 @@ enum {
 
 struct cycle {
     struct hs_text spelling;
-    bool passes_through_graph;
+    bool is_beyond_collector;
 };
+
+/* A Python object and its C++ half refer to each other, and that is no cycle of the user's. */
+static bool joins_two_halves(const struct hs_heap *heap, hs_node node, hs_node child,
+                             const struct hs_map *came_from)
+{
+    if (hs_heap_kind(heap, node) == HS_KIND_OBJECT)
+        return !came_from->count && hs_heap_kind(heap, child) == HS_KIND_AUTOGRAD &&
+               hs_graph_edge_between(&heap->graph, child, node) != HS_NO_EDGE;
+    const uint64_t *previous = hs_map_find(came_from, node);
+    return previous && *previous == child && hs_heap_kind(heap, child) == HS_KIND_OBJECT;
+}
 
 /* Breadth first from `start` back to itself; `came_from` then leads round the shortest cycle, backwards. */
 static bool search_for_cycle(const struct hs_heap *heap, hs_node start, struct hs_map *came_from)
 {
+    const struct hs_map nowhere = {0};
     HS_AUTO_VEC hs_nodes queue = {0};
     hs_vec_push(&queue, start);
     for (size_t next = 0; next < queue.count && next < LONGEST_SEARCH; next++) {
         hs_node node = queue.items[next];
         hs_graph_each_edge (edge, &heap->graph, node) {
             hs_node child = heap->graph.edge_targets.items[edge];
-            /* A tensor and its TensorImpl refer to each other, and that is no cycle of the user's. */
-            bool is_own_wrapper =
-                hs_heap_role(heap, node) == HS_ROLE_TENSOR && hs_heap_kind(heap, node) != HS_KIND_OBJECT &&
-                hs_heap_role(heap, child) == HS_ROLE_TENSOR && hs_heap_kind(heap, child) == HS_KIND_OBJECT &&
-                hs_map_find(came_from, node) && *hs_map_find(came_from, node) == child;
-            if (heap->graph.edge_labels.items[edge] & HS_EDGE_DROPPED || is_own_wrapper ||
+            if (heap->graph.edge_labels.items[edge] & HS_EDGE_DROPPED ||
+                joins_two_halves(heap, node, child, next ? came_from : &nowhere) ||
                 hs_map_find(came_from, child) || !hs_map_set(came_from, child, node))
                 continue;
             if (child == start)
@@ -37,6 +45,17 @@ static bool search_for_cycle(const struct hs_heap *heap, hs_node start, struct h
         }
     }
     return false;
+}
+
+/* torch shows the collector one way through the graph: from a tensor to the ctx of a grad_fn that is its
+ * alone. */
+static bool hides_from_collector(const struct hs_heap *heap, hs_node before, hs_node node, hs_node after)
+{
+    if (hs_heap_kind(heap, node) != HS_KIND_AUTOGRAD)
+        return false;
+    uint32_t edge = hs_graph_edge_between(&heap->graph, node, after);
+    return hs_heap_kind(heap, before) != HS_KIND_TENSOR || hs_heap_kind(heap, after) != HS_KIND_OBJECT ||
+           edge == HS_NO_EDGE || hs_edge_spelling(heap->graph.edge_labels.items[edge]) != HS_EDGE_HIDDEN;
 }
 
 static void trace_cycle(const struct hs_heap *heap, hs_node start, struct cycle *cycle)
@@ -48,9 +67,12 @@ static void trace_cycle(const struct hs_heap *heap, hs_node start, struct cycle 
     hs_node node = start;
     do {
         hs_vec_push(&way, node);
-        cycle->passes_through_graph |= hs_heap_kind(heap, node) == HS_KIND_AUTOGRAD;
         node = (hs_node)*hs_map_find(&came_from, node);
     } while (node != start);
+    for (size_t index = 0; index < way.count; index++)
+        cycle->is_beyond_collector |=
+            hides_from_collector(heap, way.items[(index + 1) % way.count], way.items[index],
+                                 way.items[(index + way.count - 1) % way.count]);
 
     hs_text_printf(&cycle->spelling, " (%s", hs_graph_type(&heap->graph, start)->name);
     struct hs_position position = hs_position_at(start);
@@ -61,14 +83,22 @@ static void trace_cycle(const struct hs_heap *heap, hs_node start, struct cycle 
         hs_step_spell(heap, position, edge, &cycle->spelling);
         position = hs_step_take(heap, position, edge);
     }
-    hs_text_append(&cycle->spelling, way.count ? "... leads back to it)" : " is itself)");
+    hs_text_append(&cycle->spelling,
+                   way.count ? "... leads back to the start)" : " leads back to the start)");
 }
 
-static int64_t count_cycles(const struct hs_inquiry *inquiry, const struct hs_suspect *suspect)
+/* Gives their number. The largest speaks for them all. */
+static int64_t find_largest_cycle(const struct hs_inquiry *inquiry, const struct hs_suspect *suspect,
+                                  hs_node *largest)
 {
     int64_t count = 0;
-    hs_vec_each (head, &inquiry->holders->places.heads)
+    *largest = suspect->head;
+    hs_vec_each (head, &inquiry->holders->places.heads) {
         count += head->place == suspect->place;
+        if (head->place == suspect->place &&
+            inquiry->heap->retained[head->node] > inquiry->heap->retained[*largest])
+            *largest = head->node;
+    }
     return count;
 }
 
@@ -92,19 +122,20 @@ void hs_find_cycles(struct hs_inquiry *inquiry)
         if (suspect->root != HS_ROOT_GARBAGE || suspect->head == HS_TOP_NODE || bytes < NOTABLE_BYTES)
             continue;
         struct cycle cycle = {0};
-        trace_cycle(heap, suspect->head, &cycle);
-        int64_t count = count_cycles(inquiry, suspect);
+        hs_node largest = HS_NO_NODE;
+        int64_t count = find_largest_cycle(inquiry, suspect, &largest);
+        trace_cycle(heap, largest, &cycle);
         const char *plural = count == 1 ? "" : "s";
-        if (cycle.passes_through_graph)
-            hs_accuse(inquiry, suspect, "cycle-native", bytes,
-                      "Save a custom function's outputs with ctx.save_for_backward(), not as attributes of "
-                      "ctx, and "
-                      "keep a tensor out of its own hooks.",
-                      "%s is kept by %s unreachable cycle%s of %s through the autograd graph%s. Python's "
-                      "collector does not "
-                      "see into that graph, so gc.collect() is no cure.",
-                      hs_bytes_label(bytes).text, hs_count_label(count).text, plural, suspect->holder->type,
-                      hs_text_string(&cycle.spelling));
+        if (cycle.is_beyond_collector)
+            hs_accuse(
+                inquiry, suspect, "cycle-native", bytes,
+                "Keep a tensor out of its own hooks and its function's ctx (use ctx.save_for_backward()), "
+                "detach() in pack hooks, and use torch.autograd.grad() for create_graph=True.",
+                "%s is kept by %s unreachable cycle%s of %s through the autograd graph%s. Python's "
+                "collector does not "
+                "see into that graph, so gc.collect() is no cure.",
+                hs_bytes_label(bytes).text, hs_count_label(count).text, plural, suspect->holder->type,
+                hs_text_string(&cycle.spelling));
         else if (!is_collecting || bytes >= NOTABLE_WHILE_COLLECTING)
             hs_accuse(inquiry, suspect, "cycle-garbage", bytes, fix_for(heap, suspect, is_collecting),
                       "%s is kept by %s unreachable cycle%s of %s%s. Only the garbage collector can free it, "

@@ -1,8 +1,7 @@
 #include "analysis/findings/graph_shape.h"
 
-/* The newest term of a sum may be this many times the average size, and still be separate from the others. */
 enum {
-    LARGEST_TERM = 3
+    MOST_OPERATIONS_COMPARED = 200000
 };
 
 static bool is_suspects_node(const struct hs_inquiry *inquiry, const struct hs_suspect *suspect, hs_node node)
@@ -33,7 +32,7 @@ static bool is_accumulator(const struct hs_heap *heap, hs_node node)
     return hs_torch_autograd_facts(heap->torch, node, &facts) && facts.is_accumulator;
 }
 
-/* Accumulators are shared by every graph, so they may be in any row. Only well-used nodes need a look. */
+/* Accumulators are shared by every graph, so they may be in any row. Only much-used nodes need a look. */
 static void count_parameter_uses(const struct hs_inquiry *inquiry, const struct hs_suspect *suspect,
                                  hs_node node, struct hs_map *seen, struct hs_graph_shape *shape)
 {
@@ -51,10 +50,12 @@ static void count_parameter_uses(const struct hs_inquiry *inquiry, const struct 
 
 struct hs_graph_shape hs_graph_shape_of(const struct hs_inquiry *inquiry, const struct hs_suspect *suspect)
 {
-    struct hs_graph_shape shape = {.newest_head = HS_NO_NODE, .oldest = UINT64_MAX};
+    struct hs_graph_shape shape = {
+        .oldest_head = HS_NO_NODE, .newest_head = HS_NO_NODE, .oldest = UINT64_MAX};
     HS_CLEANUP(hs_map_deinit) struct hs_map versions = {0};
     HS_CLEANUP(hs_map_deinit) struct hs_map seen = {0};
     uint64_t newest_head = 0;
+    uint64_t oldest_head = UINT64_MAX;
     hs_vec_each (node, &suspect->autograd_nodes) {
         struct hs_autograd_facts facts;
         if (!hs_torch_autograd_facts(inquiry->heap->torch, *node, &facts) || facts.is_accumulator)
@@ -68,6 +69,10 @@ struct hs_graph_shape hs_graph_shape_of(const struct hs_inquiry *inquiry, const 
         if (count_users(inquiry, suspect, *node) || !is_a_grad_fn(inquiry->heap, *node))
             continue;
         shape.heads++;
+        if (facts.sequence_number <= oldest_head) {
+            oldest_head = facts.sequence_number;
+            shape.oldest_head = *node;
+        }
         if (facts.sequence_number >= newest_head) {
             newest_head = facts.sequence_number;
             shape.newest_head = *node;
@@ -77,23 +82,35 @@ struct hs_graph_shape hs_graph_shape_of(const struct hs_inquiry *inquiry, const 
     return shape;
 }
 
-/* Whether more than `most` of the suspect's nodes can be reached from `start`. */
-static bool reaches_more_than(const struct hs_inquiry *inquiry, const struct hs_suspect *suspect,
-                              hs_node start, size_t most)
+/* Adds the operations that `start` leads to, in any row. Gives how many of them are in `other`, if there is
+ * one. */
+static size_t collect_operations(const struct hs_heap *heap, hs_node start, struct hs_map *seen,
+                                 const struct hs_map *other)
 {
-    HS_CLEANUP(hs_map_deinit) struct hs_map seen = {0};
     HS_AUTO_VEC hs_nodes stack = {0};
+    size_t shared = 0;
     hs_vec_push(&stack, start);
-    while (stack.count && seen.count <= most) {
+    hs_map_set(seen, start, true);
+    while (stack.count && seen->count < MOST_OPERATIONS_COMPARED) {
         hs_node node = hs_vec_pop(&stack);
-        hs_graph_each_edge (edge, &inquiry->heap->graph, node) {
-            hs_node next = hs_heap_content(inquiry->heap, edge);
-            if (is_suspects_node(inquiry, suspect, next) && !hs_map_find(&seen, next) &&
-                hs_map_set(&seen, next, true))
+        shared += other && hs_map_find(other, node);
+        hs_graph_each_edge (edge, &heap->graph, node) {
+            hs_node next = hs_heap_content(heap, edge);
+            if (next != HS_NO_NODE && hs_heap_kind(heap, next) == HS_KIND_AUTOGRAD &&
+                !hs_map_find(seen, next) && !is_accumulator(heap, next) && hs_map_set(seen, next, true))
                 hs_vec_push(&stack, next);
         }
     }
-    return seen.count > most;
+    return shared;
+}
+
+bool hs_graphs_are_separate(const struct hs_heap *heap, hs_node older, hs_node newer)
+{
+    HS_CLEANUP(hs_map_deinit) struct hs_map of_older = {0};
+    HS_CLEANUP(hs_map_deinit) struct hs_map of_newer = {0};
+    collect_operations(heap, older, &of_older, NULL);
+    size_t shared = collect_operations(heap, newer, &of_newer, &of_older);
+    return of_newer.count < MOST_OPERATIONS_COMPARED && shared <= of_older.count / 2;
 }
 
 static bool is_addition(const struct hs_heap *heap, hs_node node)
@@ -110,6 +127,7 @@ int64_t hs_count_separate_terms(const struct hs_inquiry *inquiry, const struct h
     const struct hs_heap *heap = inquiry->heap;
     int64_t terms = 0;
     hs_node newest_term = HS_NO_NODE;
+    hs_node oldest_term = HS_NO_NODE;
     for (hs_node sum = head; sum != HS_NO_NODE && is_addition(heap, sum) && terms < suspect->graph_nodes;
          terms++) {
         hs_node earlier = HS_NO_NODE;
@@ -119,13 +137,12 @@ int64_t hs_count_separate_terms(const struct hs_inquiry *inquiry, const struct h
                 continue;
             if (earlier == HS_NO_NODE && is_addition(heap, next))
                 earlier = next;
-            else if (newest_term == HS_NO_NODE)
-                newest_term = next;
+            else
+                oldest_term = next;
         }
+        if (newest_term == HS_NO_NODE)
+            newest_term = oldest_term;
         sum = earlier;
     }
-    if (!terms || newest_term == HS_NO_NODE)
-        return 0;
-    size_t largest = (size_t)(LARGEST_TERM * suspect->graph_nodes / terms);
-    return reaches_more_than(inquiry, suspect, newest_term, largest) ? 0 : terms;
+    return newest_term != HS_NO_NODE && hs_graphs_are_separate(heap, oldest_term, newest_term) ? terms : 0;
 }

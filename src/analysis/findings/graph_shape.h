@@ -5,7 +5,7 @@
 
 struct hs_graph_shape {
     int64_t heads; /* nodes that no other of these nodes leads to: one for each separate graph */
-    hs_node newest_head;
+    hs_node oldest_head, newest_head;
     int64_t saved, freed;    /* saved tensors still kept, and released by a backward pass */
     int64_t parameter_uses;  /* the most times that one leaf is used */
     int64_t weight_versions; /* distinct versions of saved tensors: each optimizer step makes a new one */
@@ -13,6 +13,9 @@ struct hs_graph_shape {
 };
 
 struct hs_graph_shape hs_graph_shape_of(const struct hs_inquiry *inquiry, const struct hs_suspect *suspect);
+/* The outputs of one unrolled sequence are not separate: a later one leads to most of an earlier one's nodes.
+ */
+bool hs_graphs_are_separate(const struct hs_heap *heap, hs_node older, hs_node newer);
 /* If `head` ends a running sum of separate graphs, the number of its terms; else 0. */
 int64_t hs_count_separate_terms(const struct hs_inquiry *inquiry, const struct hs_suspect *suspect,
                                 hs_node head);

@@ -48,7 +48,7 @@ static bool keeps_activations(const struct hs_suspect *suspect, const struct hs_
     return shape->saved > shape->freed && suspect->tensor_bytes > suspect->host_bytes;
 }
 
-static bool are_separate_graphs_kept(const struct hs_suspect *suspect, const struct hs_graph_shape *shape)
+static bool are_many_graphs_kept(const struct hs_suspect *suspect, const struct hs_graph_shape *shape)
 {
     int64_t bytes = hs_suspect_bytes(suspect);
     int64_t capacity = suspect->holder->capacity;
@@ -133,7 +133,9 @@ void hs_find_kept_graphs(struct hs_inquiry *inquiry)
             continue;
         struct hs_graph_shape shape = hs_graph_shape_of(inquiry, suspect);
         bool is_tensor = hs_heap_role(inquiry->heap, suspect->head) == HS_ROLE_TENSOR;
-        if (!is_tensor && are_separate_graphs_kept(suspect, &shape))
+        if (!is_tensor && are_many_graphs_kept(suspect, &shape) &&
+            (shape.weight_versions >= MANY_STEPS ||
+             hs_graphs_are_separate(inquiry->heap, shape.oldest_head, shape.newest_head)))
             accuse_of_keeping(inquiry, suspect, &shape);
         else
             accuse_of_chaining(inquiry, suspect, &shape);
