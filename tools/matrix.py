@@ -120,7 +120,7 @@ def support_page(sources: dict[str, str], results: dict[str, Result], layouts: s
         "| | passed the tests | only has a layout |\n|---|---|---|",
         coverage_row("CPython", pythons, {result.python for result in good}),
         coverage_row("torch", torches, {result.torch for result in good} - {"none"}),
-        f"\n`make matrix` ran the tests of the walkers and the holders on these pairs, on {platform.machine()} Linux.",
+        f"\n`make matrix` ran the walkers' and holders' tests on these pairs, on {platform.machine()} Linux.",
         "A test skips where its pair lacks the feature or package that it needs.\n",
         "| pair | CPython | torch | from | result |\n|---|---|---|---|---|",
         *(f"| {name} | {r.python} | {r.torch} | {sources[name]} | {r} |" for name, r in results.items()),

@@ -24,15 +24,14 @@ signal.set_wakeup_fd(wakeup.fileno())
 for number in (signal.SIGRTMIN, signal.SIGALRM):
     signal.signal(number, lambda *_: None)
 signal.signal(signal.SIGUSR1, lambda *_: stop.set())
-arrived = 0
+arrived = []
 
 
 def count_signals():
-    global arrived
     with contextlib.suppress(BlockingIOError):
         while True:
-            arrived += arrivals.recv(1 << 16).count(signal.SIGRTMIN)
-    return arrived
+            arrived.append(arrivals.recv(1 << 16).count(signal.SIGRTMIN))
+    return sum(arrived)
 
 
 def churn():
@@ -67,7 +66,7 @@ def epoch():
         loss.backward()
         with torch.no_grad():
             for parameter in model.parameters():
-                parameter -= 0.01 * parameter.grad
+                parameter.sub_(0.01 * parameter.grad)
         losses.append(loss.item().hex())
         helper.join()
     gc.collect(1)
