@@ -1,6 +1,7 @@
 #include "analysis/heap.h"
 
 #include "analysis/notes.h"
+#include "base/prefault.h"
 #include "base/units.h"
 #include "graph/roots.h"
 
@@ -44,10 +45,6 @@ static void root_failed_frames(struct hs_heap *heap)
 
 static struct hs_error *walk(struct hs_heap *heap, const struct hs_progress *progress)
 {
-    HS_TRY(hs_graph_init(&heap->graph));
-    HS_TRY(hs_python_open(heap->target, progress, &heap->python));
-    HS_TRY(hs_torch_open(heap->target, heap->python, progress, &heap->torch));
-    HS_TRY(hs_numpy_open(heap->target, heap->python, &heap->graph, &heap->numpy));
     if (heap->torch)
         HS_TRY(hs_torch_begin(heap->torch, &heap->graph));
     HS_TRY(hs_python_begin(heap->python, &heap->graph));
@@ -55,22 +52,30 @@ static struct hs_error *walk(struct hs_heap *heap, const struct hs_progress *pro
     if (heap->torch)
         HS_TRY(hs_torch_finish(heap->torch, progress));
     root_failed_frames(heap);
-    return NULL;
+    return hs_progress_tick(progress, "working out what keeps what");
 }
 
-static struct hs_error *settle(struct hs_heap *heap)
+struct walking {
+    struct hs_heap *heap;
+    const struct hs_progress *progress;
+    struct hs_error *error;
+};
+
+static void run_walk(void *context)
 {
-    struct hs_root_check check;
-    HS_TRY(hs_graph_settle_roots(&heap->graph, &check));
-    if (check.overcounted)
-        hs_warn(
-            &heap->target->warnings,
-            "Objects with more referrers than their reference count allows: %s, such as the %s at 0x%llx. "
-            "They were probably changing during the pause; a holder may be named for one that it has let go.",
-            hs_count_label((int64_t)check.overcounted).text, hs_graph_type(&heap->graph, check.example)->name,
-            (unsigned long long)hs_graph_address(&heap->graph, check.example));
-    HS_TRY(hs_referrers_init(&heap->referrers, &heap->graph));
-    return hs_dominators_init(&heap->dominators, &heap->graph, &heap->referrers);
+    struct walking *walking = context;
+    walking->error = walk(walking->heap, walking->progress);
+}
+
+static struct hs_error *build(struct hs_heap *heap, const struct hs_progress *progress)
+{
+    HS_TRY(hs_graph_init(&heap->graph));
+    HS_TRY(hs_python_open(heap->target, progress, &heap->python));
+    HS_TRY(hs_torch_open(heap->target, heap->python, progress, &heap->torch));
+    HS_TRY(hs_numpy_open(heap->target, heap->python, &heap->graph, &heap->numpy));
+    struct walking walking = {.heap = heap, .progress = progress};
+    hs_prefault_during(run_walk, &walking);
+    return walking.error;
 }
 
 static struct hs_error *measure(struct hs_heap *heap)
@@ -95,12 +100,53 @@ static struct hs_error *measure(struct hs_heap *heap)
     return NULL;
 }
 
-static struct hs_error *build(struct hs_heap *heap, const struct hs_progress *progress)
+static struct hs_error *settle(struct hs_heap *heap, struct hs_root_check *check)
 {
-    HS_TRY(walk(heap, progress));
-    HS_TRY(hs_progress_tick(progress, "working out what keeps what"));
-    HS_TRY(settle(heap));
+    HS_TRY(hs_graph_settle_roots(&heap->graph, check));
+    HS_TRY(hs_referrers_init(&heap->referrers, &heap->graph));
+    HS_TRY(hs_dominators_init(&heap->dominators, &heap->graph, &heap->referrers));
     return measure(heap);
+}
+
+struct settling {
+    struct hs_heap *heap;
+    struct hs_error *(*meanwhile)(void *context);
+    void *context;
+    struct hs_root_check check;
+    struct hs_error *error, *error_meanwhile;
+};
+
+static void run_settle(void *context)
+{
+    struct settling *settling = context;
+    settling->error = settle(settling->heap, &settling->check);
+}
+
+static void run_meanwhile(void *context)
+{
+    struct settling *settling = context;
+    settling->error_meanwhile = settling->meanwhile(settling->context);
+}
+
+struct hs_error *hs_heap_settle(struct hs_heap *heap, struct hs_error *(*meanwhile)(void *context),
+                                void *context)
+{
+    struct settling settling = {.heap = heap, .meanwhile = meanwhile, .context = context};
+    hs_parallel_pair(run_meanwhile, run_settle, &settling);
+    if (settling.error_meanwhile) {
+        hs_error_destroy(settling.error);
+        return settling.error_meanwhile;
+    }
+    const struct hs_root_check *check = &settling.check;
+    if (check->overcounted)
+        hs_warn(
+            &heap->target->warnings,
+            "Objects with more referrers than their reference count allows: %s, such as the %s at 0x%llx. "
+            "They were probably changing during the pause; a holder may be named for one that it has let go.",
+            hs_count_label((int64_t)check->overcounted).text,
+            hs_graph_type(&heap->graph, check->example)->name,
+            (unsigned long long)hs_graph_address(&heap->graph, check->example));
+    return settling.error;
 }
 
 struct hs_error *hs_heap_create(struct hs_target *target, const struct hs_progress *progress,

@@ -25,8 +25,15 @@ struct hs_heap {
     struct hs_map payload_bytes;
 };
 
+/* Walks the heap: the referrers, dominators and sizes are left to hs_heap_settle. */
 struct hs_error *hs_heap_create(struct hs_target *target, const struct hs_progress *progress,
                                 struct hs_heap **heap);
+/*
+ * Settles the roots and measures what keeps what, on another core, while `meanwhile` runs on this thread.
+ * That may read the target, and the graph's blocks, payloads and devices. Gives the error of either.
+ */
+struct hs_error *hs_heap_settle(struct hs_heap *heap, struct hs_error *(*meanwhile)(void *context),
+                                void *context);
 void hs_heap_destroy(struct hs_heap *heap);
 
 static inline enum hs_role hs_heap_role(const struct hs_heap *heap, hs_node node)

@@ -13,9 +13,13 @@ libheapscope_a_SOURCES += \
 	src/base/map.h \
 	src/base/parallel.c \
 	src/base/parallel.h \
+	src/base/prefault.c \
+	src/base/prefault.h \
 	src/base/progress.h \
 	src/base/ranges.c \
 	src/base/ranges.h \
+	src/base/scan.c \
+	src/base/scan.h \
 	src/base/similar.c \
 	src/base/similar.h \
 	src/base/text.c \

@@ -10,7 +10,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define HUGE_PAGE_WORTHWHILE (4 * HS_MIB)
+#include "base/prefault.h"
+
+/* The commonest size. Linux aligns a mapping, and keeps its huge pages whole when it moves, only if its
+ * length is a multiple. */
+#define HUGE_PAGE (2 * HS_MIB)
+#define HUGE_PAGE_WORTHWHILE (3 * HS_MIB / 2)
 #define LARGEST_BLOCK (UINT64_C(1) << 46)
 
 /* The sanitizers watch only what comes from malloc. */
@@ -30,6 +35,7 @@ enum backing {
 struct header {
     _Alignas(16) size_t size;
     enum backing backing;
+    uint32_t mapped_units; /* of HS_ALLOC_LARGE; a mapping starts with a page for this header */
 };
 
 static atomic_uint_fast64_t anonymous_bytes, failures, countdown;
@@ -88,24 +94,39 @@ static struct header *header_of(void *block)
     return (struct header *)block - 1;
 }
 
-static void *finish(void *block, size_t size, enum backing backing)
+static size_t length_of(const struct header *header)
 {
-    *header_of(block) = (struct header){.size = size, .backing = backing};
+    return header->backing == BACKING_MALLOC ? header->size : header->mapped_units * HS_ALLOC_LARGE;
+}
+
+static size_t length_for(size_t size)
+{
+    return hs_align_up(size + page_size(), size < HUGE_PAGE_WORTHWHILE ? HS_ALLOC_LARGE : HUGE_PAGE);
+}
+
+static void *finish(void *block, size_t size, size_t length, enum backing backing)
+{
+    *header_of(block) = (struct header){size, backing, (uint32_t)(length / HS_ALLOC_LARGE)};
     if (backing != BACKING_SPOOL)
-        anonymous_bytes += size;
+        anonymous_bytes += length;
     return block;
 }
 
-static void *finish_anonymous(char *mapping, size_t size)
+/* The first `old_length` bytes were there before. */
+static void *finish_anonymous(char *mapping, size_t size, size_t old_length)
 {
     if (mapping == MAP_FAILED)
         return fail();
+    size_t length = length_for(size);
     if (size >= HUGE_PAGE_WORTHWHILE)
-        (void)madvise(mapping, size + page_size(), MADV_HUGEPAGE);
-    return finish(mapping + page_size(), size, BACKING_ANONYMOUS);
+        (void)madvise(mapping, length, MADV_HUGEPAGE);
+    if (size >= HUGE_PAGE_WORTHWHILE && length > old_length)
+        hs_prefault_offer(mapping + old_length, length - old_length);
+    anonymous_bytes -= old_length;
+    return finish(mapping + page_size(), size, length, BACKING_ANONYMOUS);
 }
 
-static void *map_spool(size_t size)
+static void *map_spool(size_t size, size_t length)
 {
     char path[PATH_MAX];
     if (!spool || snprintf(path, sizeof(path), "%s/heapscope-spool-XXXXXX", spool) >= (int)sizeof(path))
@@ -114,31 +135,32 @@ static void *map_spool(size_t size)
     if (file < 0)
         return fail();
     unlink(path);
-    size_t length = size + page_size();
     char *mapping = MAP_FAILED;
     /* Reserving the blocks now turns a full disk into a failed allocation, not a SIGBUS later. */
     if (posix_fallocate(file, 0, (off_t)length) == 0)
         mapping = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     close(file);
-    return mapping == MAP_FAILED ? fail() : finish(mapping + page_size(), size, BACKING_SPOOL);
+    return mapping == MAP_FAILED ? fail() : finish(mapping + page_size(), size, length, BACKING_SPOOL);
 }
 
-static void *allocate(size_t size)
+static void *allocate(size_t size, bool is_growing)
 {
     if (size < SMALLEST_MAPPED) {
         struct header *header = calloc(1, sizeof(*header) + size);
-        return header ? finish(header + 1, size, BACKING_MALLOC) : fail();
+        return header ? finish(header + 1, size, size, BACKING_MALLOC) : fail();
     }
-    if (!fits_budget(size))
-        return map_spool(size);
-    return finish_anonymous(
-        mmap(NULL, size + page_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), size);
+    size_t length = length_for(size);
+    /* A spooled block grows only by being copied, so it gets room for the next few times. */
+    if (!fits_budget(length))
+        return map_spool(size, is_growing ? 2 * length : length);
+    return finish_anonymous(mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+                            size, 0);
 }
 
 void *hs_alloc(size_t count, size_t size)
 {
     size_t bytes = 0;
-    return admit(count, size, &bytes) ? allocate(bytes) : fail();
+    return admit(count, size, &bytes) ? allocate(bytes, false) : fail();
 }
 
 void *hs_resize(void *block, size_t count, size_t size)
@@ -147,17 +169,17 @@ void *hs_resize(void *block, size_t count, size_t size)
     if (!admit(count, size, &bytes))
         return fail();
     if (!block)
-        return allocate(bytes);
+        return allocate(bytes, false);
 
     struct header old = *header_of(block);
-    if (old.backing == BACKING_ANONYMOUS && (bytes <= old.size || fits_budget(bytes - old.size))) {
-        char *mapping =
-            mremap((char *)block - page_size(), old.size + page_size(), bytes + page_size(), MREMAP_MAYMOVE);
-        if (mapping != MAP_FAILED)
-            anonymous_bytes -= old.size;
-        return finish_anonymous(mapping, bytes);
-    }
-    void *moved = allocate(bytes);
+    size_t old_length = length_of(&old);
+    size_t length = length_for(bytes);
+    if (old.backing == BACKING_SPOOL && length <= old_length)
+        return finish(block, bytes, old_length, BACKING_SPOOL);
+    if (old.backing == BACKING_ANONYMOUS && (length <= old_length || fits_budget(length - old_length)))
+        return finish_anonymous(mremap((char *)block - page_size(), old_length, length, MREMAP_MAYMOVE),
+                                bytes, old_length);
+    void *moved = allocate(bytes, true);
     if (moved) {
         memcpy(moved, block, HS_MIN(bytes, old.size));
         hs_free(block);
@@ -171,11 +193,11 @@ void hs_free(void *block)
         return;
     struct header *header = header_of(block);
     if (header->backing != BACKING_SPOOL)
-        anonymous_bytes -= header->size;
+        anonymous_bytes -= length_of(header);
     if (header->backing == BACKING_MALLOC)
         free(header);
     else
-        munmap((char *)block - page_size(), header->size + page_size());
+        munmap((char *)block - page_size(), length_of(header));
 }
 
 char *hs_strdup(const char *string)

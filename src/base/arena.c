@@ -11,7 +11,8 @@
 #define LARGEST_CHUNK 0
 #define ALIGNMENT 1
 #else
-#define LARGEST_CHUNK (16 * HS_MIB)
+/* With its headers, it fills whole huge pages. */
+#define LARGEST_CHUNK (8 * HS_MIB - 128 * HS_KIB)
 #define ALIGNMENT 16
 #endif
 

@@ -14,3 +14,8 @@ typedef void hs_task(void *context, size_t index, size_t worker);
 /* Runs `task` for each index below `count`, and waits. Where no thread can be started, the caller does it
  * all. */
 void hs_parallel(size_t count, hs_task *task, void *context);
+
+typedef void hs_job(void *context);
+
+/* Runs `here` on this thread and `beside` on another, and waits. With one core, `beside` runs afterwards. */
+void hs_parallel_pair(hs_job *here, hs_job *beside, void *context);

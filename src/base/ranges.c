@@ -86,15 +86,13 @@ uint64_t hs_ranges_overlap(const hs_ranges *set, struct hs_range range)
 
 size_t hs_range_search(const void *items, size_t count, size_t size, size_t offset, hs_addr address)
 {
+    size_t end_offset = offset + offsetof(struct hs_range, end);
     size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        struct hs_range range;
-        memcpy(&range, (const char *)items + middle * size + offset, sizeof(range));
-        if (range.end <= address)
-            low = middle + 1;
-        else
-            count = middle;
+    /* Which half it is cannot be predicted, so there is no branch on it. */
+    for (; count; count /= 2) {
+        hs_addr end = 0;
+        memcpy(&end, (const char *)items + (low + count / 2) * size + end_offset, sizeof(end));
+        low += (count - count / 2) & -(size_t)(end <= address);
     }
     return low;
 }

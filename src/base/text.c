@@ -5,9 +5,12 @@
 
 #include "base/vec.h"
 
+/* Most texts are a name or a line, and then never need to grow. */
+#define FIRST_CAPACITY 104
+
 void hs_text_append_bytes(struct hs_text *text, const void *bytes, size_t length)
 {
-    if (!length || !hs_vec_reserve(text, text->count + length + 1))
+    if (!length || !hs_vec_reserve(text, HS_MAX(text->count + length + 1, FIRST_CAPACITY)))
         return;
     memcpy(text->items + text->count, bytes, length);
     text->count += length;
@@ -96,6 +99,13 @@ static size_t decode_utf8(const uint8_t *bytes, size_t available, uint32_t *code
 void hs_text_append_inert(struct hs_text *text, const void *bytes, size_t length, size_t most)
 {
     const uint8_t *next = bytes;
+    size_t plain = 0;
+    while (plain < HS_MIN(length, most) && next[plain] >= ' ' && next[plain] <= '~')
+        plain++;
+    hs_text_append_bytes(text, next, plain);
+    next += plain;
+    length -= plain;
+    most -= plain;
     for (; length && most; most--) {
         uint32_t code_point = 0;
         size_t used = decode_utf8(next, length, &code_point);

@@ -4,6 +4,10 @@
  */
 #include "graph/dominators.h"
 
+enum {
+    PREFETCH_STAGE = 6
+};
+
 /* Nodes go by their depth-first number here, in which the top is 0. */
 struct vertex {
     uint32_t ancestor; /* in the compressed forest; at first the depth-first parent */
@@ -44,6 +48,8 @@ static size_t number_depth_first(struct solver *solver, const struct hs_graph *g
             hs_vec_push(&stack, visit);
         const struct hs_node_info *info = &graph->nodes.items[node];
         visit = (struct visit){count++, info->first_edge, info->first_edge + info->edge_count};
+        for (edge = visit.next_edge; edge < HS_MIN(visit.end_edge, visit.next_edge + PREFETCH_STAGE); edge++)
+            __builtin_prefetch(&graph->nodes.items[graph->edge_targets.items[edge]]);
     }
 }
 
@@ -74,13 +80,29 @@ static void empty_bucket(struct solver *solver, uint32_t current)
     }
 }
 
+/* Depth-first order leaps all over the referrers. Each of these reads needs the one before it, so each is
+ * asked for one stage nearer to its use. */
+static void prefetch_referrers(const struct solver *solver, const struct hs_referrers *referrers,
+                               const hs_node *order, uint32_t current)
+{
+    if (current <= 3 * PREFETCH_STAGE)
+        return;
+    __builtin_prefetch(&referrers->first[order[current - 3 * PREFETCH_STAGE]]);
+    __builtin_prefetch(&referrers->items[referrers->first[order[current - 2 * PREFETCH_STAGE]]]);
+    hs_each_referrer (referrer, referrers, order[current - PREFETCH_STAGE])
+        __builtin_prefetch(&solver->numbers[referrer->node]);
+}
+
 static void find_semidominator(struct solver *solver, const struct hs_referrers *referrers, hs_node node,
                                uint32_t current)
 {
     struct vertex *vertices = solver->vertices;
     uint32_t parent = vertices[current].ancestor;
     uint32_t semi = parent;
-    hs_each_referrer (referrer, referrers, node) {
+    /* A sole referrer is the parent, as it is of most nodes. */
+    bool is_shared = hs_referrer_count(referrers, node) > 1;
+    for (uint32_t index = referrers->first[node]; is_shared && index < referrers->first[node + 1]; index++) {
+        const struct hs_referrer *referrer = &referrers->items[index];
         uint32_t number = solver->numbers[referrer->node];
         if (number > current)
             number = vertices[evaluate(solver, number, current)].semi;
@@ -111,6 +133,7 @@ struct hs_error *hs_dominators_init(struct hs_dominators *dominators, const stru
     const hs_node *order = dominators->order;
     dominators->count = number_depth_first(&solver, graph, dominators->order);
     for (uint32_t current = (uint32_t)dominators->count - 1; current > 0; current--) {
+        prefetch_referrers(&solver, referrers, order, current);
         empty_bucket(&solver, current);
         find_semidominator(&solver, referrers, order[current], current);
     }

@@ -60,6 +60,11 @@ hs_node hs_graph_find(const struct hs_graph *graph, hs_addr address)
     return entry && *entry && (uint64_t)(*entry & 1) << 3 == address % 16 ? *entry >> 1 : HS_NO_NODE;
 }
 
+void hs_graph_prefetch(const struct hs_graph *graph, hs_addr address)
+{
+    __builtin_prefetch(hs_index_find(graph->index, address));
+}
+
 hs_node hs_graph_add_node(struct hs_graph *graph, hs_addr address, uint32_t type, uint32_t references)
 {
     hs_node node = (hs_node)graph->nodes.count;

@@ -146,6 +146,8 @@ uint32_t hs_graph_device(struct hs_graph *graph, const char *name);
 
 /* The node at exactly `address`, or HS_NO_NODE. */
 hs_node hs_graph_find(const struct hs_graph *graph, hs_addr address);
+/* Hints that hs_graph_find will soon be asked for `address`. */
+void hs_graph_prefetch(const struct hs_graph *graph, hs_addr address);
 /* Adds and queues a node. HS_NO_NODE if another starts in the same 16 bytes, as no two real objects do. */
 hs_node hs_graph_add_node(struct hs_graph *graph, hs_addr address, uint32_t type, uint32_t references);
 /* Quick while one node's edges are added in a row. Coming back to an earlier node moves its edges. */

@@ -13,7 +13,8 @@
 /* A smaller block or run of items costs less to take on trust than to check. */
 #define LARGEST_UNCHECKED (16 * HS_KIB)
 enum {
-    PREFETCH_DISTANCE = 8,
+    CACHE_LINE = 64,
+    PREFETCHED_BYTES = 3 * CACHE_LINE, /* a function, or most of a code object */
     MOST_SCANNED_ITEMS = 1 << 16,
 };
 
@@ -218,10 +219,9 @@ void hs_py_link_items(struct hs_python *python, hs_node from, hs_addr address, u
 {
     if (!hs_py_admit_items(python, from, address, count, HS_PY_WORD))
         return;
-    for (uint64_t index = 0; index < count; index++) {
-        if (index + PREFETCH_DISTANCE < count)
-            __builtin_prefetch(hs_memory_loaded(
-                python->memory, hs_py_word(python, hs_py_item_address(address, index + PREFETCH_DISTANCE))));
+    for (uint64_t index = 0, ahead = hs_py_first_prefetched(count); index < count; index++) {
+        for (; ahead < HS_MIN(index + HS_PY_PREFETCH_DISTANCE, count); ahead++)
+            hs_py_prefetch(python, hs_py_word(python, hs_py_item_address(address, ahead)));
         hs_python_link(python, from, hs_py_word(python, hs_py_item_address(address, index)),
                        hs_edge(HS_EDGE_INDEX, first_index + index));
     }
@@ -259,6 +259,8 @@ static void link_attributes(struct hs_python *python, const struct hs_py_object 
 static void link_members(struct hs_python *python, const struct hs_py_object *object)
 {
     const struct hs_py_plan *plan = object->plan;
+    for (size_t ahead = hs_py_first_prefetched(plan->members.count); ahead < plan->members.count; ahead++)
+        hs_py_prefetch(python, hs_py_word(python, object->address + plan->members.items[ahead].offset));
     hs_vec_each (member, &plan->members) {
         hs_addr target = hs_py_word(python, object->address + member->offset);
         /* A pointer to itself is a part of some list, or a cache: it never keeps the object alive. */
@@ -277,9 +279,12 @@ static void expand_object(void *context, hs_node node)
     struct hs_python *python = context;
     const struct hs_graph *graph = python->graph;
     const struct hs_py_fields *at = &python->at;
-    if (node + PREFETCH_DISTANCE < graph->nodes.count)
-        __builtin_prefetch(
-            hs_memory_loaded(python->memory, hs_graph_address(graph, node + PREFETCH_DISTANCE)));
+    if (node + HS_PY_PREFETCH_DISTANCE < graph->nodes.count) {
+        const uint8_t *ahead =
+            hs_memory_loaded(python->memory, hs_graph_address(graph, node + HS_PY_PREFETCH_DISTANCE));
+        for (size_t offset = 0; ahead && offset < PREFETCHED_BYTES; offset += CACHE_LINE)
+            __builtin_prefetch(ahead + offset);
+    }
     const struct hs_py_plan *plan = hs_graph_type(graph, node)->plan;
     struct hs_py_object object = {.node = node, .address = hs_graph_address(graph, node), .plan = plan};
     python->has_missed = false;

@@ -23,3 +23,26 @@ bool hs_py_admit_items(struct hs_python *python, hs_node owner, hs_addr address,
                        uint64_t size);
 /* Admits that some of what `node` holds could not be found. */
 void hs_py_warn_torn(struct hs_python *python, hs_node node);
+
+/*
+ * A link waits for two reads from anywhere in memory: the object's header, and its entry in the graph's
+ * index. Asking for those of the next few links ahead lets the waits overlap. It does not pay for very few.
+ */
+enum {
+    HS_PY_PREFETCH_DISTANCE = 12,
+    HS_PY_FEWEST_PREFETCHED = 4,
+};
+
+static inline void hs_py_prefetch(const struct hs_python *python, hs_addr object)
+{
+    if (!object || object == python->none)
+        return;
+    __builtin_prefetch(hs_memory_loaded(python->memory, object));
+    hs_graph_prefetch(python->graph, object);
+}
+
+/* Where prefetching starts in a run of `count` links: at the end, if it does not pay. */
+static inline uint64_t hs_py_first_prefetched(uint64_t count)
+{
+    return count < HS_PY_FEWEST_PREFETCHED ? count : 0;
+}

@@ -110,11 +110,16 @@ bool hs_memory_copy(struct hs_memory *memory, hs_addr address, void *out, size_t
 bool hs_read_string(struct hs_memory *memory, hs_addr address, char *out, size_t capacity)
 {
     size_t length = 0;
-    for (; length + 1 < capacity; length++) {
-        const uint8_t *byte = hs_memory_at(memory, address + length);
-        out[length] = (char)(byte ? *byte : 0);
-        if (!out[length])
-            return byte;
+    while (length + 1 < capacity) {
+        const uint8_t *bytes = hs_memory_at(memory, address + length);
+        if (!bytes) {
+            out[length] = '\0';
+            return false;
+        }
+        size_t part = HS_MIN(capacity - 1 - length, HS_GRANULE - (address + length) % HS_GRANULE);
+        if (memccpy(out + length, bytes, '\0', part))
+            return true;
+        length += part;
     }
     out[length] = '\0';
     return true;

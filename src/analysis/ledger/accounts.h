@@ -34,6 +34,7 @@ struct hs_accounts {
     struct hs_target *target;
     struct hs_report *report;
     bool knows_residency; /* if not, every allocated byte counts */
+    hs_ranges mapped;
     struct hs_unclaimed unclaimed;
     struct hs_account_book books[HS_ACCOUNT_COUNT];
 

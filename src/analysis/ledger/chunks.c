@@ -40,10 +40,12 @@ static struct hs_tally *tally_of_type(struct sorter *sorter, hs_addr data)
     if (!hs_read_u64(&target->memory, data, &word) || word % sizeof(word) || word < HS_GRANULE ||
         word >= HS_ADDRESS_LIMIT)
         return NULL;
+    const struct hs_module *module = hs_module_at(target, word);
+    if (!module)
+        return NULL;
     uint64_t *known = hs_map_find(&sorter->type_by_word, word);
     if (!known) {
-        const struct hs_module *module = hs_module_at(target, word);
-        known = module ? hs_map_insert(&sorter->type_by_word, word) : NULL;
+        known = hs_map_insert(&sorter->type_by_word, word);
         hs_addr type_info = known ? hs_rtti_type(target, word) : 0;
         if (type_info &&
             hs_vec_push(&sorter->types, (struct cpp_type){.type_info = type_info, .module = module}))

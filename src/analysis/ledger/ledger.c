@@ -45,8 +45,10 @@ void hs_accounts_describe(struct hs_accounts *accounts, enum hs_account account,
         *position = book->groups.count - 1;
 }
 
-static void deinit_accounts(struct hs_accounts *accounts)
+void hs_ledger_destroy(struct hs_accounts *accounts)
 {
+    if (!accounts)
+        return;
     for (size_t account = 0; account < HS_ACCOUNT_COUNT; account++) {
         hs_vec_deinit(&accounts->books[account].groups);
         hs_string_map_deinit(&accounts->books[account].group_by_name);
@@ -55,6 +57,8 @@ static void deinit_accounts(struct hs_accounts *accounts)
     hs_malloc_heap_deinit(&accounts->malloc);
     hs_free(accounts->chunk_owners);
     hs_free(accounts->chunk_accounts);
+    hs_vec_deinit(&accounts->mapped);
+    hs_free(accounts);
 }
 
 static void note_allocator(struct hs_accounts *accounts)
@@ -177,40 +181,44 @@ static struct hs_error *fill_accounts(struct hs_accounts *accounts, const struct
     return NULL;
 }
 
-struct hs_error *hs_ledger_build(struct hs_heap *heap, const struct hs_progress *progress,
-                                 struct hs_report *report)
+struct hs_error *hs_ledger_create(struct hs_heap *heap, const struct hs_progress *progress,
+                                  struct hs_report *report, struct hs_accounts **accounts)
 {
     struct hs_target *target = heap->target;
-    const struct hs_process *process = &target->process;
-    bool knows_residency = target->resident.count;
-    HS_AUTO_VEC hs_ranges mapped = {0};
-    hs_vec_each (mapping, &target->mappings)
-        hs_ranges_append(&mapped, mapping->range);
-    HS_CLEANUP(deinit_accounts)
-    struct hs_accounts accounts = {
+    struct hs_accounts *created = *accounts = hs_alloc(1, sizeof(*created));
+    if (!created)
+        return hs_error_no_memory();
+    *created = (struct hs_accounts){
         .heap = heap,
         .target = target,
         .report = report,
-        .knows_residency = knows_residency,
-        .unclaimed.resident = knows_residency ? &target->resident : &mapped,
+        .knows_residency = target->resident.count,
+        .unclaimed.resident = target->resident.count ? &target->resident : &created->mapped,
     };
-    HS_TRY(fill_accounts(&accounts, progress));
+    hs_vec_each (mapping, &target->mappings)
+        hs_ranges_append(&created->mapped, mapping->range);
+    return fill_accounts(created, progress);
+}
 
+void hs_ledger_publish(struct hs_accounts *accounts)
+{
+    struct hs_target *target = accounts->target;
+    struct hs_report *report = accounts->report;
+    const struct hs_process *process = &target->process;
     report->memory.rss = process->rss;
     report->memory.swap = process->swap;
     report->memory.limit = process->memory_limit;
     report->memory.limit_used = process->memory_used;
-    if (knows_residency) {
-        report->memory.rss = close_books(&accounts);
-        hs_find_malloc_free(&accounts);
+    if (accounts->knows_residency) {
+        report->memory.rss = close_books(accounts);
+        hs_find_malloc_free(accounts);
     } else if (process->rss != HS_UNKNOWN) {
         hs_warn(&target->warnings,
                 "Which pages are resident is not known, so the parts of resident memory are "
                 "the sizes allocated, and do not add up to it.");
     }
-    publish_parts(&accounts);
+    publish_parts(accounts);
     publish_children(target, report);
     publish_gpus(target, report);
-    hs_find_worker_copies(heap, report);
-    return NULL;
+    hs_find_worker_copies(accounts->heap, report);
 }

@@ -3,9 +3,17 @@
 
 #include "analysis/heap.h"
 
+struct hs_accounts;
+
+/*
+ * Books every byte. Of the heap it reads only the blocks and payloads, so it can run while the graph is
+ * settled. Call hs_ledger_destroy whatever it gives.
+ */
+struct hs_error *hs_ledger_create(struct hs_heap *heap, const struct hs_progress *progress,
+                                  struct hs_report *report, struct hs_accounts **accounts);
 /*
  * Fills report->memory and report->children, and adds the findings that rest on them: malloc-free and
  * worker-copies. The report's holders and heap->holder_of are complete by now.
  */
-struct hs_error *hs_ledger_build(struct hs_heap *heap, const struct hs_progress *progress,
-                                 struct hs_report *report);
+void hs_ledger_publish(struct hs_accounts *accounts);
+void hs_ledger_destroy(struct hs_accounts *accounts);

@@ -1,5 +1,6 @@
 #include "capture/snapshot/payloads.h"
 
+#include "base/scan.h"
 #include "native/malloc.h"
 #include "native/numpy.h"
 #include "torch/torch.h"
@@ -44,9 +45,10 @@ void hs_owners_scan(struct hs_owners *owners, const struct hs_payload_kinds *kin
     if (!kinds->numpy)
         return;
     hs_addr type = hs_numpy_array_type(kinds->numpy);
-    for (size_t offset = kinds->type_offset; offset + sizeof(type) <= size; offset += HS_MALLOC_ALIGNMENT)
-        if (hs_word(bytes, offset) == type)
-            hs_vec_push(&owners->unsized_arrays, address + offset - kinds->type_offset);
+    for (size_t offset = kinds->type_offset;
+         (offset = hs_scan_words(bytes, size, offset, (struct hs_range){type, type + 1})) < size;
+         offset += HS_SCAN_STRIDE)
+        hs_vec_push(&owners->unsized_arrays, address + offset - kinds->type_offset);
 }
 
 static void size_array(const struct hs_payload_kinds *kinds, struct hs_memory *memory, hs_addr array,

@@ -18,15 +18,12 @@ static void expand_string_table(struct hs_python *python, hs_node node, const st
 
 static uint64_t link_entries(struct hs_python *python, hs_node node, const struct hs_py_table *table)
 {
-    enum {
-        PREFETCH_DISTANCE = 8
-    };
     uint64_t found = 0;
-    for (uint64_t index = 0; index < table->count; index++) {
-        if (index + PREFETCH_DISTANCE < table->count) {
-            struct hs_py_entry ahead = hs_py_table_entry(python, table, index + PREFETCH_DISTANCE);
-            __builtin_prefetch(hs_memory_loaded(python->memory, ahead.key));
-            __builtin_prefetch(hs_memory_loaded(python->memory, ahead.value));
+    for (uint64_t index = 0, ahead = hs_py_first_prefetched(table->count); index < table->count; index++) {
+        for (; ahead < HS_MIN(index + HS_PY_PREFETCH_DISTANCE, table->count); ahead++) {
+            struct hs_py_entry later = hs_py_table_entry(python, table, ahead);
+            hs_py_prefetch(python, later.key);
+            hs_py_prefetch(python, later.value);
         }
         struct hs_py_entry entry = hs_py_table_entry(python, table, index);
         if (!entry.value || !entry.key)

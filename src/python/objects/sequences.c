@@ -2,12 +2,19 @@
 #include "python/values.h"
 #include "python/walk.h"
 
+/* As a closure does. The first item is about to be read anyway, so this costs less than a look in the map. */
+static bool starts_with_cell(struct hs_python *python, hs_addr items, uint64_t length)
+{
+    const struct hs_py_plan *first = length ? hs_py_plan_of(python, hs_py_word(python, items)) : NULL;
+    return first && first->role == HS_ROLE_CELL;
+}
+
 void hs_py_expand_tuple(struct hs_python *python, const struct hs_py_object *object)
 {
     const struct hs_py_plan *plan = object->plan;
     hs_addr items = object->address + python->at.tuple_items.offset;
     uint64_t length = hs_py_get(python, object->address, python->at.object_length);
-    if (hs_map_find(&python->closures, object->address))
+    if (starts_with_cell(python, items, length) && hs_map_find(&python->closures, object->address))
         return;
     /* A struct sequence has named fields beyond its length. */
     uint64_t named =
