@@ -103,14 +103,18 @@ static void find_native_roots(struct settling *settling)
             hs_graph_add_root(graph, node, HS_ROOT_NATIVE, NULL);
 }
 
-/* A cycle is best known by an instance of a Python class, and else by a frame or a tensor in it. */
+enum {
+    WORST_GARBAGE_RANK = 3
+};
+
+/* A cycle is best known by an instance of a Python class; else by an exception, a tensor or a function. */
 static int garbage_rank(const struct hs_type *type)
 {
     if (type->role == HS_ROLE_INSTANCE && !(type->flags & HS_TYPE_BUILTIN))
         return 0;
-    bool is_telling =
-        type->role == HS_ROLE_EXCEPTION || type->role == HS_ROLE_TENSOR || type->role == HS_ROLE_FUNCTION;
-    return is_telling && type->kind == HS_KIND_OBJECT ? 1 : 2;
+    if (type->kind == HS_KIND_OBJECT && (type->role == HS_ROLE_EXCEPTION || type->role == HS_ROLE_TENSOR))
+        return 1;
+    return type->role == HS_ROLE_FUNCTION ? 2 : WORST_GARBAGE_RANK;
 }
 
 /* Of the nodes that start a flood, a later one is never reached by an earlier one; so going back over them
@@ -123,7 +127,7 @@ static void find_garbage_roots(struct settling *settling)
     for (hs_node node = 0; node < graph->nodes.count; node++)
         if (settling->tiers[node] == UNREACHED)
             hs_vec_push(&unreached, node);
-    for (int rank = 0; rank <= 2; rank++)
+    for (int rank = 0; rank <= WORST_GARBAGE_RANK; rank++)
         hs_vec_each (node, &unreached)
             if (garbage_rank(hs_graph_type(graph, *node)) == rank &&
                 flood(settling, *node, UNREACHED, GARBAGE_SEEN))

@@ -52,7 +52,7 @@ def test_device_bytes_are_what_torch_has_allocated(heapscope, job):
 
 def test_the_drivers_figure_stands_beside_the_tensors(heapscope, job):
     (gpu,) = heapscope.attach(job)["memory"]["gpus"]
-    assert gpu["tensor_bytes"] < job.eval("torch.cuda.memory_reserved()") < gpu["process_bytes"]
+    assert gpu["live_tensor_bytes"] < job.eval("torch.cuda.memory_reserved()") < gpu["process_bytes"]
 
 
 @pytest.mark.usefixtures("job")

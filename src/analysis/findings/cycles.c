@@ -47,15 +47,21 @@ static bool search_for_cycle(const struct hs_heap *heap, hs_node start, struct h
     return false;
 }
 
-/* torch shows the collector one way through the graph: from a tensor to the ctx of a grad_fn that is its
- * alone. */
-static bool hides_from_collector(const struct hs_heap *heap, hs_node before, hs_node node, hs_node after)
+/*
+ * The collector frees a cycle only if it sees every reference into it. Of those that autograd nodes hold,
+ * torch shows it one: from a tensor's own grad_fn to that function's ctx.
+ */
+static bool has_hidden_referrer(const struct hs_heap *heap, hs_node node)
 {
-    if (hs_heap_kind(heap, node) != HS_KIND_AUTOGRAD)
-        return false;
-    uint32_t edge = hs_graph_edge_between(&heap->graph, node, after);
-    return hs_heap_kind(heap, before) != HS_KIND_TENSOR || hs_heap_kind(heap, after) != HS_KIND_OBJECT ||
-           edge == HS_NO_EDGE || hs_edge_spelling(heap->graph.edge_labels.items[edge]) != HS_EDGE_HIDDEN;
+    hs_each_referrer (referrer, &heap->referrers, node) {
+        if (hs_heap_kind(heap, referrer->node) != HS_KIND_AUTOGRAD)
+            continue;
+        uint32_t edge = hs_graph_edge_between(&heap->graph, referrer->node, node);
+        if (hs_heap_kind(heap, node) != HS_KIND_OBJECT ||
+            hs_edge_spelling(heap->graph.edge_labels.items[edge]) != HS_EDGE_HIDDEN)
+            return true;
+    }
+    return false;
 }
 
 static void trace_cycle(const struct hs_heap *heap, hs_node start, struct cycle *cycle)
@@ -69,10 +75,8 @@ static void trace_cycle(const struct hs_heap *heap, hs_node start, struct cycle 
         hs_vec_push(&way, node);
         node = (hs_node)*hs_map_find(&came_from, node);
     } while (node != start);
-    for (size_t index = 0; index < way.count; index++)
-        cycle->is_beyond_collector |=
-            hides_from_collector(heap, way.items[(index + 1) % way.count], way.items[index],
-                                 way.items[(index + way.count - 1) % way.count]);
+    hs_vec_each (member, &way)
+        cycle->is_beyond_collector |= has_hidden_referrer(heap, *member);
 
     hs_text_printf(&cycle->spelling, " (%s", hs_graph_type(&heap->graph, start)->name);
     struct hs_position position = hs_position_at(start);
