@@ -14,7 +14,7 @@ TOOLS = BUILD_DIR=$(abs_builddir) $(abs_srcdir)/tools
 dist-hook:
 	$(TOOLS)/packaging/copy-sources $(distdir)
 
-.PHONY: bench-run check-guest check-processes check-storm check-install lint matrix wheel
+.PHONY: bench bench-run check-guest check-processes check-storm check-install lint matrix wheel
 
 # `make check` runs the unit tests; this runs those on real processes. PYTEST_FLAGS="-k gdb" picks some.
 check-processes: all
@@ -46,3 +46,7 @@ check-guest: all
 # What `heapscope run` costs a training job. BENCH_FLAGS="--python .venv/bin/python" names one with torch.
 bench-run: all
 	$(TOOLS)/bench_run.py $(BENCH_FLAGS)
+
+# The table of doc/performance.md. BENCH_FLAGS="--rows reference small --rounds 5" picks some of it.
+bench: all
+	$(TOOLS)/bench/run $(BENCH_FLAGS)
