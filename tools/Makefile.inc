@@ -14,7 +14,7 @@ TOOLS = BUILD_DIR=$(abs_builddir) $(abs_srcdir)/tools
 dist-hook:
 	$(TOOLS)/packaging/copy-sources $(distdir)
 
-.PHONY: bench bench-run check-guest check-processes check-storm check-install lint matrix wheel
+.PHONY: bench bench-run check-growth check-guest check-processes check-storm check-install lint matrix wheel
 
 # `make check` runs the unit tests; this runs those on real processes. PYTEST_FLAGS="-k gdb" picks some.
 check-processes: all
@@ -42,6 +42,10 @@ wheel:
 # Real OOM kills and Yama, in a qemu guest. SCENARIOS="killed_as_group" runs only those.
 check-guest: all
 	$(TOOLS)/guest/check $(SCENARIOS)
+
+# `attach --for` on a healthy and a leaking ResNet-18 loop. GROWTH_FLAGS="--runs 3" makes fewer than 20 runs.
+check-growth: all
+	$(TOOLS)/check_growth.py $(GROWTH_FLAGS)
 
 # What `heapscope run` costs a training job. BENCH_FLAGS="--python .venv/bin/python" names one with torch.
 bench-run: all
