@@ -41,9 +41,19 @@ struct header {
 static atomic_uint_fast64_t anonymous_bytes, failures, countdown;
 static uint64_t budget;
 static const char *spool;
+static bool is_budget_chosen;
 
 void hs_alloc_set_budget(uint64_t bytes, const char *spool_folder)
 {
+    budget = bytes;
+    spool = spool_folder;
+    is_budget_chosen = bytes;
+}
+
+void hs_alloc_set_default_budget(uint64_t bytes, const char *spool_folder)
+{
+    if (is_budget_chosen)
+        return;
     budget = bytes;
     spool = spool_folder;
 }

@@ -31,6 +31,8 @@ static inline void hs_free_at(void *pointer_to_block)
 
 /* Keeps anonymous memory under `bytes`; 0 lifts the limit. `spool_folder` must outlive the setting. */
 void hs_alloc_set_budget(uint64_t bytes, const char *spool_folder);
+/* The same, unless hs_alloc_set_budget has set a limit. With no folder, what exceeds it fails. */
+void hs_alloc_set_default_budget(uint64_t bytes, const char *spool_folder);
 /* TMPDIR, else /var/tmp, which unlike /tmp is seldom kept in RAM. */
 const char *hs_spool_folder(void);
 uint64_t hs_alloc_failures(void);

@@ -7,6 +7,8 @@ libheapscope_a_SOURCES += \
 	src/capture/dump_contents.h \
 	src/capture/foreign.c \
 	src/capture/foreign.h \
+	src/capture/room.c \
+	src/capture/room.h \
 	src/capture/snapshot.c \
 	src/capture/snapshot.h \
 	src/capture/snapshot/copy.c \

@@ -1,5 +1,6 @@
 #include "capture/snapshot.h"
 
+#include "capture/room.h"
 #include "capture/snapshot/copy.h"
 #include "capture/snapshot/pause.h"
 #include "target/proc/proc.h"
@@ -58,6 +59,7 @@ struct hs_error *hs_snapshot_take(int64_t pid, const struct hs_snapshot_options 
                                   struct hs_target **target)
 {
     *target = NULL;
+    hs_room_leave_for_job();
     double most_seconds =
         options->max_pause_seconds > 0 ? options->max_pause_seconds : HS_DEFAULT_MAX_PAUSE_SECONDS;
     for (int count = 1;; count++) {
