@@ -36,7 +36,8 @@ enum {
 
 int hs_memory_file(void)
 {
-    HS_AUTO_CLOSE int file = memfd_create("heapscope", MFD_CLOEXEC);
+    /* glibc has had a wrapper only since 2.27. */
+    HS_AUTO_CLOSE int file = (int)syscall(SYS_memfd_create, "heapscope", MFD_CLOEXEC);
     return file < 0 ? -1 : fcntl(file, F_DUPFD_CLOEXEC, STREAM_COUNT);
 }
 

@@ -58,18 +58,10 @@ export function growthSection(report, explorer) {
     `${counted(summary.looks, "look")} in ${duration(summary.seconds)}`,
     summary.rss !== null && `resident memory ${signed(bytes, summary.rss)}`,
   );
-  const forecast = summary.seconds_to_limit !== null && memory.limit !== null;
   return section(
     "growth",
     "Growth",
     remark,
-    forecast &&
-      html(
-        "p.banner",
-        `At this rate, the limit of ${bytes(memory.limit)} is reached in about ${
-          duration(summary.seconds_to_limit)
-        }.`,
-      ),
     growthDetails(report, explorer),
     timelinePlots(report),
   );

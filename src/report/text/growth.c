@@ -92,12 +92,6 @@ static void print_resident_change(struct hs_sheet *sheet, const struct hs_growth
             hs_phrase(&parts, "%s%s %s", sign_of(part->bytes), hs_bytes_label(part->bytes).text, part->title);
     if (parts.count)
         hs_sheet_paragraph(sheet, HS_INDENT, HS_PLAIN, "Resident memory by part: %s.", parts.items);
-
-    int64_t limit = sheet->view.report->memory.limit;
-    if (growth->seconds_to_limit >= 0 && limit != HS_UNKNOWN)
-        hs_sheet_paragraph(sheet, HS_INDENT, HS_ALERT,
-                           "At this rate, the limit of %s is reached in about %s.",
-                           hs_bytes_label(limit).text, hs_duration_label(growth->seconds_to_limit).text);
 }
 
 void hs_print_growth(struct hs_sheet *sheet)
