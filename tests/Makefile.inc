@@ -17,3 +17,4 @@ include tests/native/Makefile.inc
 include tests/analysis/Makefile.inc
 include tests/report/Makefile.inc
 include tests/capture/Makefile.inc
+include tests/fuzz/Makefile.inc

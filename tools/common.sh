@@ -70,6 +70,17 @@ tool_env() {
     echo "$directory/bin"
 }
 
+# The Pythons that tests inspect, like PATH: HEAPSCOPE_TEST_PYTHONS, or else the newest and the oldest pair.
+test_pythons() {
+    local newest oldest
+    if [[ -n ${HEAPSCOPE_TEST_PYTHONS-} ]]; then
+        echo "$HEAPSCOPE_TEST_PYTHONS"
+    else
+        newest=$("$root/tools/environment" newest) && oldest=$("$root/tools/environment" oldest) &&
+            echo "$newest:$oldest"
+    fi
+}
+
 # project_files GIT-LS-FILES-OPTION...: the files of a checkout or an unpacked tarball, relative to its root.
 project_files() (
     cd "$root" || exit

@@ -1,0 +1,74 @@
+#include "fuzz/support/subject.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "analysis/heap.h"
+#include "target/core/core.h"
+#include "target/modules.h"
+
+static bool is_hidden(const struct fuzz_subject *subject, hs_addr granule)
+{
+    return subject->shown.count && !hs_map_find(&subject->shown, granule) &&
+           !hs_module_at(subject->opened, granule);
+}
+
+static const uint8_t *page_in(void *context, hs_addr granule)
+{
+    struct fuzz_subject *subject = context;
+    const uint8_t *bytes = is_hidden(subject, granule) ? NULL : subject->pager(subject->opened->state, granule);
+    return bytes && ++subject->pages == subject->lost_page ? NULL : bytes;
+}
+
+struct hs_error *fuzz_subject_open(struct fuzz_subject *subject, struct hs_target **target)
+{
+    HS_TRY(hs_core_open(subject->file.path, &(struct hs_core_options){0}, target));
+    subject->opened = *target;
+    subject->pages = 0;
+    subject->pager = (*target)->memory.pager;
+    (*target)->memory.pager = page_in;
+    (*target)->memory.pager_context = subject;
+    return NULL;
+}
+
+/* The census for tensors reads every page of the heap, and the walk is done by the time that it starts. */
+static bool stop_at_census(void *context, const char *stage)
+{
+    (void)context;
+    return !strstr(stage, "only C++ holds");
+}
+
+static void hide_unread_pages(struct fuzz_subject *subject)
+{
+    struct hs_target *target = NULL;
+    struct hs_heap *heap = NULL;
+    fuzz_require_success(fuzz_subject_open(subject, &target));
+    struct hs_error *error = hs_heap_create(target, &(struct hs_progress){.tick = stop_at_census}, &heap);
+    bool has_torch = error && error->kind == HS_ERROR_CANCELLED;
+    fuzz_require_success(has_torch ? NULL : error);
+    hs_vec_each (range, &target->copied)
+        for (hs_addr granule = range->start; has_torch && granule < range->end; granule += HS_GRANULE)
+            if (hs_memory_loaded(&target->memory, granule))
+                hs_map_set(&subject->shown, granule, true);
+    hs_error_destroy(error);
+    hs_heap_destroy(heap);
+    hs_target_destroy(target);
+}
+
+void fuzz_subject_init(struct fuzz_subject *subject, const char *path)
+{
+    *subject = (struct fuzz_subject){.file = fuzz_file_unpack(path)};
+    size_t size = (size_t)lseek(subject->file.file, 0, SEEK_END);
+    subject->bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, subject->file.file, 0);
+    FUZZ_REQUIRE(subject->bytes != MAP_FAILED);
+    fuzz_require_success(hs_elf_core_init(&subject->core, (struct hs_span){subject->bytes, size}, path));
+    hide_unread_pages(subject);
+}
+
+void fuzz_subject_deinit(struct fuzz_subject *subject)
+{
+    munmap(subject->bytes, subject->core.image.size);
+    close(subject->file.file);
+    hs_elf_core_deinit(&subject->core);
+    hs_map_deinit(&subject->shown);
+}
