@@ -198,9 +198,8 @@ struct hs_error *hs_numpy_open(struct hs_target *target, struct hs_python *pytho
                                 .python = python,
                                 .graph = graph,
                                 .format_type = format_type,
-                                .array_type = find_global(python, "ndarray")};
-    hs_vec_each (mapping, &target->mappings)
-        opened->items_left += HS_MIN(mapping->range.end - mapping->range.start, HS_ADDRESS_LIMIT) / WORD;
+                                .array_type = find_global(python, "ndarray"),
+                                .items_left = hs_target_most_items(target)};
     struct hs_error *error = find_layout(opened, module);
     if (error) {
         /* The rest of the report is still right. */

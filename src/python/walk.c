@@ -312,10 +312,6 @@ void hs_py_walk_begin(struct hs_python *python, struct hs_graph *graph)
     /* Those made so far know nothing of the extensions. */
     hs_py_forget_plans(python);
     python->graph = graph;
-    python->items_left = 0;
-    hs_vec_each (mapping, &python->target->mappings)
-        if (mapping->flags & HS_MAPPING_WRITE)
-            python->items_left +=
-                HS_MIN(mapping->range.end - mapping->range.start, HS_ADDRESS_LIMIT) / HS_PY_WORD;
+    python->items_left = hs_target_most_items(python->target);
     hs_graph_set_expander(graph, HS_KIND_OBJECT, expand_object, python);
 }

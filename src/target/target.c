@@ -79,6 +79,11 @@ int hs_target_open_file(struct hs_target *target, const char *path)
                                                                : -1;
 }
 
+uint64_t hs_target_most_items(const struct hs_target *target)
+{
+    return hs_ranges_size(&target->copied) / sizeof(hs_addr);
+}
+
 uint64_t hs_target_resident_in(const struct hs_target *target, struct hs_range range)
 {
     return hs_ranges_overlap(&target->resident, range);

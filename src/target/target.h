@@ -12,6 +12,9 @@
 #include "base/warnings.h"
 #include "target/memory.h"
 
+/* The most that the ledger can account for. */
+#define HS_MOST_RESIDENT_BYTES (UINT64_C(8) << 40)
+
 enum hs_source {
     HS_SOURCE_LIVE,     /* read page by page while it runs: only for what does not change */
     HS_SOURCE_SNAPSHOT, /* copied during one pause */
@@ -133,6 +136,11 @@ void hs_target_destroy(struct hs_target *target);
 const struct hs_mapping *hs_mapping_at(const hs_mappings *mappings, hs_addr address);
 const struct hs_mapping *hs_target_mapping_at(const struct hs_target *target, hs_addr address);
 int hs_target_open_file(struct hs_target *target, const char *path);
+/*
+ * More items than all of its containers can have together. It follows the bytes that the source really
+ * holds: a mapping can claim terabytes and cost nothing.
+ */
+uint64_t hs_target_most_items(const struct hs_target *target);
 /* How many bytes of `range` were in RAM. */
 uint64_t hs_target_resident_in(const struct hs_target *target, struct hs_range range);
 

@@ -1,4 +1,5 @@
 /* Finds the tensors, storages and autograd nodes that no walk reaches, by scanning the heap for vtables. */
+#include "base/ranges.h"
 #include "target/modules.h"
 #include "torch/state.h"
 
@@ -153,12 +154,20 @@ static struct hs_range next_piece(hs_ranges *data, struct hs_range range)
     return range;
 }
 
+/* A job can reserve terabytes that it never touches. */
+static void list_heap(const struct hs_target *target, hs_ranges *heap)
+{
+    hs_vec_each (mapping, &target->mappings)
+        if (hs_mapping_is_heap(mapping))
+            hs_ranges_append(heap, mapping->range);
+    hs_ranges_intersect(heap, &target->copied);
+}
+
 /* What each piece turns up is walked at once, so that the data of those storages is left out in turn. */
-static struct hs_error *scan_mapping(struct census *census, struct hs_range range,
-                                     const struct hs_progress *progress)
+static struct hs_error *scan_range(struct census *census, struct hs_range range,
+                                   const struct hs_progress *progress)
 {
     struct hs_torch *torch = census->torch;
-    range.end = HS_MIN(range.end, HS_ADDRESS_LIMIT);
     while (range.start < range.end) {
         struct hs_range piece = next_piece(&torch->large_data, range);
         scan(census, piece);
@@ -174,13 +183,14 @@ struct hs_error *hs_torch_census(struct hs_torch *torch, const struct hs_progres
     struct census census = {.torch = torch, .found = adopt};
     if (!make_filter(&census))
         return hs_error_no_memory();
-    HS_AUTO_FREE uint8_t *filter = census.filter;
+    HS_AUTO_FREE __attribute__((unused)) uint8_t *filter = census.filter;
     hs_vec_each (block, &torch->graph->blocks)
         if (block->class == HS_BLOCK_ARRAY && block->size >= LARGE_ARRAY)
             hs_torch_leave_out(torch,
                                (struct hs_range){block->address, (hs_addr)block->address + block->size});
-    hs_vec_each (mapping, &torch->target->mappings)
-        if (hs_mapping_is_heap(mapping))
-            HS_TRY(scan_mapping(&census, mapping->range, progress));
+    HS_AUTO_VEC hs_ranges heap = {0};
+    list_heap(torch->target, &heap);
+    hs_vec_each (range, &heap)
+        HS_TRY(scan_range(&census, *range, progress));
     return NULL;
 }

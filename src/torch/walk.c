@@ -277,7 +277,8 @@ static void follow(const struct visit *visit, struct hs_step *step, hs_addr poin
 static void prefetch_pointees(const struct hs_memory *memory, const struct hs_plan *plan,
                               const uint8_t *bytes)
 {
-    for (const struct hs_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+    for (uint32_t index = 0; index < plan->step_count; index++) {
+        const struct hs_step *step = &plan->steps[index];
         hs_addr pointer =
             step->element && step->element->size <= HS_LARGEST_PLANNED ? hs_word(bytes, step->data) : 0;
         const uint8_t *pointee = pointer ? hs_memory_loaded(memory, pointer) : NULL;

@@ -1,5 +1,6 @@
 /*
- * faults STRIDE DUMP...: opens, analyses, renders and dumps each file again and again, with one thing failing.
+ * faults STRIDE DUMP...: opens, analyses, renders and dumps each file again and again, with one thing
+ * failing.
  *
  * That is an allocation (the first, and one more, at each site), a page of the target, or a read or write of
  * a file. Of those it takes one in STRIDE. Each run must give an error, a new warning or the same report, and
@@ -70,7 +71,8 @@ WRAP(ssize_t, pwrite, (int file, const void *bytes, size_t size, off_t offset))
 static struct hs_error *report_on(struct hs_target *target, const char *path, struct result *result)
 {
     HS_AUTO_REPORT struct hs_report *report = NULL;
-    HS_TRY(hs_analyse(target, &(struct hs_analysis_options){.with_contents = true, .show_path = path}, &report));
+    HS_TRY(
+        hs_analyse(target, &(struct hs_analysis_options){.with_contents = true, .show_path = path}, &report));
     hs_vec_each (warning, &report->warnings)
         result->warnings += hs_hash_string(*warning);
     for (enum hs_format format = HS_FORMAT_TEXT; format <= HS_FORMAT_PPROF; format++)
@@ -212,7 +214,8 @@ int main(int count, char **arguments)
     }
     uint64_t wrong = 0;
     for (const struct tally *tally = tallies; tally < tallies + HS_COUNT(tallies); tally++) {
-        printf("failed %s: %" PRIu64 " errors, %" PRIu64 " warnings, %" PRIu64 " the same, %" PRIu64 " wrong\n",
+        printf("failed %s: %" PRIu64 " errors, %" PRIu64 " warnings, %" PRIu64 " the same, %" PRIu64
+               " wrong\n",
                tally->name, tally->errors, tally->warned, tally->same, tally->wrong);
         wrong += tally->wrong;
     }

@@ -19,7 +19,9 @@ from support import elf
 
 HERE = Path(__file__).resolve().parent
 LAYOUTS = HERE.parents[1] / "layouts"
-HAS_TORCH = "import importlib.util as u; raise SystemExit(not (u.find_spec('torch') and u.find_spec('numpy')))"
+HAS_TORCH = (
+    "import importlib.util as u; raise SystemExit(not (u.find_spec('torch') and u.find_spec('numpy')))"
+)
 
 
 @contextlib.contextmanager
@@ -59,7 +61,7 @@ def small_core(folder):
 
 
 def shrunk(core):
-    """A few of each note, the binaries' first pages, and the last page of the first and last writable ones."""
+    """A few of each note, the first pages of two binaries, and the last pages of two writable segments."""
     seen = []
     notes = []
     for note in core.notes:
@@ -94,7 +96,7 @@ def core_seeds(folder, dump_path):
 
 
 def layout_seeds():
-    """The smallest layout of each package, and since those are large, runs of their shapes that stand alone."""
+    """The smallest layout of each package; of the large ones, shapes with all that they refer to."""
     for package in ("numpy", "cpython", "torch"):
         path = min(LAYOUTS.rglob(f"{package}-*.zst"), key=lambda path: path.stat().st_size)
         text = elf.decompress(path)
@@ -121,7 +123,8 @@ def shapes_alone(text):
         if len(order) > 40:
             continue
         body = "\n".join(
-            re.sub(r"\d+", str(order.index(number) + 1), "\n".join(shapes[number]), count=1) for number in order
+            re.sub(r"\d+", str(order.index(number) + 1), "\n".join(shapes[number]), count=1)
+            for number in order
         )
         body = reference.sub(lambda found, order=order: str(order.index(int(found[0])) + 1), body)
         yield "\n".join([*lines[:5], body, "constant 1 : one", "end", ""]).encode()
@@ -144,7 +147,14 @@ def text_seeds():
         yield b"l" + b"\0".join([cgroup, mount, *figures])
     for typed in ("8G", "1.5 GiB", "500ms", "2min", "90%", "json", "a.pb.gz", "2.3.1+cu121", "é\u202e\x1b"):
         yield b"t" + typed.encode()
-    for path in ("kept[0].first[0].items", 'keyed["a\'b"]', "main().rows[3]['data']", "rows", "kep", "errors[0]"):
+    for path in (
+        "kept[0].first[0].items",
+        'keyed["a\'b"]',
+        "main().rows[3]['data']",
+        "rows",
+        "kep",
+        "errors[0]",
+    ):
         yield b"s" + path.encode()
 
 

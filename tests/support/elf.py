@@ -28,7 +28,9 @@ def padded(content, unit=4):
 def fields(*values):
     """The content of a dump's note: numbers as words, and bytes after their length."""
     return b"".join(
-        struct.pack("<Q", len(value)) + value if isinstance(value, bytes) else struct.pack("<Q", value % 2**64)
+        struct.pack("<Q", len(value)) + value
+        if isinstance(value, bytes)
+        else struct.pack("<Q", value % 2**64)
         for value in values
     )
 
@@ -107,6 +109,8 @@ class Core:
         offset += len(notes)
         for part in self.segments:
             stored = len(part.content)
-            headers.append(SEGMENT_HEADER.pack(LOAD, part.flags, offset, part.address, 0, stored, part.size, PAGE))
+            headers.append(
+                SEGMENT_HEADER.pack(LOAD, part.flags, offset, part.address, 0, stored, part.size, PAGE)
+            )
             offset += stored
         return b"".join([*headers, notes, *(part.content for part in self.segments)])

@@ -111,15 +111,15 @@ void hs_accounts_add_chunks(struct hs_accounts *accounts)
     const struct hs_malloc_heap *heap = &accounts->malloc;
     struct sorter sorter = {
         .accounts = accounts,
-        .plain = {[SMALL_BLOCKS] = {"untyped blocks under 1 KiB"},
-                  [MEDIUM_BLOCKS] = {"untyped blocks under 128 KiB"},
-                  [LARGE_BLOCKS] = {"blocks of 128 KiB and more"},
-                  [METADATA] = {"malloc's own headers"}},
+        .plain = {[SMALL_BLOCKS] = {.name = "untyped blocks under 1 KiB"},
+                  [MEDIUM_BLOCKS] = {.name = "untyped blocks under 128 KiB"},
+                  [LARGE_BLOCKS] = {.name = "blocks of 128 KiB and more"},
+                  [METADATA] = {.name = "malloc's own headers"}},
     };
-    struct hs_tally spare[] = {[HS_CHUNK_BINNED] = {"between live blocks"},
-                               [HS_CHUNK_FAST] = {"in fastbins"},
-                               [HS_CHUNK_CACHED] = {"in thread caches"},
-                               [HS_CHUNK_TOP] = {"at the top of heaps"}};
+    struct hs_tally spare[] = {[HS_CHUNK_BINNED] = {.name = "between live blocks"},
+                               [HS_CHUNK_FAST] = {.name = "in fastbins"},
+                               [HS_CHUNK_CACHED] = {.name = "in thread caches"},
+                               [HS_CHUNK_TOP] = {.name = "at the top of heaps"}};
     for (size_t chunk = 0; chunk + 1 < heap->chunks.count; chunk++) {
         enum hs_chunk_state state = hs_chunk_state(heap, chunk);
         if (accounts->chunk_owners[chunk]) {

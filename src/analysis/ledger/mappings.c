@@ -24,12 +24,10 @@ static void book(struct hs_accounts *accounts, enum hs_account account, const ch
 }
 
 /* The C library keeps the stacks of threads that have ended; each still has its guard below it. */
-static bool is_stack(const struct hs_target *target, const struct hs_mapping *mapping)
+static bool is_stack(const struct hs_target *target, const hs_ranges *stack_pointers,
+                     const struct hs_mapping *mapping)
 {
-    hs_vec_each (thread, &target->threads)
-        if (hs_range_contains(mapping->range, thread->stack_pointer))
-            return true;
-    if (strcmp(mapping->name, "[stack]") == 0)
+    if (hs_ranges_overlap(stack_pointers, mapping->range) || strcmp(mapping->name, "[stack]") == 0)
         return true;
     const struct hs_mapping *guard = mapping > target->mappings.items ? mapping - 1 : NULL;
     struct hs_range bottom = {mapping->range.start, mapping->range.start + target->page_size};
@@ -54,7 +52,8 @@ static const char *shared_memory_name(const struct hs_mapping *mapping)
     return *mapping->name ? mapping->name : "anonymous";
 }
 
-static void add_mapping(struct hs_accounts *accounts, const struct hs_mapping *mapping)
+static void add_mapping(struct hs_accounts *accounts, const hs_ranges *stack_pointers,
+                        const struct hs_mapping *mapping)
 {
     const struct hs_module *module = hs_module_at(accounts->target, mapping->range.start);
     bool is_file = mapping->flags & HS_MAPPING_FILE;
@@ -74,7 +73,7 @@ static void add_mapping(struct hs_accounts *accounts, const struct hs_mapping *m
         book(accounts, HS_ACCOUNT_SHARED, shared_memory_name(mapping), bytes);
     else if (is_file)
         book(accounts, HS_ACCOUNT_FILES, hs_base_name(mapping->name), bytes);
-    else if (is_stack(accounts->target, mapping))
+    else if (is_stack(accounts->target, stack_pointers, mapping))
         accounts->books[HS_ACCOUNT_STACKS].bytes += bytes;
     else if (mapping->flags & HS_MAPPING_EXECUTE)
         accounts->books[HS_ACCOUNT_GENERATED_CODE].bytes += bytes;
@@ -84,6 +83,10 @@ static void add_mapping(struct hs_accounts *accounts, const struct hs_mapping *m
 
 void hs_accounts_add_mappings(struct hs_accounts *accounts)
 {
+    HS_AUTO_VEC hs_ranges stack_pointers = {0};
+    hs_vec_each (thread, &accounts->target->threads)
+        hs_vec_push(&stack_pointers, (struct hs_range){thread->stack_pointer, thread->stack_pointer + 1});
+    hs_ranges_order(&stack_pointers);
     hs_vec_each (mapping, &accounts->target->mappings)
-        add_mapping(accounts, mapping);
+        add_mapping(accounts, &stack_pointers, mapping);
 }

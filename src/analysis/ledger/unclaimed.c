@@ -1,7 +1,7 @@
 #include "analysis/ledger/unclaimed.h"
 
 #include "base/ranges.h"
-#include "target/memory.h"
+#include "target/target.h"
 
 enum {
     UNIT_BYTES = 16,
@@ -13,12 +13,14 @@ enum {
     SPLIT = 2,
 };
 #define LEAF_BYTES (LEAF_PAGES * HS_GRANULE)
-/* 8 TiB: it bounds the work that a corrupt dump can ask for. */
-#define MOST_LEAVES (UINT64_C(1) << 21)
+/* It bounds the work that a corrupt dump can ask for. */
+#define MOST_LEAVES (2 * HS_MOST_RESIDENT_BYTES / LEAF_BYTES)
 
 struct hs_page_units {
     uint64_t taken[HS_GRANULE / UNIT_BYTES / WORD_BITS];
 };
+
+static const uint32_t ALL_GONE[LEAF_PAGES];
 
 static size_t first_resident(const hs_ranges *resident, hs_addr address)
 {
@@ -78,12 +80,28 @@ static uint64_t take_units(struct hs_unclaimed *unclaimed, uint32_t *entry, uint
     return units * UNIT_BYTES;
 }
 
+/* A stretch that is first met whole needs no table of its own, so terabytes cost little. Gives its bytes. */
+static uint64_t take_fresh_leaf(struct hs_unclaimed *unclaimed, hs_addr start)
+{
+    uint64_t key = start / LEAF_BYTES;
+    if (hs_map_find(&unclaimed->leaves, key) || unclaimed->leaves.count >= MOST_LEAVES)
+        return 0;
+    uint64_t bytes = hs_ranges_overlap(unclaimed->resident, (struct hs_range){start, start + LEAF_BYTES});
+    return bytes && hs_map_set(&unclaimed->leaves, key, (uintptr_t)ALL_GONE) ? bytes : 0;
+}
+
 uint64_t hs_unclaimed_take(struct hs_unclaimed *unclaimed, struct hs_range range)
 {
     uint64_t bytes = 0;
     hs_addr end = hs_align_up(HS_MIN(range.end, HS_ADDRESS_LIMIT), UNIT_BYTES);
     for (hs_addr at = hs_align_down(range.start, UNIT_BYTES); at < end;) {
+        if (at % LEAF_BYTES == 0 && end - at >= LEAF_BYTES)
+            bytes += take_fresh_leaf(unclaimed, at);
         uint32_t *leaf = leaf_at(unclaimed, at);
+        if (leaf == ALL_GONE) {
+            at = hs_align_down(at, LEAF_BYTES) + LEAF_BYTES;
+            continue;
+        }
         if (!leaf) {
             size_t next = first_resident(unclaimed->resident, at);
             if (next == unclaimed->resident->count || unclaimed->resident->items[next].start <= at)

@@ -24,7 +24,11 @@ static int64_t count_copies(const struct hs_target *target, struct hs_map *copie
     uint64_t pages = 0;
     hs_vec_each (child, &target->children) {
         workers += child->copied.count > 0;
-        hs_vec_each (range, &child->copied)
+        /* Objects lie only in what the source holds. */
+        HS_AUTO_VEC hs_ranges held = {0};
+        hs_ranges_unite(&held, &child->copied);
+        hs_ranges_intersect(&held, &target->copied);
+        hs_vec_each (range, &held)
             for (uint64_t page = range->start / HS_GRANULE;
                  page < range->end / HS_GRANULE && pages < MOST_PAGES; page++, pages++) {
                 uint64_t *count = hs_map_insert(copies, page);

@@ -156,8 +156,8 @@ static void warn(const struct hs_binaries *binaries, hs_warnings *warnings)
 {
     static const char *const PROBLEMS[] = {
         [HS_BINARY_MISSING] = "are missing here, so the objects that they define may be unnamed or uncounted",
-        [HS_BINARY_DIFFERENT] = "differ from the files here, which were not used, so the objects that they "
-                                "define may be unnamed or uncounted",
+        [HS_BINARY_DIFFERENT] = ("differ from the files here, which were not used, so the objects that they "
+                                 "define may be unnamed or uncounted"),
         [HS_BINARY_UNCHECKED] = "could not be checked against the files here, so type names may be wrong",
     };
     for (size_t status = 0; status < HS_COUNT(PROBLEMS); status++) {

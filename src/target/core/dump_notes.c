@@ -4,12 +4,19 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/ranges.h"
+
 /* Raised only for a change that an older reader would misread. New notes and trailing fields are not one. */
 #define FORMAT_VERSION 1
 #define NOTE_ALIGNMENT 4
 #define NO_STRING UINT64_MAX
 #define LARGEST_PAGE HS_GIB
+/* No real process comes near these, and some later work is quadratic in them. */
 #define MOST_ATTACHMENTS 1024
+#define MOST_WARNINGS 1024
+#define MOST_GPUS 1024
+#define MOST_MODULES 8192
+#define MOST_TASKS 65536
 
 static const char OWNER[] = "HEAPSCOPE";
 
@@ -121,8 +128,8 @@ static void sorted_ranges(struct codec *codec, hs_ranges *ranges)
         range(codec, &item);
         if (codec->out)
             continue;
-        codec->is_damaged |=
-            item.end > HS_ADDRESS_LIMIT || (ranges->count && item.start < hs_vec_last(ranges)->end);
+        codec->is_damaged |= (item.start | item.end) % HS_GRANULE || item.end > HS_ADDRESS_LIMIT ||
+                             (ranges->count && item.start < hs_vec_last(ranges)->end);
         hs_vec_push(ranges, item);
     }
 }
@@ -298,6 +305,14 @@ static void decode_note(struct codec *codec, uint32_t type, struct hs_target *ta
         decode_warning(codec, target);
 }
 
+static bool is_within_limits(const struct hs_target *target)
+{
+    return target->warnings.count <= MOST_WARNINGS && target->gpus.count <= MOST_GPUS &&
+           target->modules.count <= MOST_MODULES && target->threads.count <= MOST_TASKS &&
+           target->children.count <= MOST_TASKS &&
+           hs_ranges_size(&target->resident) <= HS_MOST_RESIDENT_BYTES;
+}
+
 static bool is_consistent(const struct hs_target *target)
 {
     hs_addr end = 0;
@@ -339,7 +354,7 @@ struct hs_error *hs_dump_notes_decode(const struct hs_elf_core *core, const char
         decode_note(&codec, note->type, target);
         has_end |= note->type == NOTE_END;
     }
-    if (version && has_end && !codec.is_damaged && is_consistent(target))
+    if (version && has_end && !codec.is_damaged && is_consistent(target) && is_within_limits(target))
         return NULL;
     return hs_error_remedy(hs_error_new(HS_ERROR_CORRUPT, "%s is %s", name,
                                         core->expected_size > core->image.size ? "truncated inside its notes"

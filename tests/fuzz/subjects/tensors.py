@@ -1,4 +1,4 @@
-"""One of everything that the torch and numpy walkers read, with the rest of the heap put out of their reach."""
+"""One of everything that the torch and numpy walkers read, with the rest of the heap out of their reach."""
 
 import ctypes
 import gc

@@ -47,7 +47,8 @@ void fuzz_require_ordered(const hs_mappings *mappings)
 {
     hs_addr end = 0;
     hs_vec_each (mapping, mappings) {
-        FUZZ_REQUIRE(mapping->name && end <= mapping->range.start && mapping->range.start < mapping->range.end);
+        FUZZ_REQUIRE(mapping->name && end <= mapping->range.start &&
+                     mapping->range.start < mapping->range.end);
         end = mapping->range.end;
     }
 }

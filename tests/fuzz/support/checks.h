@@ -10,7 +10,8 @@ int LLVMFuzzerInitialize(int *count, char ***arguments);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 _Noreturn void fuzz_fail(const char *format, ...) HS_PRINTF(1, 2);
-#define FUZZ_REQUIRE(condition) ((condition) ? (void)0 : fuzz_fail("%s:%d: %s", __FILE__, __LINE__, #condition))
+#define FUZZ_REQUIRE(condition) \
+    ((condition) ? (void)0 : fuzz_fail("%s:%d: %s", __FILE__, __LINE__, #condition))
 
 void fuzz_require_success(struct hs_error *error);
 /* Takes the error, if there is one, and checks that it can be printed. */

@@ -23,19 +23,29 @@ enum value {
     VALUE_NASTY,
     VALUE_SMALL,
     VALUE_POWER,
-    VALUE_NEARBY,       /* a little more or less than it was */
-    VALUE_FLIPPED,      /* in one bit */
-    VALUE_BYTE,         /* changed in one byte, for narrow fields and text */
-    VALUE_ITSELF,       /* a pointer to the place, or to the start of what holds it */
-    VALUE_SIBLING,      /* what the same code read elsewhere, so of the same type: this makes loops */
-    VALUE_OTHER_WORD,   /* what any code read */
-    VALUE_OTHER_PLACE,  /* a pointer to where any code read */
+    VALUE_NEARBY,      /* a little more or less than it was */
+    VALUE_FLIPPED,     /* in one bit */
+    VALUE_BYTE,        /* changed in one byte, for narrow fields and text */
+    VALUE_ITSELF,      /* a pointer to the place, or to the start of what holds it */
+    VALUE_SIBLING,     /* what the same code read elsewhere, so of the same type: this makes loops */
+    VALUE_OTHER_WORD,  /* what any code read */
+    VALUE_OTHER_PLACE, /* a pointer to where any code read */
     VALUE_COUNT,
 };
 
 static const uint64_t NASTY[] = {
-    0,          1,          UINT64_MAX,       INT64_MAX,        UINT64_C(1) << 63,     UINT64_C(1) << 60,
-    UINT32_MAX, INT32_MAX,  HS_ADDRESS_LIMIT, HS_ADDRESS_LIMIT - HS_GRANULE, 0 - HS_GRANULE, 0 - WORD,
+    0,
+    1,
+    UINT64_MAX,
+    INT64_MAX,
+    UINT64_C(1) << 63,
+    UINT64_C(1) << 60,
+    UINT32_MAX,
+    INT32_MAX,
+    HS_ADDRESS_LIMIT,
+    HS_ADDRESS_LIMIT - HS_GRANULE,
+    0 - HS_GRANULE,
+    0 - WORD,
     UINT64_C(0x1b5b324a0a7fc280), /* text that a terminal would act on */
     UINT64_C(0x7ff0000000000000), /* infinity */
 };
@@ -146,7 +156,8 @@ void fuzz_patches_undo(struct fuzz_patcher *patcher)
 }
 
 /* Changes one number in the text of a layout that the dump carries. */
-static void patch_layout(const struct fuzz_patcher *patcher, struct fuzz_patch patch, struct hs_target *target)
+static void patch_layout(const struct fuzz_patcher *patcher, struct fuzz_patch patch,
+                         struct hs_target *target)
 {
     static const char *const NAMES[] = {"layout.cpython", "layout.cpython", "layout.torch", "layout.numpy"};
     const char *name = NAMES[patch.sample % HS_COUNT(NAMES)];

@@ -33,7 +33,8 @@ void fuzz_sites_record(struct fuzz_sites *sites, hs_addr address, size_t size)
 
     struct fuzz_site *site = &sites->items[sites->slots[slot] - 1];
     struct fuzz_event event = {++sites->events, address, size};
-    uint64_t place = site->events < FUZZ_SAMPLES ? site->events : 1 + hs_hash_u64(event.number) % site->events;
+    uint64_t place =
+        site->events < FUZZ_SAMPLES ? site->events : 1 + hs_hash_u64(event.number) % site->events;
     if (place < FUZZ_SAMPLES)
         site->samples[place] = event;
     site->events++;

@@ -16,7 +16,8 @@ static bool is_hidden(const struct fuzz_subject *subject, hs_addr granule)
 static const uint8_t *page_in(void *context, hs_addr granule)
 {
     struct fuzz_subject *subject = context;
-    const uint8_t *bytes = is_hidden(subject, granule) ? NULL : subject->pager(subject->opened->state, granule);
+    const uint8_t *bytes =
+        is_hidden(subject, granule) ? NULL : subject->pager(subject->opened->state, granule);
     return bytes && ++subject->pages == subject->lost_page ? NULL : bytes;
 }
 

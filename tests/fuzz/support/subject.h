@@ -18,8 +18,8 @@ struct fuzz_subject {
     struct hs_map shown; /* by granule; if it is empty, all are shown */
 
     struct hs_target *opened;
-    hs_pager *pager;            /* its own */
-    uint64_t pages, lost_page;  /* how many it has fetched; the one of them that goes missing, or 0 */
+    hs_pager *pager;           /* its own */
+    uint64_t pages, lost_page; /* how many it has fetched; the one of them that goes missing, or 0 */
 };
 
 void fuzz_subject_init(struct fuzz_subject *subject, const char *path);

@@ -57,7 +57,8 @@ static void use(struct hs_target *target)
     read_binaries(target);
 
     HS_AUTO_REPORT struct hs_report *report = NULL;
-    if (fuzz_is_refused(hs_core_explain(target, hs_analyse(target, &(struct hs_analysis_options){0}, &report))))
+    if (fuzz_is_refused(
+            hs_core_explain(target, hs_analyse(target, &(struct hs_analysis_options){0}, &report))))
         report = hs_report_create();
     const struct hs_attachment *timeline = hs_target_attachment(target, HS_NOTE_TIMELINE);
     if (timeline)

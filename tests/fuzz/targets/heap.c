@@ -40,7 +40,8 @@ static void add_dump(const char *path)
     fuzz_subject_init(&dump->patcher.subject, path);
     fuzz_require_success(fuzz_subject_open(&dump->patcher.subject, &target));
     fuzz_reads.recorder = &dump->patcher.reads;
-    fuzz_require_success(hs_analyse(target, &(struct hs_analysis_options){.with_contents = true}, &dump->sound));
+    fuzz_require_success(
+        hs_analyse(target, &(struct hs_analysis_options){.with_contents = true}, &dump->sound));
     fuzz_reads.recorder = NULL;
     hs_target_destroy(target);
     dump->sound->process.captured_at -= 1;

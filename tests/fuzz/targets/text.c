@@ -18,8 +18,8 @@
 
 /* An input has these one after another, with a NUL between. Any cgroup's folder leads to the same files. */
 static const char *const LIMIT_FILES[] = {
-    "proc/1/cgroup", "proc/self/mountinfo", "proc/meminfo",  "memory.max",
-    "memory.current", "memory.stat",        "memory.events", "proc/vmstat",
+    "proc/1/cgroup",  "proc/self/mountinfo", "proc/meminfo",  "memory.max",
+    "memory.current", "memory.stat",         "memory.events", "proc/vmstat",
 };
 
 static struct {
@@ -88,7 +88,8 @@ static void parse_proc(const char *bytes, size_t size)
     HS_AUTO_VEC hs_page_runs runs = {0};
     HS_AUTO_FREE uint64_t *entries = hs_alloc(size, 1);
     FUZZ_REQUIRE(entries);
-    FUZZ_REQUIRE(hs_pagemap_parse(memcpy(entries, bytes, size), size / sizeof(*entries), 0, HS_GRANULE, &runs));
+    FUZZ_REQUIRE(
+        hs_pagemap_parse(memcpy(entries, bytes, size), size / sizeof(*entries), 0, HS_GRANULE, &runs));
 }
 
 static void parse_limits(const char *bytes, size_t size)
