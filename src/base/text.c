@@ -98,6 +98,8 @@ static size_t decode_utf8(const uint8_t *bytes, size_t available, uint32_t *code
 
 void hs_text_append_inert(struct hs_text *text, const void *bytes, size_t length, size_t most)
 {
+    if (!length)
+        return;
     const uint8_t *next = bytes;
     size_t plain = 0;
     while (plain < HS_MIN(length, most) && next[plain] >= ' ' && next[plain] <= '~')

@@ -8,6 +8,7 @@
  */
 #include <errno.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -198,11 +199,21 @@ static void try_failures(work *work, struct fuzz_subject *subject, const char *p
     hs_text_deinit(&sound.outputs);
 }
 
+/* With one core there is one thread, so the Nth allocation is the same in every run. */
+static void keep_to_one_core(void)
+{
+    cpu_set_t cores;
+    CPU_ZERO(&cores);
+    CPU_SET((size_t)sched_getcpu(), &cores);
+    FUZZ_REQUIRE(sched_setaffinity(0, sizeof(cores), &cores) == 0);
+}
+
 int main(int count, char **arguments)
 {
     FUZZ_REQUIRE(count > 2);
     stride = strtoull(arguments[1], NULL, 0);
     FUZZ_REQUIRE(stride);
+    keep_to_one_core();
     for (int index = 2; index < count; index++) {
         struct fuzz_subject subject;
         fuzz_subject_init(&subject, arguments[index]);
