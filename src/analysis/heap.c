@@ -52,6 +52,7 @@ static struct hs_error *walk(struct hs_heap *heap, const struct hs_progress *pro
     if (heap->torch)
         HS_TRY(hs_torch_finish(heap->torch, progress));
     root_failed_frames(heap);
+    hs_graph_trim(&heap->graph);
     return hs_progress_tick(progress, "working out what keeps what");
 }
 

@@ -5,16 +5,26 @@
 /* From this size on, growing moves pages and not bytes, and base/prefault.h makes spare room cost memory. */
 #define LARGE_BYTES (8 * HS_MIB)
 
-bool hs_vec_grow(void *pointer_to_items, size_t *capacity, size_t wanted, size_t item_size)
+static bool set_capacity(void *pointer_to_items, size_t *capacity, size_t wanted, size_t item_size)
 {
     void *items = NULL;
     memcpy(&items, pointer_to_items, sizeof(items));
-    size_t larger = *capacity + *capacity / (*capacity * item_size < LARGE_BYTES ? 2 : 4) + 8;
-    larger = HS_MAX(larger, wanted);
-    items = hs_resize(items, larger, item_size);
+    items = hs_resize(items, wanted, item_size);
     if (!items)
         return false;
     memcpy(pointer_to_items, &items, sizeof(items));
-    *capacity = larger;
+    *capacity = wanted;
     return true;
+}
+
+bool hs_vec_grow(void *pointer_to_items, size_t *capacity, size_t wanted, size_t item_size)
+{
+    size_t larger = *capacity + *capacity / (*capacity * item_size < LARGE_BYTES ? 2 : 4) + 8;
+    return set_capacity(pointer_to_items, capacity, HS_MAX(larger, wanted), item_size);
+}
+
+void hs_vec_shrink(void *pointer_to_items, size_t *capacity, size_t count, size_t item_size)
+{
+    if (count * item_size >= LARGE_BYTES)
+        set_capacity(pointer_to_items, capacity, count, item_size);
 }

@@ -22,6 +22,12 @@
 
 bool hs_vec_grow(void *pointer_to_items, size_t *capacity, size_t wanted, size_t item_size);
 
+void hs_vec_shrink(void *pointer_to_items, size_t *capacity, size_t count, size_t item_size);
+
+/* Frees a large array's spare room. */
+#define hs_vec_trim(vec) \
+    hs_vec_shrink(&(vec)->items, &(vec)->capacity, (vec)->count, sizeof(__typeof__(*(vec)->items)))
+
 /* Makes room for `wanted` items in all. */
 #define hs_vec_reserve(vec, wanted)            \
     (HS_LIKELY((wanted) <= (vec)->capacity) || \

@@ -4,6 +4,7 @@ libheapscope_a_SOURCES += \
 	src/graph/edge.h \
 	src/graph/graph.c \
 	src/graph/graph.h \
+	src/graph/index.c \
 	src/graph/index.h \
 	src/graph/referrers.c \
 	src/graph/referrers.h \

@@ -55,27 +55,25 @@ uint32_t hs_graph_device(struct hs_graph *graph, const char *name)
 
 hs_node hs_graph_find(const struct hs_graph *graph, hs_addr address)
 {
-    /* Node 0 has no address, so 0 can mean none. The low bit tells the two words of the 16 bytes apart. */
-    const uint32_t *entry = hs_index_find(graph->index, address);
-    return entry && *entry && (uint64_t)(*entry & 1) << 3 == address % 16 ? *entry >> 1 : HS_NO_NODE;
+    hs_node node = hs_index_find(graph->index, address);
+    return node ? node : HS_NO_NODE;
 }
 
 void hs_graph_prefetch(const struct hs_graph *graph, hs_addr address)
 {
-    __builtin_prefetch(hs_index_find(graph->index, address));
+    __builtin_prefetch(hs_index_entry(graph->index, address));
 }
 
 hs_node hs_graph_add_node(struct hs_graph *graph, hs_addr address, uint32_t type, uint32_t references)
 {
     hs_node node = (hs_node)graph->nodes.count;
-    uint32_t *entry = address ? hs_index_make(graph->index, address) : NULL;
-    if (node >= MOST_ITEMS / 2 || address % 8 || (address && (!entry || *entry)))
+    /* Past the last node, asking for the impossible makes it a counted failure. */
+    size_t wanted = node < HS_INDEX_NODE_LIMIT ? (size_t)node + 1 : SIZE_MAX;
+    if (address % sizeof(hs_addr) || !hs_vec_reserve(&graph->nodes, wanted) ||
+        (address && !hs_index_add(graph->index, address, node)))
         return HS_NO_NODE;
-    if (!hs_vec_push(&graph->nodes,
-                     (struct hs_node_info){.address = address, .type = type, .references = references}))
-        return HS_NO_NODE;
-    if (entry)
-        *entry = node << 1 | (address >> 3 & 1);
+    graph->nodes.items[graph->nodes.count++] =
+        (struct hs_node_info){.address = address, .type = type, .references = references};
     return node;
 }
 
@@ -153,4 +151,12 @@ struct hs_error *hs_graph_expand(struct hs_graph *graph, const struct hs_progres
             graph->expanders[kind].expand(graph->expanders[kind].context, node);
     }
     return NULL;
+}
+
+void hs_graph_trim(struct hs_graph *graph)
+{
+    hs_vec_trim(&graph->nodes);
+    hs_vec_trim(&graph->edge_targets);
+    hs_vec_trim(&graph->edge_labels);
+    hs_vec_trim(&graph->blocks);
 }

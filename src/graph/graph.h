@@ -160,6 +160,8 @@ void hs_graph_add_root(struct hs_graph *graph, hs_node node, enum hs_root root, 
 void hs_graph_set_expander(struct hs_graph *graph, enum hs_kind kind, hs_expander *expand, void *context);
 /* Expands every queued node, and those that they queue. It can be called again after more are added. */
 struct hs_error *hs_graph_expand(struct hs_graph *graph, const struct hs_progress *progress);
+/* Gives back the room that was set aside for more. */
+void hs_graph_trim(struct hs_graph *graph);
 
 static inline const struct hs_type *hs_graph_type(const struct hs_graph *graph, hs_node node)
 {

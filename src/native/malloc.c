@@ -377,6 +377,8 @@ size_t hs_malloc_find(const struct hs_malloc_heap *heap, hs_addr address, size_t
     size_t low = 0;
     size_t high = heap->chunks.count - 1;
     if (near < high) {
+        if (chunks[near] <= key && key < chunks[near + 1])
+            return near;
         size_t before = near - HS_MIN(near, NEARBY_CHUNKS);
         size_t after = HS_MIN(near + NEARBY_CHUNKS, high);
         if (chunks[before] <= key && key < chunks[after]) {

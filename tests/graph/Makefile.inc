@@ -1,4 +1,5 @@
 unit_tests_SOURCES += \
 	tests/graph/dominators.c \
+	tests/graph/index.c \
 	tests/graph/roots.c \
 	tests/graph/sample.h
