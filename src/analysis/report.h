@@ -76,6 +76,9 @@ struct hs_holder {
     struct hs_weight weight;
     const char *summary; /* a few words on what is in it: "float32[1024, 1024]", "Adam state"; or "" */
     struct hs_contents *contents; /* or NULL */
+    /* It fills and empties with a step: a model and its gradients, an optimizer's state, one step's graph. */
+    bool is_working_set;
+    bool is_librarys; /* none of the user's variables leads to it */
 
     /* Growth rows only. There `length` and `tensors` are changes too. */
     struct {

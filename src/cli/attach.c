@@ -88,7 +88,10 @@ static struct hs_error *watch(const struct hs_arguments *arguments, watched_proc
     size_t looks = seconds ? (size_t)fmax(FEWEST_LOOKS, fmin(MOST_LOOKS, seconds / SECONDS_PER_LOOK)) : 1;
     double start = hs_monotonic_seconds();
     for (size_t look = 0, failed = 0; look < looks && failed < processes->count; look++) {
-        HS_TRY(wait_until(start + moment_of_look(look, looks, seconds)));
+        double moment = moment_of_look(look, looks, seconds);
+        /* After a slow look, such as one that builds a layout, the rest must not crowd into one step. */
+        start = fmax(start, hs_monotonic_seconds() - moment);
+        HS_TRY(wait_until(start + moment));
         hs_vec_each (process, processes) {
             if (process->has_failed)
                 continue;

@@ -93,6 +93,74 @@ FAULTS = {
             cell.weight_hh.sum().backward()
             optimizer.step()
         """, "suspect", "suspect.detach()"),
+    "a dict of losses": (
+        "graph-kept", "item()", """
+        model, optimizer = network()
+        suspect = {}
+        for number in range(100):
+            loss = step(model, optimizer)
+            suspect[number] = {"loss": FAULT}
+        """, "loss", "loss.item()"),
+    "a long deque of losses": (
+        "graph-kept", "item()", """
+        model, optimizer = network()
+        suspect = collections.deque(maxlen=1000)
+        for _ in range(100):
+            loss = step(model, optimizer)
+            suspect.append(FAULT)
+        """, "loss", "loss.item()"),
+    "a running total when updates leave the weights' versions alone": (
+        "graph-chain", "item()", """
+        model, _ = network()
+        suspect = 0
+        for _ in range(100):
+            loss = model(torch.ones(4, 8)).square().mean()
+            loss.backward()
+            suspect += FAULT
+        """, "loss", "loss.item()"),
+    "running mean": (
+        "graph-chain", "item()", """
+        model, optimizer = network()
+        suspect = 0
+        for _ in range(100):
+            loss = step(model, optimizer)
+            suspect = 0.9 * suspect + 0.1 * FAULT
+        """, "loss", "loss.item()"),
+    "a buffer with history": (
+        "graph-chain", "no_grad", """
+        model, optimizer = network()
+        model.register_buffer("suspect", torch.zeros(1))
+        for _ in range(100):
+            step(model, optimizer)
+            with FAULT():
+                model.suspect = 0.9 * model.suspect + 0.1 * model(torch.ones(8))
+        """, "torch.enable_grad", "torch.no_grad"),
+    "a moving average of weights": (
+        "graph-chain", "no_grad", """
+        weights = [nn.Parameter(torch.ones(4)) for _ in range(20)]
+        optimizer = torch.optim.SGD(weights, lr=1e-3)
+        suspect = [weight.detach().clone() for weight in weights]
+        for _ in range(60):
+            sum(weights).sum().backward()
+            optimizer.step()
+            with FAULT():
+                suspect = [mean.lerp(weight, torch.tensor(0.1)) for mean, weight in zip(suspect, weights)]
+        """, "torch.enable_grad", "torch.no_grad"),
+    "a hidden state in inference": (
+        "graph-chain", "no_grad", """
+        cell, suspect = nn.RNNCell(8, 8), torch.zeros(1, 8)
+        with FAULT():
+            for _ in range(4200):
+                suspect = cell(torch.ones(1, 8), suspect)
+        """, "torch.enable_grad", "torch.no_grad"),
+    "a large step's losses, kept for one backward pass": (
+        "graph-kept", "backward() on each", """
+        model, _ = network(128)
+        suspect = []
+        for _ in range(40):
+            suspect.append(model(torch.ones(1024, 8)).mean())
+            FAULT
+        """, "pass", "suspect.pop().backward()"),
     "slices": (
         "view-pins-storage", "clone()", """
         suspect = [torch.ones(512, 512)[0]FAULT for _ in range(20)]
@@ -173,6 +241,55 @@ HEALTHY = {
     "micro-batches that wait for one backward pass": """
         model, _ = network(128)
         losses = [model(torch.ones(4096, 8)).mean() for _ in range(8)]
+        """,
+    "gradient accumulation": """
+        model, optimizer = network()
+        for _ in range(4):
+            optimizer.step()
+            losses = []
+            for _ in range(64):
+                losses.append(model(torch.ones(4, 8)).square().mean() / 64)
+                losses[-1].backward()
+        """,
+    "an episode that waits for its backward pass": """
+        policy = nn.Sequential(nn.Linear(8192, 16), nn.ReLU(), nn.Linear(16, 4))
+        log_probabilities = []
+        for _ in range(600):
+            actions = torch.distributions.Categorical(logits=policy(torch.ones(1, 8192)))
+            log_probabilities.append(actions.log_prob(actions.sample()))
+        """,
+    "an episode after its backward pass": """
+        policy, optimizer = network()
+        for _ in range(3):
+            actions = [torch.distributions.Normal(policy(torch.ones(8)), 1) for _ in range(100)]
+            log_probabilities = [action.log_prob(action.sample()) for action in actions]
+            loss = -torch.cat(log_probabilities).sum()
+            loss.backward()
+            optimizer.step()
+        """,
+    "truncated backpropagation through time": """
+        cell, state = nn.GRUCell(8, 8), torch.zeros(1, 8)
+        optimizer = torch.optim.SGD(cell.parameters(), lr=1e-3)
+        for _ in range(10):
+            state, loss = state.detach(), 0
+            for _ in range(100):
+                state = cell(torch.ones(1, 8), state)
+                loss += state.sum()
+            loss.backward()
+            optimizer.step()
+        """,
+    "a GAN with a gradient penalty": """
+        generator, (critic, optimizer) = nn.Linear(8, 8), network(128)
+        for _ in range(20):
+            fake = generator(torch.ones(8192, 8))
+            (slope,) = torch.autograd.grad(critic(fake).sum(), fake, create_graph=True)
+            losses = {"critic": critic(fake.detach()).mean(), "penalty": slope.square().mean()}
+            sum(losses.values()).backward(retain_graph=True)
+            optimizer.step()
+        """,
+    "a short window of losses": """
+        model, optimizer = network()
+        window = collections.deque((step(model, optimizer) for _ in range(100)), maxlen=20)
         """,
     "views that cover their tensor": """
         chunks = [chunk for _ in range(20) for chunk in torch.ones(512, 512).chunk(8)]

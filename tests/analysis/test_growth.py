@@ -54,6 +54,51 @@ def test_watching_names_a_leak_and_nothing_else(heapscope, start_job, one_python
     assert growth_paths(heapscope.attach(job, "--for", "2s")) == (["__main__.leak"] if leaks else [])
 
 
+# Four leaks, and then what fills in a healthy job while it warms up or is in the middle of a step.
+PATTERNS = """
+import collections, linecache, numpy, torch
+from torch import nn
+
+records, arrays, scalars, scores = [{}] * 10_000, {-1: numpy.ones(1 << 15)}, [], torch.ones(1 << 16)
+small_replay = collections.deque([torch.ones(1 << 16)], maxlen=100)
+key_value_cache = [(torch.ones(1 << 14), torch.ones(1 << 14)) for _ in range(4)]
+model = nn.Sequential(*[nn.Linear(256, 256) for _ in range(8)])
+optimizer = torch.optim.Adam(model.parameters())
+cell, unrolled = nn.RNNCell(64, 64), [torch.ones(64, 64)]
+
+def advance(look):
+    global scores, key_value_cache
+    records.extend({"loss": float(row)} for row in range(2000))
+    arrays[look] = numpy.ones(1 << 15)
+    scalars.extend(torch.ones(()) for _ in range(1000))
+    scores = torch.cat([scores, torch.ones(1 << 16)])
+
+    small_replay.append(torch.ones(1 << 16))
+    key_value_cache = [tuple(torch.cat([old, torch.ones(1 << 14)]) for old in pair) for pair in key_value_cache]
+    model[look](torch.ones(256)).sum().backward()
+    optimizer.step()
+    for _ in range(20):
+        unrolled.append(cell(unrolled[0], unrolled[-1]))
+    linecache.cache[str(look)] = (0, None, [str(line) for line in range(5000)], "")
+"""
+LEAKS = {"records": "clear it", "arrays": "clear it", "scalars": ".item()", "scores": "reset it"}
+
+
+def test_what_a_healthy_job_fills_is_no_finding_and_each_leak_gets_its_fix(
+    heapscope, start_module_job, one_python, tmp_path
+):
+    job = start_module_job(one_python, PATTERNS, needs=["numpy"])
+    dumps = []
+    for look in range(5):
+        job.run(f"advance({look})")
+        dumps.append(dump(heapscope, job, tmp_path / str(look)))
+    for looks, leaks in [(dumps, LEAKS), (dumps[::4], LEAKS.keys() - {"scores"})]:
+        report = heapscope.json("diff", *looks)
+        fixes = {finding["path"]: finding["fix"] for finding in report["findings"]}
+        assert fixes.keys() == {f"__main__.{name}" for name in leaks}
+        assert all(LEAKS[name] in fixes[f"__main__.{name}"] for name in leaks)
+
+
 def test_the_wrong_order_and_different_programs_are_refused(heapscope, start_job, one_python, tmp_path):
     job = start_job(one_python)
     old, new = dump(heapscope, job, tmp_path / "old"), dump(heapscope, job, tmp_path / "new")

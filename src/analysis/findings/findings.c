@@ -61,6 +61,14 @@ static void gather_suspects(struct hs_inquiry *inquiry)
             hs_vec_push(&inquiry->suspects.items[hs_suspect_of(inquiry, node)].autograd_nodes, node);
 }
 
+/* What the judge of growth needs to know, when the heap is gone. */
+static void classify(const struct hs_inquiry *inquiry, struct hs_suspect *suspect)
+{
+    suspect->holder->is_librarys = !inquiry->holders->places.tree.items[suspect->place].is_users;
+    suspect->holder->is_working_set |= hs_heap_has_flag(inquiry->heap, suspect->head, HS_TYPE_MODEL) ||
+                                       hs_suspect_is_in_optimizer(inquiry, suspect);
+}
+
 void hs_findings_make(const struct hs_heap *heap, const struct hs_holders *holders, struct hs_report *report)
 {
     HS_AUTO_FREE uint32_t *suspect_of_row = hs_alloc(holders->rows.count, sizeof(uint32_t));
@@ -71,7 +79,9 @@ void hs_findings_make(const struct hs_heap *heap, const struct hs_holders *holde
     gather_suspects(&inquiry);
     for (size_t rule = 0; rule < HS_COUNT(rules); rule++)
         rules[rule](&inquiry);
-    hs_vec_each (suspect, &inquiry.suspects)
+    hs_vec_each (suspect, &inquiry.suspects) {
+        classify(&inquiry, suspect);
         hs_vec_deinit(&suspect->autograd_nodes);
+    }
     hs_vec_deinit(&inquiry.suspects);
 }

@@ -1,7 +1,8 @@
 #include "analysis/findings/graph_shape.h"
 
 enum {
-    MOST_OPERATIONS_COMPARED = 200000
+    MOST_OPERATIONS_COMPARED = 200000,
+    LAST_OPERATIONS = 3
 };
 
 static bool is_suspects_node(const struct hs_inquiry *inquiry, const struct hs_suspect *suspect, hs_node node)
@@ -22,6 +23,14 @@ static bool is_a_grad_fn(const struct hs_heap *heap, hs_node node)
 {
     hs_each_referrer (referrer, &heap->referrers, node)
         if (hs_heap_kind(heap, referrer->node) != HS_KIND_AUTOGRAD)
+            return true;
+    return false;
+}
+
+static bool is_used_by_an_operation(const struct hs_heap *heap, hs_node node)
+{
+    hs_each_referrer (referrer, &heap->referrers, node)
+        if (hs_heap_kind(heap, referrer->node) == HS_KIND_AUTOGRAD)
             return true;
     return false;
 }
@@ -50,12 +59,13 @@ static void count_parameter_uses(const struct hs_inquiry *inquiry, const struct 
 
 struct hs_graph_shape hs_graph_shape_of(const struct hs_inquiry *inquiry, const struct hs_suspect *suspect)
 {
-    struct hs_graph_shape shape = {
-        .oldest_head = HS_NO_NODE, .newest_head = HS_NO_NODE, .oldest = UINT64_MAX};
+    struct hs_graph_shape shape = {.oldest_head = HS_NO_NODE,
+                                   .newest_head = HS_NO_NODE,
+                                   .oldest = UINT64_MAX,
+                                   .oldest_head_number = UINT64_MAX};
     HS_CLEANUP(hs_map_deinit) struct hs_map versions = {0};
     HS_CLEANUP(hs_map_deinit) struct hs_map seen = {0};
     uint64_t newest_head = 0;
-    uint64_t oldest_head = UINT64_MAX;
     hs_vec_each (node, &suspect->autograd_nodes) {
         struct hs_autograd_facts facts;
         if (!hs_torch_autograd_facts(inquiry->heap->torch, *node, &facts) || facts.is_accumulator)
@@ -69,8 +79,9 @@ struct hs_graph_shape hs_graph_shape_of(const struct hs_inquiry *inquiry, const 
         if (count_users(inquiry, suspect, *node) || !is_a_grad_fn(inquiry->heap, *node))
             continue;
         shape.heads++;
-        if (facts.sequence_number <= oldest_head) {
-            oldest_head = facts.sequence_number;
+        shape.combined_heads += is_used_by_an_operation(inquiry->heap, *node);
+        if (facts.sequence_number <= shape.oldest_head_number) {
+            shape.oldest_head_number = facts.sequence_number;
             shape.oldest_head = *node;
         }
         if (facts.sequence_number >= newest_head) {
@@ -113,10 +124,32 @@ bool hs_graphs_are_separate(const struct hs_heap *heap, hs_node older, hs_node n
     return of_newer.count < MOST_OPERATIONS_COMPARED && shared <= of_older.count / 2;
 }
 
+static bool is_operation(const struct hs_heap *heap, hs_node node, const char *name)
+{
+    return hs_starts_with(hs_graph_type(&heap->graph, node)->name, name);
+}
+
+static hs_node first_operand(const struct hs_heap *heap, hs_node node)
+{
+    hs_graph_each_edge (edge, &heap->graph, node) {
+        hs_node next = hs_heap_content(heap, edge);
+        if (next != HS_NO_NODE && hs_heap_kind(heap, next) == HS_KIND_AUTOGRAD)
+            return next;
+    }
+    return HS_NO_NODE;
+}
+
+bool hs_is_log_probability(const struct hs_heap *heap, hs_node head)
+{
+    for (int step = 0; step < LAST_OPERATIONS && head != HS_NO_NODE; step++, head = first_operand(heap, head))
+        if (is_operation(heap, head, "GatherBackward") || is_operation(heap, head, "LogBackward"))
+            return true;
+    return false;
+}
+
 static bool is_addition(const struct hs_heap *heap, hs_node node)
 {
-    return hs_starts_with(hs_graph_type(&heap->graph, node)->name, "AddBackward") ||
-           hs_starts_with(hs_graph_type(&heap->graph, node)->name, "CatBackward");
+    return is_operation(heap, node, "AddBackward") || is_operation(heap, node, "CatBackward");
 }
 
 /* The loss of an unrolled sequence is a long sum too, but there each term leads on into the ones before it.

@@ -14,11 +14,9 @@ static bool is_held_only_by(const struct hs_heap *heap, hs_node tensor, hs_node 
 void hs_find_stale_optimizer_state(struct hs_inquiry *inquiry)
 {
     const struct hs_heap *heap = inquiry->heap;
-    const struct hs_places *places = &inquiry->holders->places;
     hs_vec_each (suspect, &inquiry->suspects) {
-        uint32_t owner = hs_place_owner(places, suspect->place);
-        if (owner == HS_NO_PLACE || hs_heap_role(heap, suspect->head) != HS_ROLE_MAPPING ||
-            !hs_heap_has_flag(heap, places->tree.items[owner].position.node, HS_TYPE_OPTIMIZER))
+        if (hs_heap_role(heap, suspect->head) != HS_ROLE_MAPPING ||
+            !hs_suspect_is_in_optimizer(inquiry, suspect))
             continue;
         int64_t stale = 0;
         int64_t bytes = 0;

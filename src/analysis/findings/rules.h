@@ -6,7 +6,7 @@
 
 /* A holder worth a look: all the rows that bear one variable's name. */
 struct hs_suspect {
-    const struct hs_holder *holder; /* the largest of them */
+    struct hs_holder *holder; /* the largest of them */
     uint32_t place;
     hs_node head;
     enum hs_root root;
@@ -31,6 +31,15 @@ static inline uint32_t hs_suspect_of(const struct hs_inquiry *inquiry, hs_node n
 static inline int64_t hs_suspect_bytes(const struct hs_suspect *suspect)
 {
     return suspect->tensor_bytes + suspect->host_bytes;
+}
+
+static inline bool hs_suspect_is_in_optimizer(const struct hs_inquiry *inquiry,
+                                              const struct hs_suspect *suspect)
+{
+    const struct hs_places *places = &inquiry->holders->places;
+    uint32_t owner = hs_place_owner(places, suspect->place);
+    return owner != HS_NO_PLACE &&
+           hs_heap_has_flag(inquiry->heap, places->tree.items[owner].position.node, HS_TYPE_OPTIMIZER);
 }
 
 /* `format` makes the message. `bytes` is what the fix would free. */

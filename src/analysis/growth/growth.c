@@ -113,7 +113,7 @@ static bool is_steady(const struct measuring *measuring, const struct hs_holder 
     bool was_there = hs_path_total(&measuring->totals[(measuring->count - 1) / 2], holder->path);
     if (!rises || is_blamed)
         return rises;
-    if (strcmp(holder->root, "garbage") == 0 || !was_there)
+    if (strcmp(holder->root, "garbage") == 0 || holder->is_working_set || !was_there)
         return false;
     if (trends[ITEMS].rises)
         return strcmp(holder->type, "tuple") != 0;

@@ -9,11 +9,22 @@
 
 /* Less than this over a whole watch is a log of numbers, not a leak. */
 #define NOTABLE_BYTES (512 * (int64_t)HS_KIB)
+/* So is less than this a minute, however long the watch, until it amounts to the share below. */
+#define NOTABLE_RATE ((double)HS_MIB)
+/* Libraries fill small caches while a job warms up. */
+#define NOTABLE_IN_A_LIBRARY (8 * (int64_t)HS_MIB)
+/* A transformer's cache of keys and values lengthens with each token, until its text ends. */
+#define NOTABLE_LENGTHENING ((int64_t)HS_GIB)
+/* Beyond this, the rate of a short watch says nothing. */
+#define FURTHEST_FORECAST_SECONDS (30 * 24 * 3600.0)
 /* A bounded queue that is filling is a finding only if it has this much still to take. */
 #define NOTABLE_ROOM ((double)HS_GIB)
 enum {
     NOTABLE_GRAPH_NODES = 1000,
-    MOST_FINDINGS = 3,
+    NOTABLE_SHARE_OF_RSS = 20,
+    FEWEST_CACHE_TENSORS = 4,
+    LARGEST_SCALAR_BYTES = 16,
+    MOST_FINDINGS = 4,
     SECONDS_PER_MINUTE = 60
 };
 
@@ -50,11 +61,29 @@ static double room_left(const struct hs_report *report, const struct hs_holder *
                : 0;
 }
 
+/* The same tensors, several of them, each longer than it was. */
+static bool is_lengthening(const struct hs_report *report, const struct hs_holder *row)
+{
+    const struct hs_holder *now = holder_at(report, row->path);
+    return now && now->tensors >= FEWEST_CACHE_TENSORS && !row->tensors && row->length <= 0 &&
+           hs_weight_tensor_bytes(report, &row->weight) > row->weight.host_bytes;
+}
+
+static bool is_notable(const struct hs_report *report, const struct hs_holder *row)
+{
+    int64_t bytes = bytes_of(report, row);
+    if (hs_finding_about(report, row->path))
+        return bytes >= NOTABLE_BYTES || row->weight.graph_nodes >= NOTABLE_GRAPH_NODES;
+    if (is_lengthening(report, row))
+        return bytes >= NOTABLE_LENGTHENING;
+    bool is_fast = (double)bytes * SECONDS_PER_MINUTE >= NOTABLE_RATE * report->growth->seconds;
+    return bytes >= (row->is_librarys ? NOTABLE_IN_A_LIBRARY : NOTABLE_BYTES) &&
+           (is_fast || bytes >= report->memory.rss / NOTABLE_SHARE_OF_RSS);
+}
+
 static bool is_leak(const struct hs_report *report, const struct hs_holder *row)
 {
-    return row->is_steady &&
-           (bytes_of(report, row) >= NOTABLE_BYTES || row->weight.graph_nodes >= NOTABLE_GRAPH_NODES) &&
-           room_left(report, row) >= NOTABLE_ROOM;
+    return row->is_steady && is_notable(report, row) && room_left(report, row) >= NOTABLE_ROOM;
 }
 
 static int64_t device_change(const struct hs_report *report, const struct hs_holder *row, const char *name)
@@ -68,30 +97,35 @@ static int64_t device_change(const struct hs_report *report, const struct hs_hol
 static void shorten(double *seconds_left, double room, double change, double seconds)
 {
     double left = change > 0 && seconds > 0 ? fmax(room, 0) / change * seconds : -1;
-    if (left >= 0 && (*seconds_left < 0 || left < *seconds_left))
+    if (left >= 0 && left < FURTHEST_FORECAST_SECONDS && (*seconds_left < 0 || left < *seconds_left))
         *seconds_left = left;
+}
+
+/* What the leaks took of `device`. One whose bound stops it within `room` will not be what fills that. */
+static double leaked_on(const struct hs_report *report, const char *device, double room)
+{
+    int64_t change = 0;
+    hs_vec_each (row, &report->growth->rows)
+        if (is_leak(report, row) && room_left(report, row) >= room)
+            change += device_change(report, row, device) +
+                      (strcmp(device, "cpu") == 0 ? row->weight.host_bytes : 0);
+    return (double)change;
 }
 
 /* Until the first limit is met: the host's, or a GPU's. Only leaks count: swings come back. */
 static double seconds_to_limit(const struct hs_report *report, int64_t native_trend)
 {
-    const struct hs_growth *growth = report->growth;
     const struct hs_ledger *memory = &report->memory;
+    double seconds = report->growth->seconds;
     double left = -1;
-    int64_t host_change = native_trend;
-    hs_vec_each (row, &growth->rows)
-        if (is_leak(report, row))
-            host_change += row->weight.host_bytes + device_change(report, row, "cpu");
-    if (memory->limit != HS_UNKNOWN && memory->limit_used != HS_UNKNOWN)
-        shorten(&left, (double)memory->limit - (double)memory->limit_used, (double)host_change,
-                growth->seconds);
+    if (memory->limit != HS_UNKNOWN && memory->limit_used != HS_UNKNOWN) {
+        double room = (double)memory->limit - (double)memory->limit_used;
+        shorten(&left, room, leaked_on(report, "cpu", room) + (double)native_trend, seconds);
+    }
     hs_vec_each (gpu, &memory->gpus) {
-        int64_t change = 0;
-        hs_vec_each (row, &growth->rows)
-            change += is_leak(report, row) ? device_change(report, row, gpu->device) : 0;
+        double room = (double)gpu->total_bytes - (double)gpu->tensor_bytes;
         if (gpu->total_bytes != HS_UNKNOWN && gpu->tensor_bytes != HS_UNKNOWN)
-            shorten(&left, (double)gpu->total_bytes - (double)gpu->tensor_bytes, (double)change,
-                    growth->seconds);
+            shorten(&left, room, leaked_on(report, gpu->device, room), seconds);
     }
     return left;
 }
@@ -112,17 +146,24 @@ static void append_time_left(const struct hs_growth *growth, struct hs_text *mes
                        hs_duration_label(growth->seconds_to_limit).text);
 }
 
+/* A replay buffer, or an evaluation's predictions, may be meant to fill, and nothing in the heap says so. */
+#define UNLESS_MEANT "Unless it is meant to fill, "
+
 static const char *fix_for(const struct hs_report *report, const struct hs_holder *row)
 {
+    int64_t tensor_bytes = hs_weight_tensor_bytes(report, &row->weight);
     if (isfinite(room_left(report, row)))
-        return "Lower its bound, or store smaller items.";
-    if (row->length == HS_UNKNOWN)
-        return "Reset it each epoch, or reduce each step's result to what you need and keep only that.";
-    if (hs_weight_tensor_bytes(report, &row->weight) > row->weight.host_bytes)
-        return "Keep numbers (.item()) and not tensors, clear it when its items have been used, or bound it, "
-               "as deque(maxlen=...) and lru_cache(maxsize=...) do.";
-    return "Write its items to a file, clear it when they have been used, or bound it, as deque(maxlen=...) "
-           "does.";
+        return "If that is too much, lower its bound or store smaller items.";
+    if (row->weight.graph_nodes > 0)
+        return "Store loss.item() or output.detach(), so that its items keep no autograd graphs.";
+    if (row->length <= 0 && row->tensors <= 0)
+        return UNLESS_MEANT "reset it when it has been used, or keep only its last part.";
+    if (row->tensors > 0 && tensor_bytes / row->tensors <= LARGEST_SCALAR_BYTES)
+        return "Store numbers (.item()) and not tensors, and clear it when they have been used.";
+    if (tensor_bytes > row->weight.host_bytes && !device_change(report, row, "cpu"))
+        return UNLESS_MEANT "clear it when its items have been used, or move them off the GPU with .cpu().";
+    return UNLESS_MEANT "clear it when its items have been used, write them to a file, or bound it, as "
+                        "deque(maxlen=...) and lru_cache(maxsize=...) do.";
 }
 
 static void add_finding(struct hs_report *report, const struct hs_holder *row, bool is_first)
@@ -132,7 +173,8 @@ static void add_finding(struct hs_report *report, const struct hs_holder *row, b
     int64_t bytes = bytes_of(report, row);
     hs_text_printf(&message, "%s grew by %s", row->path, hs_bytes_label(bytes).text);
     if (row->length > 0)
-        hs_text_printf(&message, " (%s more items)", hs_count_label(row->length).text);
+        hs_text_printf(&message, " (%s more item%s)", hs_count_label(row->length).text,
+                       row->length == 1 ? "" : "s");
     else if (row->weight.graph_nodes > 0)
         hs_text_printf(&message, " (%s more graph nodes)", hs_count_label(row->weight.graph_nodes).text);
     append_rate(report->growth, bytes, &message);
@@ -140,7 +182,7 @@ static void add_finding(struct hs_report *report, const struct hs_holder *row, b
     if (isfinite(room))
         hs_text_printf(&message, " Its bound lets it take another %s.",
                        hs_bytes_label((int64_t)fmin(room, 0x1p62)).text);
-    if (is_first)
+    if (is_first && room >= (double)report->memory.limit - (double)report->memory.limit_used)
         append_time_left(report->growth, &message);
 
     /* What grows outranks what is merely large. */
