@@ -20,7 +20,11 @@ EXPECTED = {"healthy": [], "leaking": [("growth", "train().features")]}
 
 def is_judged_rightly(series: str, pid: int) -> bool:
     command = [str(HEAPSCOPE), "attach", str(pid), "--for", "10s", "--format", "json"]
-    report = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    done = subprocess.run(command, check=False, capture_output=True, text=True)
+    if done.returncode:
+        print(f"WRONG: {series}, no report: {done.stderr}", flush=True)
+        return False
+    report = json.loads(done.stdout)
     findings, summary = report["findings"], report["growth_summary"]
     is_right = [(finding["kind"], finding["path"]) for finding in findings] == EXPECTED[series]
     words = [finding["message"] for finding in findings] or ["No finding."]

@@ -87,7 +87,10 @@ static struct hs_error *watch(const struct hs_arguments *arguments, watched_proc
     double seconds = arguments->for_seconds;
     size_t looks = seconds ? (size_t)fmax(FEWEST_LOOKS, fmin(MOST_LOOKS, seconds / SECONDS_PER_LOOK)) : 1;
     double start = hs_monotonic_seconds();
+    double end = start + seconds;
     for (size_t look = 0, failed = 0; look < looks && failed < processes->count; look++) {
+        if (look >= FEWEST_LOOKS && hs_monotonic_seconds() > end)
+            break;
         double moment = moment_of_look(look, looks, seconds);
         /* After a slow look, such as one that builds a layout, the rest must not crowd into one step. */
         start = fmax(start, hs_monotonic_seconds() - moment);
