@@ -26,6 +26,7 @@ libheapscope_a_SOURCES += \
 	src/analysis/holders/owners.c \
 	src/analysis/holders/owners.h \
 	src/analysis/holders/paths.c \
+	src/analysis/holders/patterns.c \
 	src/analysis/holders/places.c \
 	src/analysis/holders/places.h \
 	src/analysis/holders/queue.c \

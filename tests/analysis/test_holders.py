@@ -5,7 +5,7 @@ from support.program import held_by, rows_naming, tensor_bytes
 
 KIB = 1024
 SOURCE = """
-import collections, dataclasses, functools, runpy, types
+import collections, dataclasses, functools, logging.handlers, types
 import torch
 from torch import nn
 
@@ -75,6 +75,19 @@ def cached(kib):
     return block(kib)
 cached(13), cached(14)
 
+tagged = block(1)
+tagged.extras = [block(15)]
+hooked = nn.Linear(2, 2)
+hooked.weight.register_hook((lambda grads: lambda grad: grads.append(grad))([block(16)]))
+
+stack = nn.Sequential(*[nn.Linear(2, 2) for _ in range(6)])
+for index in range(6):
+    stack[index].maps = [block(3)]
+
+log = logging.getLogger("training")
+log.addHandler(logging.handlers.MemoryHandler(100, flushLevel=99))
+log.warning("%s", block(2000))
+
 plain_log = [{"text": str(number) * 20} for number in range(20000)]
 blob = bytes(3 << 20)
 """
@@ -110,6 +123,9 @@ def row_at(report, path):
         ("model.layers[2].kept", 10),
         ("remember.__defaults__", 12),
         ("cached.cache", 27),
+        ("tagged.extras", 15),
+        ("hooked.weight._backward_hooks[0].<closure>.grads", 16),
+        ("stack[*].maps", 18),
     ],
 )
 def test_a_path_stops_at_what_the_user_would_edit(report, path, kib):
@@ -195,3 +211,32 @@ def test_running_frames_and_foreign_globals_are_named(heapscope, start_job, one_
     for path, mib in [("work().local", 2), ("work()#2.local", 2), ("<module>().kept", 1)]:
         assert row_at(report, path)["host_bytes"] >> 20 == mib
     assert row_at(report, "work().local")["location"] == "script.py:4"
+
+
+def test_one_heavy_instance_of_a_common_class_is_looked_into(report):
+    (row,) = [row for row in report["holders"] if tensor_bytes(row) == 2000 * KIB]
+    assert row["path"].startswith("__main__.log.handlers[0].buffer")
+
+
+def test_a_pause_inside_the_optimizer_does_not_split_its_state(heapscope, start_job, one_python):
+    job = start_job(
+        one_python,
+        """
+        import sys, threading, torch
+        model = torch.nn.Sequential(*[torch.nn.Linear(32, 32, bias=False) for _ in range(4)])
+        optimizer = torch.optim.Adam(model.parameters())
+        model(torch.ones(32)).sum().backward()
+        inside = threading.Event()
+        def stop_inside(frame, event, _):
+            if event == "c_call" and "exp_avg_sq" in frame.f_code.co_varnames and "exp_avg_sq" in frame.f_locals:
+                inside.set()
+                threading.Event().wait()
+        threading.Thread(target=lambda: sys.setprofile(stop_inside) or optimizer.step()).start()
+        assert inside.wait(60)
+        """,
+    )
+    report = heapscope.attach(job)
+    state, model = row_at(report, "__main__.optimizer.state"), row_at(report, "__main__.model")
+    assert (tensor_bytes(state), state["also_held_by"]) == (4 * (2 * 4 * KIB + 4), [])
+    assert (tensor_bytes(model), model["also_held_by"]) == (4 * 2 * 4 * KIB, ["__main__.optimizer"])
+    assert model["summary"] == "with 16 KiB of gradients"

@@ -21,22 +21,51 @@ void hs_holder_describe(const struct hs_heap *heap, hs_node node, struct hs_aren
                         struct hs_holder *holder)
 {
     bool is_group = hs_heap_kind(heap, node) == HS_KIND_SYNTHETIC;
-    holder->type =
-        hs_arena_string(arena, is_group ? "various" : hs_graph_type(&heap->graph, node)->name);
+    holder->type = hs_arena_string(arena, is_group ? "various" : hs_graph_type(&heap->graph, node)->name);
     holder->length = hs_heap_length(heap, node);
     holder->capacity = hs_heap_capacity(heap, node);
     holder->summary = "";
 }
 
+/* buffer says as much as buffer.<bytes>. */
+static uint32_t drop_unnamed_ending(const struct hs_heap *heap, const struct hs_places *places,
+                                    uint32_t place)
+{
+    const struct hs_place *tree = places->tree.items;
+    while (!tree[place].name && !tree[tree[place].parent].name && tree[place].is_unnamed) {
+        enum hs_spelling spelling = hs_edge_spelling(heap->graph.edge_labels.items[tree[place].edge]);
+        if (spelling != HS_EDGE_MEMBER && spelling != HS_EDGE_HIDDEN)
+            break;
+        place = tree[place].parent;
+    }
+    return place;
+}
+
+static int64_t sum_lengths(const struct hs_heap *heap, const struct hs_places *places, uint32_t place)
+{
+    int64_t sum = 0;
+    hs_vec_each (head, &places->heads) {
+        int64_t length = head->place == place ? hs_heap_length(heap, head->node) : 0;
+        if (length < 0 || __builtin_add_overflow(sum, length, &sum))
+            return HS_UNKNOWN;
+    }
+    return sum;
+}
+
 void hs_holder_name(const struct hs_heap *heap, const struct hs_places *places, uint32_t place,
                     struct hs_arena *arena, struct hs_holder *holder)
 {
+    place = drop_unnamed_ending(heap, places, place);
     const struct hs_place *found = &places->tree.items[place];
     holder->path = hs_place_path(heap, places, place, arena);
     holder->root = hs_root_name(found->root);
     hs_holder_describe(heap, found->position.node, arena, holder);
     if (found->edge == HS_NO_EDGE && found->root >= HS_ROOT_NATIVE)
         holder->length = holder->capacity = HS_UNKNOWN;
+    if (found->is_pattern) {
+        holder->length = sum_lengths(heap, places, place);
+        holder->capacity = HS_UNKNOWN;
+    }
     /* An lru_cache's bound is on the wrapper, not on its dict. */
     uint32_t owner = hs_place_owner(places, place);
     hs_node owner_node = owner == HS_NO_PLACE ? HS_TOP_NODE : places->tree.items[owner].position.node;

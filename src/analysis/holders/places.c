@@ -69,6 +69,7 @@ static uint32_t remainder_place(struct growing *growing, enum hs_root root)
 
 static void add_head(struct hs_places *places, uint32_t place, hs_node node)
 {
+    places->marks[node] |= HS_MARK_VARIABLE;
     if (place != HS_NO_PLACE)
         hs_vec_push(&places->heads, (struct hs_head){place, node});
 }
@@ -164,6 +165,8 @@ static bool is_worth_following(const struct growing *growing, const struct hs_pl
 
 static bool stays_in_model(const struct hs_heap *heap, const struct hs_place *from, struct hs_position to)
 {
+    if (!from->is_split)
+        return false;
     if (from->position.office != HS_OFFICE_MODEL_TENSORS)
         return to.office != HS_OFFICE_VALUE || from->position.office == HS_OFFICE_SUBMODULES;
     struct hs_tensor_facts facts;
@@ -173,12 +176,41 @@ static bool stays_in_model(const struct hs_heap *heap, const struct hs_place *fr
     return facts.grad_fn == HS_NO_NODE && (facts.requires_grad || facts.viewed_bytes < LARGE_BUFFER);
 }
 
+static bool is_passing(const struct growing *growing, const struct hs_place *from, const struct hs_place *to)
+{
+    hs_node owner = from->position.owner;
+    if (from->root == HS_ROOT_FRAME && growing->places->marks[owner] & HS_MARK_ANCHORED)
+        return !from->is_users || to->is_unnamed;
+    return from->is_passing && hs_heap_role(growing->heap, owner) != HS_ROLE_INSTANCE;
+}
+
+/* A tensor is never split, but a list that was hung on it, or that its hook fills, has a name of its own. */
+static bool leads_from_tensor_to_names(const struct growing *growing, const struct hs_place *from,
+                                       uint32_t edge)
+{
+    const struct hs_heap *heap = growing->heap;
+    struct hs_position to = hs_step_take(heap, from->position, edge);
+    if (hs_heap_kind(heap, to.node) != HS_KIND_OBJECT || !hs_heap_is_collection(heap, to.node))
+        return false;
+    if (to.office == HS_OFFICE_VALUE)
+        return true;
+    /* Subclasses keep their data in attributes, and that is the tensor's own. */
+    hs_graph_each_edge (attribute, &heap->graph, to.node) {
+        hs_node value = hs_heap_content(heap, attribute);
+        if (value != HS_NO_NODE && growing->places->marks[value] & HS_MARK_WEIGHTY &&
+            !hs_heap_is_collection(heap, value))
+            return false;
+    }
+    return true;
+}
+
 static void queue_children(struct growing *growing, uint32_t index)
 {
     const struct hs_heap *heap = growing->heap;
     const struct hs_place *from = &growing->places->tree.items[index];
     hs_graph_each_edge (edge, &heap->graph, from->position.node) {
-        if (!is_worth_following(growing, from, edge))
+        if (!is_worth_following(growing, from, edge) ||
+            (!from->is_split && !leads_from_tensor_to_names(growing, from, edge)))
             continue;
         struct hs_place to = {.position = hs_step_take(heap, from->position, edge),
                               .parent = index,
@@ -191,6 +223,7 @@ static void queue_children(struct growing *growing, uint32_t index)
         to.is_unnamed = from->is_unnamed || cost == COST_UNNAMED;
         to.model =
             from->model != HS_NO_PLACE && stays_in_model(heap, from, to.position) ? from->model : HS_NO_PLACE;
+        to.is_passing = is_passing(growing, from, &to);
         hs_place_queue_push(&growing->queue, to);
     }
 }
@@ -251,6 +284,33 @@ static bool is_recursive(const struct growing *growing, const struct hs_place *p
     return alike > DEEPEST_OF_ONE_TYPE || place->depth > DEEPEST;
 }
 
+static bool is_tensor_with_names(const struct growing *growing, const struct hs_place *place)
+{
+    hs_node node = place->position.node;
+    if (hs_heap_role(growing->heap, node) != HS_ROLE_TENSOR ||
+        hs_heap_kind(growing->heap, node) != HS_KIND_OBJECT || place->depth > DEEPEST ||
+        growing->places->marks[node] & HS_MARK_VARIABLE)
+        return false;
+    hs_graph_each_edge (edge, &growing->heap->graph, node)
+        if (is_worth_following(growing, place, edge) && leads_from_tensor_to_names(growing, place, edge))
+            return true;
+    return false;
+}
+
+static void add_variable(struct growing *growing, struct hs_place place)
+{
+    struct hs_places *places = growing->places;
+    if (place.edge == HS_NO_EDGE && !place.name) {
+        add_nameless_root(growing, place.root, place.position.node);
+        return;
+    }
+    bool has_names = is_tensor_with_names(growing, &place);
+    uint32_t index = place.model == HS_NO_PLACE || has_names ? add_place(places, place) : HS_NO_PLACE;
+    add_head(places, place.model == HS_NO_PLACE ? index : place.model, place.position.node);
+    if (has_names && index != HS_NO_PLACE)
+        queue_children(growing, index);
+}
+
 static void settle_place(struct growing *growing, struct hs_place place)
 {
     struct hs_places *places = growing->places;
@@ -259,10 +319,7 @@ static void settle_place(struct growing *growing, struct hs_place place)
         return;
     place.is_split = !is_recursive(growing, &place) && hs_should_split(&growing->splitter, place.position);
     if (!place.is_split) {
-        if (place.edge == HS_NO_EDGE && !place.name)
-            add_nameless_root(growing, place.root, node);
-        else
-            add_head(places, place.model != HS_NO_PLACE ? place.model : add_place(places, place), node);
+        add_variable(growing, place);
         return;
     }
     name_namespace(growing, &place);
@@ -294,6 +351,7 @@ struct hs_error *hs_places_init(struct hs_places *places, const struct hs_heap *
         if (!(places->marks[head->node] & HS_MARK_SPLIT))
             places->heads.items[kept++] = *head;
     places->heads.count = kept;
+    hs_places_join_patterns(places, heap);
 
     hs_string_map_deinit(&growing.groups);
     hs_string_map_deinit(&growing.name_uses);

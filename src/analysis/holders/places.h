@@ -21,6 +21,9 @@ struct hs_place {
     bool is_users; /* it is reached from the user's code, not from a library's */
     bool is_split;
     bool is_unnamed; /* some step on its path has no Python name */
+    bool
+        is_passing; /* a library call's local, or a value on a frame's stack: it goes when the call returns */
+    bool is_pattern; /* it stands for the same variable in many layers, and has the first one's edge */
 };
 
 /* A variable and an object that it holds. A model, or a kind of garbage, is one variable with many. */
@@ -40,6 +43,9 @@ struct hs_places {
 /* Call deinit whatever this gives. */
 struct hs_error *hs_places_init(struct hs_places *places, const struct hs_heap *heap);
 void hs_places_deinit(struct hs_places *places);
+
+/* Joins variables that differ only in their indices into one, such as model.blocks[*].cache. */
+void hs_places_join_patterns(struct hs_places *places, const struct hs_heap *heap);
 
 void hs_place_spell(const struct hs_heap *heap, const struct hs_places *places, uint32_t place,
                     struct hs_text *path);

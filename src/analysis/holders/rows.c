@@ -59,7 +59,16 @@ static uint32_t row_of_set(struct building *building, uint32_t set, struct hs_ma
     struct member members[HS_MOST_OWNERS];
     uint32_t count = 0;
     uint64_t key = 0;
-    for (; set; set = building->owners.sets.items[set].rest) {
+    /* A pause usually falls inside optimizer.step() or a forward pass, whose locals are no owners to speak
+     * of. */
+    const struct hs_owner_set *sets = building->owners.sets.items;
+    const struct hs_place *tree = building->places->tree.items;
+    bool has_lasting_owner = false;
+    for (uint32_t part = set; part; part = sets[part].rest)
+        has_lasting_owner |= !tree[sets[part].place].is_passing;
+    for (; set; set = sets[set].rest) {
+        if (has_lasting_owner && tree[sets[set].place].is_passing)
+            continue;
         members[count] = rank_member(building, &building->owners.sets.items[set]);
         key += hs_hash_u64(members[count++].place + 1);
     }

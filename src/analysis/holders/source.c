@@ -100,7 +100,7 @@ static uint32_t last_named_place(const struct hs_heap *heap, const struct hs_pla
                                  struct hs_text *name)
 {
     const struct hs_place *tree = places->tree.items;
-    for (; !tree[index].name; index = tree[index].parent) {
+    for (; !tree[index].name || tree[index].is_pattern; index = tree[index].parent) {
         enum hs_spelling spelling = hs_edge_spelling(heap->graph.edge_labels.items[tree[index].edge]);
         bool is_key = spelling == HS_EDGE_ITEM && tree[tree[index].parent].position.office == HS_OFFICE_VALUE;
         if (!is_key && spelling != HS_EDGE_FIELD && tree[index].position.office == HS_OFFICE_VALUE &&
@@ -117,7 +117,7 @@ struct hs_source_line hs_source_of(const struct hs_heap *heap, const struct hs_p
     HS_AUTO_TEXT struct hs_text name = {0};
     place = last_named_place(heap, places, place, &name);
     struct search search = {.heap = heap, .name = hs_text_string(&name), .code = tree[place].position.node};
-    if (!tree[place].name) {
+    if (name.count) {
         struct hs_position holder = tree[tree[place].parent].position;
         if (hs_heap_role(heap, holder.node) == HS_ROLE_CELL)
             holder.node = holder.owner;

@@ -8,6 +8,9 @@ enum {
     MOST_REFERRERS_SEEN = 32,
 };
 
+/* An instance of this size, with nine tenths of the weight of its whole class, is not one of many alike. */
+#define DWARFING_BYTES (256 * HS_KIB)
+
 /* The weighty things that a container refers to. */
 struct parts {
     uint32_t count;
@@ -22,19 +25,23 @@ struct parts {
 struct hs_error *hs_splitter_init(struct hs_splitter *splitter, const struct hs_heap *heap,
                                   const uint8_t *marks)
 {
-    *splitter = (struct hs_splitter){heap, marks, hs_alloc(heap->graph.types.count, sizeof(uint32_t))};
-    if (!splitter->weighty_of_type)
+    *splitter =
+        (struct hs_splitter){heap, marks, hs_alloc(heap->graph.types.count, sizeof(struct hs_type_weight))};
+    if (!splitter->types)
         return hs_error_no_memory();
-    for (hs_node node = 0; node < heap->graph.nodes.count; node++)
-        if (marks[node] & HS_MARK_WEIGHTY)
-            splitter->weighty_of_type[heap->graph.nodes.items[node].type]++;
+    for (hs_node node = 0; node < heap->graph.nodes.count; node++) {
+        if (marks[node] & HS_MARK_WEIGHTY) {
+            splitter->types[heap->graph.nodes.items[node].type].count++;
+            splitter->types[heap->graph.nodes.items[node].type].retained += heap->retained[node];
+        }
+    }
     return NULL;
 }
 
 void hs_splitter_deinit(struct hs_splitter *splitter)
 {
-    hs_free(splitter->weighty_of_type);
-    splitter->weighty_of_type = NULL;
+    hs_free(splitter->types);
+    splitter->types = NULL;
 }
 
 static hs_node weighty_content(const struct hs_splitter *splitter, uint32_t edge)
@@ -174,10 +181,12 @@ static bool has_twin_in(const struct hs_splitter *splitter, hs_node collection, 
 static bool is_record(const struct hs_splitter *splitter, hs_node node)
 {
     const struct hs_heap *heap = splitter->heap;
-    if (hs_heap_has_flag(heap, node, HS_TYPE_MODEL | HS_TYPE_OPTIMIZER))
+    const struct hs_type_weight *type = &splitter->types[heap->graph.nodes.items[node].type];
+    bool dwarfs_its_kind =
+        heap->retained[node] >= DWARFING_BYTES && heap->retained[node] > type->retained / 10 * 9;
+    if (dwarfs_its_kind || hs_heap_has_flag(heap, node, HS_TYPE_MODEL | HS_TYPE_OPTIMIZER))
         return false;
-    if (splitter->weighty_of_type[heap->graph.nodes.items[node].type] >= MANY_INSTANCES &&
-        !hs_heap_has_flag(heap, node, HS_TYPE_BUILTIN))
+    if (type->count >= MANY_INSTANCES && !hs_heap_has_flag(heap, node, HS_TYPE_BUILTIN))
         return true;
     uint32_t seen = 0;
     hs_each_referrer (referrer, &heap->referrers, node) {

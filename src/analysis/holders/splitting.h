@@ -10,7 +10,9 @@
 struct hs_splitter {
     const struct hs_heap *heap;
     const uint8_t *marks;
-    uint32_t *weighty_of_type;
+    struct hs_type_weight {
+        uint64_t count, retained; /* of its weighty instances */
+    } * types;
 };
 
 struct hs_error *hs_splitter_init(struct hs_splitter *splitter, const struct hs_heap *heap,

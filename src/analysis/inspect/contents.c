@@ -70,6 +70,21 @@ const char *hs_contents_summary(const struct hs_heap *heap, hs_node head, const 
     return hs_arena_string(arena, hs_text_string(&text));
 }
 
+static int64_t gradient_bytes(const struct hs_heap *heap, const struct hs_holders *holders, size_t row)
+{
+    HS_CLEANUP(hs_map_deinit) struct hs_map seen = {0};
+    uint64_t bytes = 0;
+    hs_vec_each (head, &holders->places.heads) {
+        struct hs_tensor_facts facts;
+        if (head->place == holders->rows.items[row].place && hs_heap_tensor_facts(heap, head->node, &facts) &&
+            facts.grad != HS_NO_NODE && hs_heap_tensor_facts(heap, facts.grad, &facts) &&
+            facts.storage != HS_NO_NODE && heap->holder_of[facts.storage] == row &&
+            !hs_map_find(&seen, facts.storage) && hs_map_set(&seen, facts.storage, true))
+            bytes += hs_heap_payload(heap, facts.storage);
+    }
+    return (int64_t)bytes;
+}
+
 static const char *summarise_row(const struct hs_heap *heap, const struct hs_holders *holders, size_t row,
                                  const struct hs_contents *contents, struct hs_report *report)
 {
@@ -80,6 +95,9 @@ static const char *summarise_row(const struct hs_heap *heap, const struct hs_hol
     if (hs_heap_has_flag(heap, owner_node, HS_TYPE_OPTIMIZER) && place->edge != HS_NO_EDGE &&
         hs_step_is_named(heap, place->edge, "state"))
         return hs_arena_printf(&report->arena, "%s state", hs_graph_type(&heap->graph, owner_node)->name);
+    int64_t gradients = place->model != HS_NO_PLACE ? gradient_bytes(heap, holders, row) : 0;
+    if (gradients)
+        return hs_arena_printf(&report->arena, "with %s of gradients", hs_bytes_label(gradients).text);
     if (hs_heap_role(heap, place->position.node) == HS_ROLE_MODULE && !holders->rows.items[row].tensor_bytes)
         return "code and small objects";
     return hs_contents_summary(heap, place->position.node, &report->holders.items[row], contents,
