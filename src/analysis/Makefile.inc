@@ -19,6 +19,8 @@ libheapscope_a_SOURCES += \
 	src/analysis/growth/verdict.h \
 	src/analysis/heap.c \
 	src/analysis/heap.h \
+	src/analysis/holders/costs.c \
+	src/analysis/holders/costs.h \
 	src/analysis/holders/holders.c \
 	src/analysis/holders/holders.h \
 	src/analysis/holders/marks.c \

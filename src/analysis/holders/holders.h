@@ -3,6 +3,7 @@
  *
  *     marks.c      which nodes lead to weight
  *     places.c     the tree of names; splitting.c says where a path stops, steps.c how it is spelled
+ *     costs.c      which of several names is the best
  *     patterns.c   one name for the same variable in many layers
  *     owners.c     which variables reach each node, on the graph that regions.c has shrunk
  *     rows.c       those sets of owners, merged into rows

@@ -1,20 +1,9 @@
 #include "analysis/holders/places.h"
 
+#include "analysis/holders/costs.h"
 #include "analysis/holders/queue.h"
 #include "analysis/holders/splitting.h"
 
-/* What makes a name worse. The cheapest way to a namespace names it. */
-enum {
-    COST_USER_FRAME = 1,
-    COST_INNER_FRAME = 1,
-    COST_USER_MODULE = 2,
-    COST_PRIVATE = 3,
-    COST_STEP = 4,
-    COST_UNNAMED = 12,
-    COST_SUBMODULE = 50,
-    COST_LIBRARY = 100,
-    COST_CONTEXT = 1000,
-};
 enum {
     DEEPEST = 96,
     DEEPEST_OF_ONE_TYPE = 2
@@ -37,7 +26,7 @@ static struct hs_place root_place(hs_node node, enum hs_root root, const char *n
                              .parent = HS_NO_PLACE,
                              .edge = HS_NO_EDGE,
                              .model = HS_NO_PLACE,
-                             .cost = COST_LIBRARY,
+                             .cost = HS_COST_LIBRARY,
                              .name = name,
                              .root = root};
 }
@@ -95,17 +84,9 @@ static void add_nameless_root(struct growing *growing, enum hs_root root, hs_nod
 static void queue_named_root(struct growing *growing, const struct hs_root_entry *entry, bool *is_inner)
 {
     struct hs_place place = root_place(entry->node, entry->root, entry->name);
-    struct hs_code_place code = {0};
-    bool is_main = strcmp(entry->name, "__main__") == 0;
-    place.is_users = is_main || (hs_python_place(growing->heap->python, entry->node, &code) &&
-                                 hs_is_users_file(code.file));
-    if (entry->root == HS_ROOT_FRAME) {
-        place.cost = place.is_users ? COST_USER_FRAME + *is_inner * COST_INNER_FRAME : COST_LIBRARY;
-        *is_inner |= place.is_users && code.function && strcmp(code.function, "<module>") != 0;
+    hs_cost_root(growing->heap, &place, is_inner);
+    if (entry->root == HS_ROOT_FRAME)
         place.parent = remainder_place(growing, HS_ROOT_FRAME);
-    } else if (place.is_users) {
-        place.cost = is_main ? 0 : COST_USER_MODULE;
-    }
     hs_place_queue_push(&growing->queue, place);
 }
 
@@ -126,25 +107,6 @@ static void queue_roots(struct growing *growing)
             add_nameless_root(growing, entry->root, entry->node);
         }
     }
-}
-
-static uint32_t step_cost(const struct hs_heap *heap, const struct hs_place *from, const struct hs_place *to)
-{
-    if (heap->graph.edge_labels.items[to->edge] & HS_EDGE_AMBIENT)
-        return to->position.office == HS_OFFICE_GLOBALS && from->is_users ? COST_STEP : COST_CONTEXT;
-    if (to->position.office != HS_OFFICE_VALUE || from->position.office == HS_OFFICE_SUBMODULES)
-        return 0;
-    HS_AUTO_TEXT struct hs_text step = {0};
-    hs_step_spell(heap, from->position, to->edge, &step);
-    const char *spelling = hs_text_string(&step);
-    uint32_t cost = *spelling ? COST_STEP : 0;
-    if (hs_starts_with(spelling, ".<") && hs_ends_with(spelling, ">"))
-        cost = COST_UNNAMED;
-    if (hs_starts_with(spelling, "._") || strcmp(spelling, ".self") == 0)
-        cost += COST_PRIVATE;
-    if (hs_heap_has_flag(heap, to->position.node, HS_TYPE_MODEL) && hs_is_submodule(heap, to->position.node))
-        cost += COST_SUBMODULE;
-    return cost;
 }
 
 static bool is_worth_following(const struct growing *growing, const struct hs_place *from, uint32_t edge)
@@ -216,11 +178,8 @@ static void queue_children(struct growing *growing, uint32_t index)
                               .parent = index,
                               .edge = edge,
                               .root = from->root,
-                              .depth = from->depth + 1,
-                              .is_users = from->is_users};
-        uint32_t cost = step_cost(heap, from, &to);
-        to.cost = from->cost + cost;
-        to.is_unnamed = from->is_unnamed || cost == COST_UNNAMED;
+                              .depth = from->depth + 1};
+        hs_cost_step(heap, from, &to);
         to.model =
             from->model != HS_NO_PLACE && stays_in_model(heap, from, to.position) ? from->model : HS_NO_PLACE;
         to.is_passing = is_passing(growing, from, &to);
@@ -311,13 +270,22 @@ static void add_variable(struct growing *growing, struct hs_place place)
         queue_children(growing, index);
 }
 
+/* A notebook's user knows each cell's result by its number. */
+static bool is_notebook_outputs(const struct growing *growing, const struct hs_place *place)
+{
+    return place->depth == HS_DEPTH_OF_GLOBAL && place->root == HS_ROOT_MODULE && place->is_users &&
+           hs_heap_role(growing->heap, place->position.node) == HS_ROLE_MAPPING &&
+           hs_step_is_named(growing->heap, place->edge, "Out");
+}
+
 static void settle_place(struct growing *growing, struct hs_place place)
 {
     struct hs_places *places = growing->places;
     hs_node node = place.position.node;
     if (places->marks[node] & HS_MARK_SPLIT)
         return;
-    place.is_split = !is_recursive(growing, &place) && hs_should_split(&growing->splitter, place.position);
+    place.is_split = is_notebook_outputs(growing, &place) ||
+                     (!is_recursive(growing, &place) && hs_should_split(&growing->splitter, place.position));
     if (!place.is_split) {
         add_variable(growing, place);
         return;
