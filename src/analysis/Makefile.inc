@@ -17,6 +17,8 @@ libheapscope_a_SOURCES += \
 	src/analysis/growth/trend.h \
 	src/analysis/growth/verdict.c \
 	src/analysis/growth/verdict.h \
+	src/analysis/coroutines.c \
+	src/analysis/coroutines.h \
 	src/analysis/heap.c \
 	src/analysis/heap.h \
 	src/analysis/holders/costs.c \

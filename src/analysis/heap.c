@@ -1,5 +1,6 @@
 #include "analysis/heap.h"
 
+#include "analysis/coroutines.h"
 #include "analysis/notes.h"
 #include "base/prefault.h"
 #include "base/units.h"
@@ -53,6 +54,7 @@ static struct hs_error *walk(struct hs_heap *heap, const struct hs_progress *pro
         HS_TRY(hs_torch_finish(heap->torch, progress));
     root_failed_frames(heap);
     hs_graph_trim(&heap->graph);
+    hs_root_coroutines(heap);
     return hs_progress_tick(progress, "working out what keeps what");
 }
 
