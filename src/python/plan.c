@@ -155,7 +155,10 @@ static void apply_layer(struct hs_python *python, struct hs_py_plan *plan, const
         apply_known_type(python, plan, known);
     if (known && !known->is_scanned)
         return;
+    size_t inherited = plan->members.count;
     add_declared_members(python, plan, layer);
+    for (size_t index = inherited; index < plan->members.count; index++)
+        plan->members.items[index].may_borrow_class = true;
     /* What follows the header of a tuple, an int or a bytes is its items. */
     if (!plan->item_size || plan->body == HS_PY_BODY_PLAIN || plan->body == HS_PY_BODY_CLASS)
         add_scanned_members(python, plan, layer);

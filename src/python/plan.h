@@ -45,6 +45,7 @@ typedef void hs_py_expander(struct hs_python *python, const struct hs_py_object 
 /* A word of the instance that holds a reference, or may do so if its label is HS_EDGE_GUESSED. */
 struct hs_py_member {
     uint32_t offset;
+    bool may_borrow_class; /* C code takes a class to live for ever, as sqlite3 does its exceptions */
     hs_edge_label label;
 };
 

@@ -263,9 +263,12 @@ static void link_members(struct hs_python *python, const struct hs_py_object *ob
         hs_py_prefetch(python, hs_py_word(python, object->address + plan->members.items[ahead].offset));
     hs_vec_each (member, &plan->members) {
         hs_addr target = hs_py_word(python, object->address + member->offset);
+        hs_edge_label label = member->label;
+        if (member->may_borrow_class && target && hs_py_is(python, target, HS_PY_BODY_CLASS))
+            label |= HS_EDGE_GUESSED;
         /* A pointer to itself is a part of some list, or a cache: it never keeps the object alive. */
-        if (target != object->address || !(member->label & HS_EDGE_GUESSED))
-            hs_python_link(python, object->node, target, member->label);
+        if (target != object->address || !(label & HS_EDGE_GUESSED))
+            hs_python_link(python, object->node, target, label);
     }
     if (plan->scans_items) {
         hs_addr items = object->address + plan->basic_size;

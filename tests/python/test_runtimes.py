@@ -184,3 +184,8 @@ def test_builds_that_are_refused_by_name(start_program, heapscope, setting, comp
         pytest.skip(f"{setting} does not name such a Python")
     python = start_program(os.environ[setting], "-uc", "import sys; print(''); sys.stdin.read()")
     assert complaint in heapscope.run("attach", python.pid, status=1).stderr
+
+
+def test_classes_that_c_objects_borrow_raise_no_alarm(heapscope, start_job, each_python):
+    source = "import sqlite3; connections = [sqlite3.connect(':memory:') for _ in range(50)]"
+    assert heapscope.attach(start_job(each_python, source, needs=["_sqlite3"]))["warnings"] == []
