@@ -73,3 +73,13 @@ def test_a_models_children_are_its_layers(heapscope, dump):
 )
 def test_a_typo_gets_a_suggestion(heapscope, dump, typed, meant):
     assert f"{meant}\n" in heapscope.run("show", dump, typed, status=1).stderr
+
+
+def test_only_the_nearest_paths_are_suggested(heapscope, dump):
+    assert heapscope.run("show", dump, "weigt", status=1).stderr.split()[-2:] == ["mean:", "__main__.weight"]
+
+
+def test_an_index_may_count_from_the_end(heapscope, dump):
+    assert tensor_bytes(show(heapscope, dump, "history['images'][-1]")) == 9 * 4
+    assert tensor_bytes(show(heapscope, dump, "history['images'][-2]")) == 3 * 64 * 64 * 4
+    heapscope.run("show", dump, "history['images'][-3]", status=1)

@@ -1,5 +1,7 @@
 #include "analysis/inspect/lookup.h"
 
+#include <stdlib.h>
+
 #include "base/similar.h"
 
 enum {
@@ -36,6 +38,20 @@ static void suggest(struct looking *looking, const char *typed, const char *path
                     (struct suggestion){distance, hs_arena_string(looking->arena, path)});
 }
 
+/* What follows [-N] in `rest`, if `step` is that item of the sequence at `node`; else NULL. */
+static const char *after_index_from_end(const struct hs_heap *heap, hs_node node, const char *rest,
+                                        const char *step)
+{
+    if (!hs_starts_with(rest, "[-") || *step != '[' || hs_heap_role(heap, node) != HS_ROLE_SEQUENCE)
+        return NULL;
+    char *typed_end = NULL;
+    char *step_end = NULL;
+    long long from_end = strtoll(rest + 1, &typed_end, 10);
+    long long index = strtoll(step + 1, &step_end, 10);
+    bool is_same = *step_end == ']' && index >= 0 && index - hs_heap_length(heap, node) == from_end;
+    return is_same ? after_steps(typed_end, "]") : NULL;
+}
+
 /* Takes the step that `*rest` starts with, through any silent ones before it. */
 static bool take_step(struct looking *looking, struct hs_position *position, const char **rest,
                       const char *typed)
@@ -52,7 +68,10 @@ static bool take_step(struct looking *looking, struct hs_position *position, con
                 continue;
             hs_text_truncate(&path, taken);
             hs_step_spell(heap, open[next], edge, &path);
-            const char *after = after_steps(*rest, hs_text_string(&path) + taken);
+            const char *step = hs_text_string(&path) + taken;
+            const char *after = after_steps(*rest, step);
+            if (!after)
+                after = after_index_from_end(heap, open[next].node, *rest, step);
             if (after) {
                 *position = hs_step_take(heap, open[next], edge);
                 *rest = after;
@@ -62,7 +81,7 @@ static bool take_step(struct looking *looking, struct hs_position *position, con
                 hs_heap_content(heap, edge) != HS_NO_NODE)
                 open[opened++] = hs_step_take(heap, open[next], edge);
             else if (compared++ < MOST_NAMES_COMPARED)
-                suggest(looking, *rest, hs_text_string(&path), hs_text_string(&path) + taken);
+                suggest(looking, *rest, hs_text_string(&path), step);
         }
     }
     return false;
@@ -139,7 +158,8 @@ static struct hs_error *not_found(struct looking *looking, const char *typed, bo
     size_t shown = 0;
     hs_vec_each (suggestion, &looking->suggestions) {
         bool is_repeat = shown && strcmp(suggestion->path, suggestion[-1].path) == 0;
-        if (!is_repeat && shown++ < MOST_SUGGESTIONS)
+        bool is_far = suggestion->distance > looking->suggestions.items[0].distance;
+        if (!is_repeat && !is_far && shown++ < MOST_SUGGESTIONS)
             hs_text_printf(&remedy, "%s\n  %s", shown == 1 ? "Did you mean:" : "", suggestion->path);
     }
     if (!shown)
