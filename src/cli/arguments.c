@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/units.h"
@@ -46,11 +47,20 @@ static bool parse_number(const char *text, long long most, long long *number)
 struct hs_error *hs_parse_pid(const char *text, int64_t *pid)
 {
     long long number = 0;
-    if (!parse_number(text, INT_MAX, &number) || !number)
-        return hs_error_remedy(hs_error_new(HS_ERROR_USAGE, "'%s' is not a process id", text),
-                               "`heapscope ps` lists the Python processes that can be inspected.");
-    *pid = number;
-    return NULL;
+    if (parse_number(text, INT_MAX, &number) && number) {
+        *pid = number;
+        return NULL;
+    }
+    struct hs_error *error = hs_error_new(HS_ERROR_USAGE, "'%s' is not a process id", text);
+    struct stat status;
+    if (stat(text, &status) == 0 && S_ISREG(status.st_mode) && !hs_ends_with(text, ".py"))
+        return hs_error_remedy(error, "For a core or a dump, use `heapscope core %s`.", text);
+    return hs_error_remedy(error, "`heapscope ps` lists the Python processes that can be inspected.");
+}
+
+bool hs_is_number(const char *text)
+{
+    return *text && !text[strspn(text, "0123456789")];
 }
 
 static struct hs_error *parse_top(const char *value, size_t *top)

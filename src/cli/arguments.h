@@ -41,3 +41,4 @@ struct hs_arguments {
 };
 
 struct hs_error *hs_parse_pid(const char *text, int64_t *pid);
+bool hs_is_number(const char *text);

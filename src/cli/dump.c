@@ -1,5 +1,7 @@
 #include "capture/dump.h"
 
+#include <unistd.h>
+
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/console.h"
@@ -7,9 +9,14 @@
 
 static struct hs_error *run(struct hs_arguments *arguments)
 {
-    if (!arguments->output)
+    if (!(arguments->given & HS_OPTION_OUTPUT))
         return hs_error_remedy(hs_error_new(HS_ERROR_USAGE, "`dump` needs -o FILE"),
                                "For example: heapscope dump %s -o job.dump", arguments->operands[0]);
+    if (!arguments->output && isatty(STDOUT_FILENO))
+        return hs_error_remedy(hs_error_new(HS_ERROR_USAGE, "a dump is not for a terminal"),
+                               "Redirect it, or name a file with -o.");
+    if (!arguments->output)
+        arguments->output = "/dev/stdout";
     int64_t pid = 0;
     struct hs_target *target = NULL;
     HS_TRY(hs_cli_prepare(arguments));
@@ -31,7 +38,8 @@ const struct hs_command hs_command_dump = {
     .details =
         "Saves what `attach` copies, without the tensors' data. `core`, `show` and `diff` open it on any\n"
         "machine. It holds the process's strings, secrets included, so only its owner may read it.",
-    .examples = "heapscope dump 4242 -o before.dump\n",
+    .examples = "heapscope dump 4242 -o before.dump\n"
+                "kubectl exec POD -- heapscope dump 1 -o - > job.dump\n",
     .options = HS_OPTION_OUTPUT | HS_OPTION_MAX_PAUSE | HS_OPTION_MAX_MEMORY,
     .least_operands = 1,
     .most_operands = 1,

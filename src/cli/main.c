@@ -60,7 +60,7 @@ static struct hs_error *find_command(const char *name, const struct hs_command *
         }
     }
     struct hs_error *error = hs_error_new(HS_ERROR_USAGE, "there is no command '%s'", name);
-    if (*name && !name[strspn(name, "0123456789")])
+    if (hs_is_number(name))
         return hs_error_remedy(error, "Did you mean `heapscope attach %s`?", name);
     return nearest ? hs_error_remedy(error, "Did you mean `heapscope %s`?", nearest)
                    : hs_error_remedy(error, "`heapscope --help` lists the commands.");

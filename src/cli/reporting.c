@@ -96,6 +96,9 @@ struct hs_error *hs_cli_report_on_file(const struct hs_arguments *arguments, con
                                       .executable = arguments->executable,
                                       .progress = hs_console_progress()};
     struct hs_target *target = NULL;
+    if (hs_is_number(path) && access(path, F_OK) != 0)
+        return hs_error_remedy(hs_error_new(HS_ERROR_NOT_FOUND, "there is no file named %s", path),
+                               "For a running process, use `heapscope attach %s`.", path);
     HS_TRY(hs_core_open(path, &options, &target));
     return analyse(arguments, target, show_path, report);
 }

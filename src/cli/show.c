@@ -1,5 +1,3 @@
-#include <string.h>
-
 #include "cli/command.h"
 #include "cli/reporting.h"
 
@@ -8,8 +6,11 @@ static struct hs_error *run(struct hs_arguments *arguments)
     const char *target = arguments->operands[0];
     const char *path = arguments->operands[1];
     HS_AUTO_REPORT struct hs_report *report = NULL;
+    if (!*path)
+        return hs_error_remedy(hs_error_new(HS_ERROR_USAGE, "the path is empty"),
+                               "Give one as a report prints it, in quotes.");
     HS_TRY(hs_cli_prepare(arguments));
-    if (*target && !target[strspn(target, "0123456789")]) {
+    if (hs_is_number(target)) {
         int64_t pid = 0;
         HS_TRY(hs_cli_find_python(target, &pid));
         HS_TRY(hs_cli_report_on_process(arguments, pid, path, &report));

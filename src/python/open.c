@@ -187,12 +187,26 @@ static struct hs_error *check_layout(void *context, const struct hs_layout *layo
     return check_debug_offsets(python);
 }
 
+static struct hs_error *no_interpreter(const struct hs_target *target)
+{
+    if (target->missing_bytes > 0)
+        return hs_error_new(HS_ERROR_UNSUPPORTED, "no Python interpreter is in what is left");
+    const char *command = target->process.command ? target->process.command : "unnamed";
+    HS_AUTO_TEXT struct hs_text shown = {0};
+    hs_text_append_inert(&shown, command, strlen(command), HS_PY_LONGEST_NAME);
+    struct hs_error *error =
+        hs_error_new(HS_ERROR_UNSUPPORTED, "the process (%s) is not running CPython", hs_text_string(&shown));
+    if (target->source == HS_SOURCE_CORE)
+        return hs_error_remedy(error,
+                               "Give the core of the Python process itself, not that of its launcher.");
+    return hs_error_remedy(error, "`heapscope ps` lists the Python processes that can be inspected.");
+}
+
 static struct hs_error *open_python(struct hs_python *python, const struct hs_progress *progress)
 {
     const struct hs_module *module = find_interpreter_module(python->target);
     if (!module)
-        return hs_error_remedy(hs_error_new(HS_ERROR_UNSUPPORTED, "the process is not running CPython"),
-                               "`heapscope ps` lists the Python processes that can be inspected.");
+        return no_interpreter(python->target);
     HS_TRY(identify(python, module));
     struct hs_layout_request request = {.package = "cpython",
                                         .version = python->version,

@@ -75,3 +75,16 @@ def test_a_dump_is_an_elf_core_in_zstd(heapscope, start_job, one_python, tmp_pat
     done = subprocess.run(["readelf", "-hln", plain], capture_output=True, text=True, check=True)
     assert "CORE" in done.stdout and "HEAPSCOPE" in done.stdout and not done.stderr
     assert answer(heapscope.json("core", plain)) == answer(heapscope.json("core", packed))
+
+
+def test_a_dump_goes_through_a_pipe(heapscope, start_job, one_python):
+    job = start_job(one_python, "hoard = bytearray(5 << 20)")
+    dump = heapscope.run("dump", job.pid, "-o", "-", text=False).stdout
+    assert b"__main__.hoard" in heapscope.run("core", "-", input=dump, text=False).stdout
+
+
+def test_the_stump_of_a_dump_is_not_taken_for_another_program(heapscope, start_job, one_python):
+    dump = heapscope.run("dump", start_job(one_python).pid, "-o", "-", text=False).stdout
+    error = heapscope.run("core", "-", input=dump[: len(dump) // 8], text=False, status=1).stderr.decode()
+    assert "truncated" in error and "copy it again" in error
+    assert "not running CPython" not in error and "ulimit" not in error

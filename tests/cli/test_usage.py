@@ -22,6 +22,8 @@ import pytest
         (["attach", "1", "--for"], "needs a value"),
         (["attach", "1", "--max-memory", "1M"], "too little"),
         (["core", "x", "--all"], "no option --all"),
+        (["attach", "/etc/passwd"], "heapscope core /etc/passwd"),
+        (["show", "1", ""], "path is empty"),
         (["dump", "1"], "needs -o"),
         (["\x1b[2J"], r"\x1b[2J"),
     ],
@@ -56,3 +58,7 @@ def test_colour_on_a_terminal(heapscope, start_job, one_python, environment, has
     os.close(ours)
     assert process.returncode == 0
     assert (b"\x1b[" in shown) == has_colour
+
+
+def test_a_pid_in_place_of_a_core(heapscope, tmp_path):
+    assert "heapscope attach 4242" in heapscope.run("core", 4242, status=1, cwd=tmp_path).stderr

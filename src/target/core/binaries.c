@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "target/core/debuginfod.h"
 #include "target/core/identity.h"
+#include "target/core/recovery.h"
 
 enum {
     MOST_BINARIES = 8192,
@@ -123,6 +124,9 @@ static struct hs_error *require_executable(const struct hs_binaries *binaries, c
     HS_AUTO_TEXT struct hs_text shown = {0};
     if (search->options->executable)
         name = search->options->executable;
+    if (strcmp(name, HS_LOST_PATH) == 0)
+        return hs_error_remedy(hs_error_new(HS_ERROR_NOT_FOUND, "the path of the core's executable is lost"),
+                               "Name the job's Python with --exe FILE.");
     hs_text_append_inert(&shown, name, strlen(name), PATH_MAX);
     struct hs_error *error =
         binary->status == HS_BINARY_DIFFERENT

@@ -165,6 +165,8 @@ static struct hs_error *check_options(const struct hs_core_options *options)
         return hs_error_errno(errno, "cannot use --sysroot %s", options->sysroot);
     if (options->sysroot && !S_ISDIR(status.st_mode))
         return hs_error_errno(ENOTDIR, "cannot use --sysroot %s", options->sysroot);
+    if (options->executable && stat(options->executable, &status) != 0)
+        return hs_error_errno(errno, "cannot use --exe %s", options->executable);
     HS_AUTO_CLOSE int executable = -1;
     return options->executable ? hs_file_open_regular(options->executable, &executable) : NULL;
 }
@@ -198,6 +200,16 @@ struct hs_error *hs_core_open(const char *path, const struct hs_core_options *op
     return error;
 }
 
+static void explain_truncation(const struct core *core, struct hs_text *remedy)
+{
+    hs_text_printf(remedy, "It ends after %s of %s. If it was cut short in a copy, copy it again.",
+                   hs_bytes_label((int64_t)core->file.size).text,
+                   hs_bytes_label((int64_t)core->elf.expected_size).text);
+    if (!core->is_dump)
+        hs_text_append(remedy, "\nFor a whole core, raise `ulimit -c` or systemd-coredump's size limits and "
+                               "free some disk; `heapscope run` leaves a far smaller dump.");
+}
+
 struct hs_error *hs_core_explain(const struct hs_target *target, struct hs_error *error)
 {
     const struct core *core = target->operations == &OPERATIONS ? target->state : NULL;
@@ -206,11 +218,11 @@ struct hs_error *hs_core_explain(const struct hs_target *target, struct hs_error
         return error;
     bool is_truncated = core->elf.expected_size > core->file.size;
     HS_AUTO_TEXT struct hs_text remedy = {0};
-    for (size_t index = 0; index < core->own_warnings; index++)
-        hs_text_printf(&remedy, "%s%s", index ? "\n" : "", target->warnings.items[index].message);
     if (is_truncated)
-        hs_text_append(&remedy, "\nFor a whole core, raise `ulimit -c` or systemd-coredump's size limits and "
-                                "free some disk; `heapscope run` leaves a far smaller dump.");
+        explain_truncation(core, &remedy);
+    /* The warning of a truncation comes first, and is about figures that there will not be. */
+    for (size_t index = is_truncated; index < core->own_warnings; index++)
+        hs_text_printf(&remedy, "%s%s", index ? "\n" : "", target->warnings.items[index].message);
     if (error->remedy)
         hs_text_printf(&remedy, "\n%s", error->remedy);
     struct hs_error *explained = hs_error_new(

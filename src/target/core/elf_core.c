@@ -19,6 +19,13 @@ static struct hs_error *not_a_core(const char *name, const char *what)
                            "For a process that is still running, use `heapscope attach PID`.");
 }
 
+static struct hs_error *other_machine(const char *name, const char *what)
+{
+    return hs_error_remedy(
+        hs_error_new(HS_ERROR_UNSUPPORTED, "%s is %s", name, what),
+        "heapscope reads 64-bit little-endian processes, such as those of x86-64 and aarch64.");
+}
+
 static struct hs_error *corrupt(const char *name, const char *why)
 {
     return hs_error_remedy(hs_error_new(HS_ERROR_CORRUPT, "%s is damaged: %s", name, why),
@@ -36,11 +43,11 @@ struct hs_error *hs_elf_core_identify(struct hs_span start, const char *name)
     if (start.size < sizeof(Elf32_Ehdr))
         return corrupt(name, "it is truncated inside its ELF header");
     if (header.e_ident[EI_DATA] != ELFDATA2LSB)
-        return not_a_core(name, "from a big-endian machine, and only little-endian ones can be read");
+        return other_machine(name, "from a big-endian machine");
     if (header.e_type != ET_CORE)
         return not_a_core(name, "an executable or a library, not a core");
     if (header.e_ident[EI_CLASS] != ELFCLASS64)
-        return not_a_core(name, "the core of a 32-bit process, and only 64-bit ones can be read");
+        return other_machine(name, "the core of a 32-bit process");
     return NULL;
 }
 

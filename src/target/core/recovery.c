@@ -105,7 +105,7 @@ static const char *guess_executable(const struct recovery *self)
             return hs_arena_printf(self->arena, "%.*s/bin/%.*s", (int)(folder - image->name), image->name,
                                    (int)strcspn(name, "/"), name);
     }
-    return "/(path lost)";
+    return HS_LOST_PATH;
 }
 
 static void add_mappings(const struct recovery *self, const struct image *image, const char *name,

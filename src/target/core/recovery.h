@@ -12,3 +12,6 @@
 /* Replaces the target's mappings, and sets its executable. */
 struct hs_error *hs_recover_binaries(const struct hs_elf_core *core, const struct hs_progress *progress,
                                      struct hs_target *target);
+
+/* Stands for the executable's path where nothing suggests it. */
+#define HS_LOST_PATH "/(path lost)"

@@ -49,10 +49,7 @@ static struct hs_error *spool_error(const struct unpacker *self, int errnum)
 
 static struct hs_error *open_spool(struct unpacker *self)
 {
-    /* /tmp is often in RAM, and a core is as large as its process. */
-    self->folder = getenv("TMPDIR");
-    if (!self->folder || !*self->folder)
-        self->folder = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+    self->folder = hs_spool_folder();
     HS_AUTO_FREE char *path = hs_format("%s/heapscope-XXXXXX", self->folder);
     if (!path)
         return hs_error_no_memory();

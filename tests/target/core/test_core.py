@@ -189,7 +189,7 @@ def test_what_is_no_core_gets_a_clear_error(heapscope, tmp_path):
 
 def test_a_core_of_another_program(heapscope, start_job, one_python, tmp_path):
     core = cores.kernel_core(start_job(one_python), tmp_path, "os.execlp('sh', 'sh', '-c', 'kill -ABRT $$')")
-    assert "Python" in heapscope.run("core", core, status=1).stderr
+    assert "(sh -c kill -ABRT $$) is not running CPython" in heapscope.run("core", core, status=1).stderr
 
 
 def test_a_core_without_its_heap_names_the_filter(heapscope, start_job, one_python, tmp_path):
