@@ -68,7 +68,8 @@ class Measures:
             **figures,
             "stated_pause": report["process"]["pause_seconds"] or 0,
             "digest": zlib.crc32(json.dumps([rows, report["findings"]]).encode()),
-            "other": self.target.other_bytes(),
+            "other": self.target.other_bytes("VmRSS"),
+            "other_anonymous": self.target.other_bytes(),
         }
 
     def attach(self) -> Figures:

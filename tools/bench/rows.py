@@ -84,6 +84,7 @@ class SameRow(Row):
 
 def peer_rows(group: str, workload: Workload, has_targets: bool) -> Iterator[Row]:
     pause, seconds = Figure(workload, "attach", "pause"), Figure(workload, "attach")
+    peak = Figure(workload, "attach", "peak")
     comparisons = [
         ("pause", pause, Figure(workload, "collect"), "`gc.collect()`", 1),
         ("pause", pause, Figure(workload, "floor"), "the copy floor", 1.3),
@@ -91,13 +92,8 @@ def peer_rows(group: str, workload: Workload, has_targets: bool) -> Iterator[Row
         ("pause", pause, Figure(workload, "gcore", "pause"), "`gcore`", None),
         ("report", seconds, Figure(workload, "guppy"), "guppy3", 0.6),
         ("report", seconds, Figure(workload, "heapspy"), "heapspy", 1),
-        (
-            "memory",
-            Figure(workload, "attach", "peak"),
-            Figure(workload, "attach", "other"),
-            "non-payload",
-            1.5,
-        ),
+        ("memory", peak, Figure(workload, "attach", "other"), "non-payload", 1.5),
+        ("memory", peak, Figure(workload, "attach", "other_anonymous"), "its anonymous part", None),
     ]
     for title, own, other, other_title, most in comparisons:
         yield Row(group, f"{group}: {title}", own, other, other_title, most if has_targets else None)

@@ -77,9 +77,9 @@ class Target:
         except (BrokenPipeError, ValueError):
             raise NotMeasuredError("the target ended") from None
 
-    def other_bytes(self) -> int:
-        """Its anonymous memory that is not tensor data, as the latest report counted that."""
-        return proc_bytes(f"{self.pid}/status", "RssAnon") - self.payload_bytes
+    def other_bytes(self, kind: str = "RssAnon") -> int:
+        """Its memory that is not tensor data, as the latest report counted that."""
+        return proc_bytes(f"{self.pid}/status", kind) - self.payload_bytes
 
     def close(self) -> None:
         self.process.kill()

@@ -112,9 +112,14 @@ static bool is_plentiful(int file)
     return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)file < limit.rlim_cur / DESCRIPTOR_SHARE;
 }
 
+static uint64_t identity_of(const struct hs_mapping *mapping)
+{
+    return (hs_hash_u64(mapping->device) ^ mapping->inode) & INT64_MAX;
+}
+
 int hs_live_files_open_mapped(struct hs_live_files *files, const struct hs_mapping *mapping)
 {
-    uint64_t identity = (hs_hash_u64(mapping->device) ^ mapping->inode) & INT64_MAX;
+    uint64_t identity = identity_of(mapping);
     const uint64_t *kept = hs_map_find(&files->kept, identity);
     if (kept)
         return *kept ? fcntl((int)*kept - 1, F_DUPFD_CLOEXEC, 0) : -1;
@@ -136,7 +141,9 @@ bool hs_live_files_keep(struct hs_live_files *files, const struct hs_mapping *ma
 bool hs_live_files_read(struct hs_live_files *files, const struct hs_mapping *mapping, hs_addr granule,
                         uint8_t *out)
 {
-    HS_AUTO_CLOSE int file = hs_live_files_open_mapped(files, mapping);
+    const uint64_t *kept = hs_map_find(&files->kept, identity_of(mapping));
+    HS_AUTO_CLOSE int opened = kept ? -1 : hs_live_files_open_mapped(files, mapping);
+    int file = kept ? (int)*kept - 1 : opened;
     off_t offset = (off_t)(mapping->file_offset + (granule - mapping->range.start));
     ssize_t length = file < 0 ? -1 : TEMP_FAILURE_RETRY(pread(file, out, HS_GRANULE, offset));
     if (length <= 0)
