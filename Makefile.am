@@ -7,7 +7,7 @@ if WERROR
 AM_CFLAGS += -Werror
 endif
 ARFLAGS = cr
-ENGINE_LIBS = libheapscope.a $(DEPS_LIBS) -ldl -lm
+ENGINE_LIBS = libheapscope.a $(DEPS_LIBS) -ldl -lm -lrt
 
 noinst_LIBRARIES = libheapscope.a
 libheapscope_a_SOURCES =
