@@ -127,6 +127,19 @@ HS_TEST(render, one_look_at_a_large_open_collection_gives_no_all_clear)
     ck_assert_lacks(text, "Nothing looks wrong");
 }
 
+HS_TEST(render, a_finding_does_not_hide_a_large_open_collection)
+{
+    struct hs_report report = hs_sample_report();
+    report.growth = NULL;
+    report.findings.count = 1;
+    report.findings.items[0].path = "__main__.another";
+    HS_AUTO_FREE char *text = rendered(&report, OPTIONS(.device = "cpu"));
+    ck_assert_has(text, "Most tensor bytes are in __main__.probe.outputs['a.b'] (1,000 items, 3.9 GiB)");
+    report.findings.items[0].path = "__main__.probe.outputs['a.b']";
+    HS_AUTO_FREE char *blamed = rendered(&report, OPTIONS(.device = "cpu"));
+    ck_assert_lacks(blamed, "Most tensor bytes");
+}
+
 HS_TEST(render, a_verdict_names_the_trend_and_not_the_swing)
 {
     struct hs_report report = hs_sample_report();

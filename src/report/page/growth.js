@@ -49,7 +49,7 @@ function growthDetails({ growth, growth_summary: summary, memory }, explorer) {
 }
 
 export function growthSection(report, explorer) {
-  const { growth_summary: summary, memory } = report;
+  const { growth_summary: summary } = report;
   if (!summary) {
     return report.timeline.length > 1 && section("growth", "Over time", "", timelinePlots(report));
   }

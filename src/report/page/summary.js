@@ -69,19 +69,43 @@ function findingCard(findings, report, explorer) {
   );
 }
 
+// Such a collection may be a cache or a leak, so it gets no all-clear.
+function isHoard(row, report) {
+  return row?.length >= HOARD_ITEMS && !row.capacity &&
+    tensorBytes(row) > HOARD_SHARE * tensorBytes(report.totals);
+}
+
+function nextLook({ process }) {
+  const next = process.source === "attach"
+    ? `heapscope attach ${process.pid} --for 30s`
+    : "heapscope diff OLD NEW";
+  return html("p.muted", "One look cannot tell what grows. This can: ", html("code", next));
+}
+
+// A small finding must not draw the eye away from it.
+function hoardCard(report, explorer) {
+  const row = largest(report.holders, tensorBytes);
+  const isShown = !report.growth && isHoard(row, report) &&
+    !report.findings.some(({ path }) => path === row.path);
+  return isShown && html(
+    "article.card",
+    html(
+      "p.message",
+      "Most tensor bytes are in ",
+      button("link", explorer.opener(row.path), pathText(row.path)),
+      ` (${bytes(tensorBytes(row))}): a cache, or a leak.`,
+    ),
+    !report.process.trigger && !report.process.signal && nextLook(report),
+  );
+}
+
 function allClear(report, explorer) {
   const { process } = report;
   const isHealthy = !process.trigger && !process.signal && process.missing_bytes === 0;
   const byTensors = isHealthy && tensorBytes(report.totals) > 0;
   const sizeOf = byTensors ? tensorBytes : allBytes;
   const row = largest(report.holders, sizeOf);
-  // Such a collection may be a cache or a leak, so it gets no all-clear.
-  const isHoard = row?.length >= HOARD_ITEMS && !row.capacity &&
-    tensorBytes(row) > HOARD_SHARE * tensorBytes(report.totals);
-  const isClear = isHealthy && (report.growth || !isHoard);
-  const next = process.source === "attach"
-    ? `heapscope attach ${process.pid} --for 30s`
-    : "heapscope diff OLD NEW";
+  const isClear = isHealthy && (report.growth || !isHoard(row, report));
   return html(
     `article.card${isClear ? ".healthy" : ""}`,
     html(
@@ -95,9 +119,7 @@ function allClear(report, explorer) {
         button("link", explorer.opener(row.path), pathText(row.path)),
         `, with ${bytes(sizeOf(row))}.`,
       ),
-    isHealthy &&
-      !report.growth &&
-      html("p.muted", "One look cannot tell what grows. This can: ", html("code", next)),
+    isHealthy && !report.growth && nextLook(report),
   );
 }
 
@@ -108,7 +130,8 @@ export function findingsSection(report, explorer) {
     groups.set(key, [...(groups.get(key) ?? []), finding]);
   }
   const cards = [...groups.values()].map((findings) => findingCard(findings, report, explorer));
-  return section("findings", "Findings", "", cards.length ? cards : allClear(report, explorer));
+  const closing = cards.length ? hoardCard(report, explorer) : allClear(report, explorer);
+  return section("findings", "Findings", "", cards, closing);
 }
 
 export function warningsSection({ warnings }) {

@@ -105,6 +105,36 @@ static const struct hs_holder *find_hoard(const struct hs_view *view)
     return NULL;
 }
 
+static void print_next_look(struct hs_sheet *sheet)
+{
+    const struct hs_process_row *process = &sheet->view.report->process;
+    if (strcmp(process->source, "attach") == 0)
+        hs_sheet_paragraph(sheet, HS_INDENT, HS_PLAIN,
+                           "One look cannot tell what grows. This can: heapscope attach %" PRId64
+                           " --for 30s",
+                           process->pid);
+    else
+        hs_sheet_paragraph(sheet, HS_INDENT, HS_PLAIN,
+                           "One look cannot tell what grows. Two dumps can: heapscope diff OLD NEW");
+}
+
+/* A small finding must not draw the eye away from it. */
+static void print_hoard_beside_findings(struct hs_sheet *sheet)
+{
+    const struct hs_report *report = sheet->view.report;
+    const struct hs_holder *hoard = report->growth ? NULL : find_hoard(&sheet->view);
+    if (!hoard)
+        return;
+    hs_vec_each (finding, &report->findings)
+        if (strcmp(finding->path, hoard->path) == 0)
+            return;
+    hs_sheet_paragraph(sheet, 0, HS_BOLD, "Most tensor bytes are in %s (%s items, %s): a cache, or a leak.",
+                       hoard->path, hs_count_label(hoard->length).text,
+                       hs_bytes_label(hs_view_tensor_bytes(&sheet->view, &hoard->weight)).text);
+    if (!report->process.trigger && !report->process.signal)
+        print_next_look(sheet);
+}
+
 static void print_all_clear(struct hs_sheet *sheet)
 {
     const struct hs_report *report = sheet->view.report;
@@ -126,16 +156,8 @@ static void print_all_clear(struct hs_sheet *sheet)
     else
         hs_sheet_paragraph(sheet, 0, HS_BOLD, "Nothing looks wrong: no known leak pattern was found%s.",
                            report->growth ? ", and no growth that points to a leak" : "");
-    if (report->growth)
-        return;
-    if (strcmp(process->source, "attach") == 0)
-        hs_sheet_paragraph(sheet, HS_INDENT, HS_PLAIN,
-                           "One look cannot tell what grows. This can: heapscope attach %" PRId64
-                           " --for 30s",
-                           process->pid);
-    else
-        hs_sheet_paragraph(sheet, HS_INDENT, HS_PLAIN,
-                           "One look cannot tell what grows. Two dumps can: heapscope diff OLD NEW");
+    if (!report->growth)
+        print_next_look(sheet);
 }
 
 void hs_print_findings(struct hs_sheet *sheet)
@@ -145,6 +167,8 @@ void hs_print_findings(struct hs_sheet *sheet)
         hs_print_finding(sheet, finding);
     }
     hs_sheet_gap(sheet);
-    if (!sheet->view.report->findings.count)
+    if (sheet->view.report->findings.count)
+        print_hoard_beside_findings(sheet);
+    else
         print_all_clear(sheet);
 }
