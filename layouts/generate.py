@@ -17,7 +17,7 @@ import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -33,21 +33,42 @@ class Release:
     version: str
     source: str
     abis: list[str]
+    machine: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.package}-{self.version}-{self.machine}"
+
+    @property
+    def is_foreign(self) -> bool:
+        return self.machine != os.uname().machine
 
 
 def releases() -> Iterator[Release]:
+    machine = ""
     for line in (HERE / "releases.txt").read_text().splitlines():
-        if line and not line.startswith("#"):
+        if line.startswith("["):
+            machine = line.strip("[]")
+        elif line and not line.startswith("#"):
             package, source, abis, *versions = line.split()
-            yield from (Release(package, version, source, abis.split(",")) for version in versions)
+            yield from (Release(package, version, source, abis.split(","), machine) for version in versions)
 
 
-def run(*command: str | Path, cwd: Path | None = None, **variables: str) -> None:
-    subprocess.run(command, check=True, cwd=cwd, env={**os.environ, **variables})
+def run(*command: str | Path, cwd: Path | None = None, variables: dict[str, str] | None = None) -> None:
+    subprocess.run(command, check=True, cwd=cwd, env={**os.environ, **(variables or {})})
+
+
+def compilers(release: Release) -> dict[str, str]:
+    """Another machine's layout is that of a cross-compiled probe."""
+    prefix = f"{release.machine}-linux-gnu"
+    return {"CC": f"{prefix}-gcc", "CXX": f"{prefix}-g++"} if release.is_foreign else {}
 
 
 def fetch_conda(release: Release, folder: Path) -> Path:
-    """conda-forge's CPython keeps its DWARF, which has the structs that no header has."""
+    """conda-forge's CPython keeps its DWARF, which has the structs that no header has.
+
+    Those are alike on every 64-bit machine, so this machine's build serves for the others.
+    """
     options = ["--yes", "--quiet", "--no-deps", "--no-pyc", "--override-channels", "--channel", "conda-forge"]
     prefix = folder / "python"
     major, minor = version_of(release)
@@ -66,7 +87,7 @@ def fetch_wheel(release: Release, folder: Path) -> Path:
         "--python-version",
         WHEEL_PYTHON,
     ]
-    options += [f"--platform={name}_{os.uname().machine}" for name in WHEEL_PLATFORMS]
+    options += [f"--platform={name}_{release.machine}" for name in WHEEL_PLATFORMS]
     run(
         sys.executable, "-m", "pip", "download", *options, f"{release.package}=={release.version}", cwd=folder
     )
@@ -76,6 +97,8 @@ def fetch_wheel(release: Release, folder: Path) -> Path:
         for pattern in wanted:
             wheel.extractall(folder, fnmatch.filter(wheel.namelist(), pattern))
     path.unlink()
+    if release.is_foreign:  # Debian's Python headers refuse a cross compiler.
+        return fetch_conda(replace(release, version=WHEEL_PYTHON), folder)
     return Path(sys.executable)
 
 
@@ -109,6 +132,21 @@ def fetch(release: Release, folder: Path) -> Path:
     return FETCHERS[release.source](release, folder)
 
 
+def distil(heapscope: Path, release: Release, python: Path, folder: Path) -> None:
+    for abi in release.abis:
+        variables = {"PYTHONPATH": str(folder), "HEAPSCOPE_TORCH_ABI": abi, **compilers(release)}
+        run(
+            heapscope,
+            "layouts",
+            "build",
+            python,
+            release.package,
+            "--out",
+            HERE / "shipped",
+            variables=variables,
+        )
+
+
 def make(heapscope: Path, chosen: dict[str, Release], scratch: Path) -> Iterator[str]:
     """Gives the names of those that fail. One probe compiles at a time, while the next releases download."""
     with ThreadPoolExecutor(max_workers=1) as downloads:
@@ -116,21 +154,7 @@ def make(heapscope: Path, chosen: dict[str, Release], scratch: Path) -> Iterator
         try:
             for name, release in chosen.items():
                 try:
-                    command = [
-                        str(heapscope),
-                        "layouts",
-                        "build",
-                        str(pythons[name].result()),
-                        release.package,
-                    ]
-                    for abi in release.abis:
-                        run(
-                            *command,
-                            "--out",
-                            HERE / "shipped",
-                            PYTHONPATH=str(scratch / name),
-                            HEAPSCOPE_TORCH_ABI=abi,
-                        )
+                    distil(heapscope, release, pythons[name].result(), scratch / name)
                 except subprocess.CalledProcessError:
                     yield name
                 shutil.rmtree(scratch / name)
@@ -141,13 +165,13 @@ def make(heapscope: Path, chosen: dict[str, Release], scratch: Path) -> Iterator
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--heapscope", type=Path, required=True)
-    parser.add_argument("patterns", nargs="*", default=["*"], help="such as 'cpython-3.14.*'")
+    parser.add_argument("patterns", nargs="*", default=["*"], help="such as 'cpython-3.14.*' or '*-aarch64'")
     arguments = parser.parse_args()
     chosen = {
-        f"{release.package}-{release.version}": release
+        release.name: release
         for pattern in arguments.patterns
         for release in releases()
-        if fnmatch.fnmatch(f"{release.package}-{release.version}", pattern)
+        if fnmatch.fnmatch(release.name, pattern) or fnmatch.fnmatch(release.name, f"{pattern}-*")
     }
     if not chosen:
         sys.exit("no release in layouts/releases.txt matches")

@@ -88,6 +88,16 @@ HS_TEST(layout_store, another_machines_layout_is_only_the_nearest)
     hs_target_destroy(target);
 }
 
+HS_TEST(layout_store, a_machine_with_layouts_of_its_own_takes_no_others)
+{
+    struct hs_target *target = empty_target(HS_SOURCE_CORE);
+    target->machine = EM_AARCH64;
+    check_found(target, wanting("cpython", "3.11.2", NULL, ""), "3.11.2  shipped");
+    check_found(target, wanting("torch", "2.3.1", "precxx11", ""),
+                "no type layout fits torch 2.3.1 on aarch64");
+    hs_target_destroy(target);
+}
+
 HS_TEST(layout_store, a_dump_brings_its_own_unless_that_is_damaged)
 {
     static const char own[] =

@@ -160,7 +160,9 @@ static struct hs_error *add_source(Dwarf *dwarf, const struct hs_recipe *recipe,
     if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB)
         return hs_error_new(HS_ERROR_UNSUPPORTED,
                             "the debug symbols are not for a 64-bit little-endian machine");
-    layout->identity.machine = hs_machine_name(header.e_machine);
+    /* The first source's definitions win, so it names the machine. */
+    if (!index->entries.count)
+        layout->identity.machine = hs_machine_name(header.e_machine);
     if (header.e_type == ET_REL)
         add_tables(dwarf_getelf(dwarf), recipe, layout);
     return hs_dwarf_index_add(index, dwarf, progress);

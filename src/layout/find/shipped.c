@@ -48,8 +48,9 @@ bool hs_layout_name_parse(const char *file_name, struct hs_layout_name *name)
 
 static int by_name(const void *left, const void *right)
 {
-    return strverscmp(((const struct hs_shipped *)left)->file_name,
-                      ((const struct hs_shipped *)right)->file_name);
+    const struct hs_shipped *a = left, *b = right;
+    int by_machine = strcmp(b->name.machine, a->name.machine);
+    return by_machine ? by_machine : strverscmp(a->file_name, b->file_name);
 }
 
 void hs_shipped_all(hs_shipped_list *list)
@@ -80,6 +81,15 @@ static int by_nearness(const void *left, const void *right)
     return a->distance != b->distance ? HS_ORDER(a->distance, b->distance) : by_name(b, a);
 }
 
+static bool has_machine(const hs_shipped_list *all, const struct hs_layout_identity *wanted)
+{
+    hs_vec_each (shipped, all)
+        if (strcmp(shipped->name.package, wanted->package) == 0 &&
+            strcmp(shipped->name.machine, wanted->machine) == 0)
+            return true;
+    return false;
+}
+
 void hs_shipped_near(const struct hs_layout_identity *wanted, hs_shipped_list *list)
 {
     HS_AUTO_VEC hs_shipped_list all = {0};
@@ -88,14 +98,16 @@ void hs_shipped_near(const struct hs_layout_identity *wanted, hs_shipped_list *l
     /* Where the target leaves a number untold, the newest release is the likeliest. */
     for (unsigned i = version.count; i < HS_VERSION_NUMBERS; i++)
         version.numbers[i] = NUMBER_WEIGHT - 1;
+    bool is_known_machine = has_machine(&all, wanted);
     hs_vec_each (shipped, &all) {
         if (strcmp(shipped->name.package, wanted->package) != 0 ||
+            (is_known_machine && strcmp(shipped->name.machine, wanted->machine) != 0) ||
             (*wanted->abi && strcmp(shipped->name.abi, wanted->abi) != 0))
             continue;
         struct hs_version own = hs_version_parse(shipped->name.version);
-        uint64_t gap = HS_MAX(position(own), position(version)) - HS_MIN(position(own), position(version));
         shipped->shared_numbers = hs_version_shared_numbers(own, version);
-        shipped->distance = 2 * gap + (strcmp(shipped->name.machine, wanted->machine) != 0);
+        shipped->distance =
+            HS_MAX(position(own), position(version)) - HS_MIN(position(own), position(version));
         hs_vec_push(list, *shipped);
     }
     hs_vec_sort(list, by_nearness);

@@ -30,9 +30,12 @@ struct hs_shipped {
 
 typedef HS_VEC(struct hs_shipped) hs_shipped_list;
 
-/* All of them, by package and version. */
+/* All of them, by machine (x86_64 before aarch64), package and version. */
 void hs_shipped_all(hs_shipped_list *list);
-/* Those of `wanted`'s package and, unless that is "", its ABI: the nearest to its version first. */
+/*
+ * Those of `wanted`'s package and, unless that is "", its ABI: the nearest to its version first. Other
+ * machines' are given only to a machine that has none, since the size of a mutex moves every field after it.
+ */
 void hs_shipped_near(const struct hs_layout_identity *wanted, hs_shipped_list *list);
 
 /*
