@@ -88,6 +88,16 @@ log = logging.getLogger("training")
 log.addHandler(logging.handlers.MemoryHandler(100, flushLevel=99))
 log.warning("%s", block(2000))
 
+class Batches:
+    def __init__(self):
+        self.cache = [block(17)]
+    def __iter__(self):
+        return self
+    def __next__(self):
+        return block(1)
+numbered = enumerate(Batches())
+next(numbered)
+
 plain_log = [{"text": str(number) * 20} for number in range(20000)]
 blob = bytes(3 << 20)
 """
@@ -126,6 +136,7 @@ def row_at(report, path):
         ("tagged.extras", 15),
         ("hooked.weight._backward_hooks[0].<closure>.grads", 16),
         ("stack[*].maps", 18),
+        ("numbered.<Batches>.cache", 17),
     ],
 )
 def test_a_path_stops_at_what_the_user_would_edit(report, path, kib):

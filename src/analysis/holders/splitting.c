@@ -131,24 +131,6 @@ static bool is_sequence_of_parts(const struct hs_splitter *splitter, hs_node nod
     return are_distinct_namespaces(&parts);
 }
 
-/* An iterator or another C object that only passes on to something with names in it. */
-static bool is_conduit(const struct hs_splitter *splitter, hs_node node)
-{
-    struct parts parts;
-    if (hs_heap_kind(splitter->heap, node) != HS_KIND_OBJECT || !count_parts(splitter, node, &parts) ||
-        parts.count > FEW_PARTS || parts.tensors)
-        return false;
-    hs_graph_each_edge (edge, &splitter->heap->graph, node) {
-        hs_node child = weighty_content(splitter, edge);
-        if (child == HS_NO_NODE)
-            continue;
-        enum hs_role role = hs_heap_role(splitter->heap, child);
-        if (role == HS_ROLE_OTHER || (role == HS_ROLE_SEQUENCE && is_sequence_of_parts(splitter, child)))
-            return true;
-    }
-    return are_distinct_namespaces(&parts);
-}
-
 static bool is_attribute_dict(const struct hs_heap *heap, hs_node node)
 {
     uint32_t seen = 0;
@@ -199,6 +181,26 @@ static bool is_record(const struct hs_splitter *splitter, hs_node node)
             return true;
     }
     return false;
+}
+
+/* An iterator or another C object that only passes on to something with names in it. */
+static bool is_conduit(const struct hs_splitter *splitter, hs_node node)
+{
+    struct parts parts;
+    if (hs_heap_kind(splitter->heap, node) != HS_KIND_OBJECT || !count_parts(splitter, node, &parts) ||
+        parts.count > FEW_PARTS || parts.tensors)
+        return false;
+    hs_graph_each_edge (edge, &splitter->heap->graph, node) {
+        hs_node child = weighty_content(splitter, edge);
+        if (child == HS_NO_NODE)
+            continue;
+        enum hs_role role = hs_heap_role(splitter->heap, child);
+        if (role == HS_ROLE_OTHER || role == HS_ROLE_GENERATOR ||
+            (role == HS_ROLE_INSTANCE && !is_record(splitter, child)) ||
+            (role == HS_ROLE_SEQUENCE && is_sequence_of_parts(splitter, child)))
+            return true;
+    }
+    return are_distinct_namespaces(&parts);
 }
 
 bool hs_should_split(const struct hs_splitter *splitter, struct hs_position position)
