@@ -55,8 +55,7 @@ def main() -> None:
     parser.add_argument("--python", help="one with torch; by default, that of `tools/environment newest`")
     arguments = parser.parse_args()
     python = (
-        arguments.python
-        or subprocess.check_output([ROOT / "tools/environment", "newest"], text=True).strip()
+        arguments.python or subprocess.check_output([ROOT / "tools/environment", "newest"], text=True).strip()
     )
     with ThreadPoolExecutor() as pool:
         counts = list(pool.map(lambda series: count_right_runs(series, python, arguments.runs), EXPECTED))

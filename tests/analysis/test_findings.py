@@ -93,6 +93,15 @@ FAULTS = {
             cell.weight_hh.sum().backward()
             optimizer.step()
         """, "suspect", "suspect.detach()"),
+    "a large model's first losses": (
+        "graph-kept", "item()", """
+        model = nn.Sequential(*[nn.Linear(8, 8) for _ in range(100)])
+        optimizer = torch.optim.SGD(model.parameters(), lr=1e-3)
+        suspect = []
+        for _ in range(5):
+            loss = step(model, optimizer)
+            suspect.append(FAULT)
+        """, "loss", "loss.item()"),
     "a dict of losses": (
         "graph-kept", "item()", """
         model, optimizer = network()

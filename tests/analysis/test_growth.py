@@ -65,16 +65,18 @@ key_value_cache = [(torch.ones(1 << 14), torch.ones(1 << 14)) for _ in range(4)]
 model = nn.Sequential(*[nn.Linear(256, 256) for _ in range(8)])
 optimizer = torch.optim.Adam(model.parameters())
 cell, unrolled = nn.RNNCell(64, 64), [torch.ones(64, 64)]
+for _ in range(100):  # The steps before the one that is under way.
+    cell(unrolled[0])
 
 def advance(look):
     global scores, key_value_cache
-    records.extend({"loss": float(row)} for row in range(2000))
-    arrays[look] = numpy.ones(1 << 15)
-    scalars.extend(torch.ones(()) for _ in range(1000))
-    scores = torch.cat([scores, torch.ones(1 << 16)])
+    records.extend({"loss": float(row)} for row in range(8000))
+    arrays[look] = numpy.ones(1 << 18)
+    scalars.extend(torch.ones(()) for _ in range(4000))
+    scores = torch.cat([scores, torch.ones(1 << 19)])
 
     small_replay.append(torch.ones(1 << 16))
-    key_value_cache = [tuple(torch.cat([old, torch.ones(1 << 14)]) for old in pair) for pair in key_value_cache]
+    key_value_cache = [tuple(torch.cat([old, old[: 1 << 14]]) for old in pair) for pair in key_value_cache]
     model[look](torch.ones(256)).sum().backward()
     optimizer.step()
     for _ in range(20):

@@ -9,6 +9,7 @@ enum {
     MANY_GRAPHS = 16,
     VERY_MANY_GRAPHS = 64,
     FEW_GRAPHS = 3,
+    FEW_STEPS = 5,
     NODES_IN_A_MODEL = 8,
     MANY_STEPS = 8,
     MANY_PASSES = 50,
@@ -71,6 +72,13 @@ static bool are_of_many_steps(const struct hs_graph_shape *shape, int64_t graphs
            (shape->freed > 0 && graphs >= MANY_GRAPHS && goes_back_to_the_start(shape));
 }
 
+/* A large model's first steps: each graph is spent, and saw its own version of the weights. */
+static bool are_each_of_a_step(const struct hs_graph_shape *shape, int64_t graphs)
+{
+    return graphs >= FEW_STEPS && shape->freed > shape->saved && shape->weight_versions > graphs &&
+           shape->parameter_uses >= graphs;
+}
+
 /* Every tensor is new and its history old, as in a moving average of a model's weights. */
 static bool are_heads_renewed(const struct hs_graph_shape *shape)
 {
@@ -93,7 +101,8 @@ static bool are_many_graphs_kept(const struct hs_suspect *suspect, const struct 
         shape->parameter_uses >= shape->heads / 2 || shape->heads >= (int64_t)VERY_MANY_GRAPHS * 4;
     if (!repeats_a_model || (capacity != HS_UNKNOWN && capacity <= NOTABLE_NODES && bytes < NOTABLE_BYTES))
         return false;
-    if (shape->heads >= MANY_GRAPHS && are_of_many_steps(shape, shape->heads))
+    if ((shape->heads >= MANY_GRAPHS && are_of_many_steps(shape, shape->heads)) ||
+        are_each_of_a_step(shape, shape->heads))
         return suspect->graph_nodes >= NOTABLE_NODES || bytes >= NOTABLE_BYTES;
     if (shape->heads >= MANY_GRAPHS)
         return bytes >= NOTABLE_BYTES * (shape->heads >= VERY_MANY_GRAPHS ? 1 : 2);
@@ -139,8 +148,8 @@ static void accuse_of_chaining(struct hs_inquiry *inquiry, struct hs_suspect *su
     int64_t terms = hs_count_separate_terms(inquiry, suspect, shape->newest_head);
     bool is_running_total =
         terms >= FEW_GRAPHS && shape->parameter_uses >= terms / 2 &&
-        (spans_steps || are_of_many_steps(shape, terms) || (terms >= MANY_TERMS && bytes >= NOTABLE_BYTES) ||
-         (terms >= MANY_STEPS && bytes >= HUGE_BYTES * 2));
+        (spans_steps || are_of_many_steps(shape, terms) || are_each_of_a_step(shape, terms) ||
+         (terms >= MANY_TERMS && bytes >= NOTABLE_BYTES) || (terms >= MANY_STEPS && bytes >= HUGE_BYTES * 2));
     if (is_running_total) {
         bool is_evaluation = keeps_activations(suspect, shape);
         hs_accuse(inquiry, suspect, "graph-chain", bytes,

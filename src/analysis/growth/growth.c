@@ -13,7 +13,8 @@
 /* A start time is worked out from the clock and the uptime, so it wobbles. */
 #define START_TOLERANCE_SECONDS 2.0
 enum {
-    LOOKS_FOR_A_TREND = 4
+    LOOKS_FOR_A_TREND = 4,
+    MANY_ITEMS = 16
 };
 enum figure {
     TENSOR_BYTES,
@@ -101,6 +102,15 @@ static int64_t *device_changes(const struct measuring *measuring, const char *pa
     return changes;
 }
 
+/* A supervisor's baseline may come before the leak's first item. What then took most of the memory is no
+ * swing. */
+static bool filled_the_memory(const struct hs_report *report, const struct hs_holder *holder)
+{
+    return report->process.trigger && holder->length >= MANY_ITEMS &&
+           hs_weight_tensor_bytes(report, &holder->weight) + holder->weight.host_bytes >
+               (hs_weight_tensor_bytes(report, &report->totals) + report->totals.host_bytes) / 2;
+}
+
 /*
  * A slow step rises through all the looks too, and two looks show no trend at all. So a rise must be of a
  * kind that a step does not make: more items in a collection, or more of what a finding has already blamed.
@@ -113,8 +123,10 @@ static bool is_steady(const struct measuring *measuring, const struct hs_holder 
     bool was_there = hs_path_total(&measuring->totals[(measuring->count - 1) / 2], holder->path);
     if (!rises || is_blamed)
         return rises;
-    if (strcmp(holder->root, "garbage") == 0 || holder->is_working_set || !was_there)
+    if (strcmp(holder->root, "garbage") == 0 || holder->is_working_set)
         return false;
+    if (!was_there)
+        return filled_the_memory(measuring->report, holder);
     if (trends[ITEMS].rises)
         return strcmp(holder->type, "tuple") != 0;
     return measuring->count >= LOOKS_FOR_A_TREND && !trends[GRAPH_NODES].change &&

@@ -146,6 +146,12 @@ static void append_time_left(const struct hs_growth *growth, struct hs_text *mes
                        hs_duration_label(growth->seconds_to_limit).text);
 }
 
+static bool has_more_items(const struct hs_report *report, const struct hs_holder *row)
+{
+    const struct hs_holder *now = holder_at(report, row->path);
+    return row->length == HS_UNKNOWN ? now && now->length > 0 : row->length > 0;
+}
+
 /* A replay buffer, or an evaluation's predictions, may be meant to fill, and nothing in the heap says so. */
 #define UNLESS_MEANT "Unless it is meant to fill, "
 
@@ -156,7 +162,7 @@ static const char *fix_for(const struct hs_report *report, const struct hs_holde
         return "If that is too much, lower its bound or store smaller items.";
     if (row->weight.graph_nodes > 0)
         return "Store loss.item() or output.detach(), so that its items keep no autograd graphs.";
-    if (row->length <= 0 && row->tensors <= 0)
+    if (!has_more_items(report, row) && row->tensors <= 0)
         return UNLESS_MEANT "reset it when it has been used, or keep only its last part.";
     if (row->tensors > 0 && tensor_bytes / row->tensors <= LARGEST_SCALAR_BYTES)
         return "Store numbers (.item()) and not tensors, and clear it when they have been used.";

@@ -5,6 +5,7 @@
  * step will use again. The harm starts when something leaves a small live block behind at every step, because
  * the holes then no longer fit and the heap grows. So the finding needs a sign of that, as well as the size.
  */
+#include "analysis/growth/verdict.h"
 #include "analysis/ledger/accounts.h"
 #include "base/hash.h"
 #include "base/ranges.h"
@@ -17,6 +18,8 @@ enum {
     LEAST_PERCENT_OF_RSS = 5,
     /* A model and its optimizer's state lie among the holes too, but in fewer places, and outweigh them. */
     LEAST_PINNED_HOLES = 256,
+    /* Fewer will do for a holder that another finding has shown to leak. */
+    LEAST_HOLES_OF_A_LEAK = 32,
     LEAST_PINNED_TO_OWN = 2,
     /* Healthy training loops were measured at under 100. */
     LEAST_EVEN_HOLES = 512,
@@ -104,14 +107,19 @@ static bool blame_holder(const struct hs_report *report, const struct survey *su
     for (size_t index = 0; index < report->holders.count; index++)
         if (survey->pinned[index].bytes > most->bytes)
             most = &survey->pinned[index];
-    if (most->count < LEAST_PINNED_HOLES || 2 * most->bytes < survey->all.bytes)
+    if (most->count < LEAST_HOLES_OF_A_LEAK)
         return false;
     const struct hs_holder *holder = &report->holders.items[most - survey->pinned];
+    if (hs_finding_about(report, holder->path)
+            ? most->bytes < LEAST_RETURNABLE_BYTES
+            : most->count < LEAST_PINNED_HOLES || 2 * most->bytes < survey->all.bytes)
+        return false;
     int64_t own = own_bytes(report, holder);
     if (most->bytes < LEAST_PINNED_TO_OWN * own)
         return false;
     finding->path = holder->path;
     finding->location = holder->location;
+    finding->function = holder->function;
     hs_text_printf(message, " %s takes only %s, but its small blocks split %s of that into %s holes.",
                    holder->path, hs_bytes_label(own).text, hs_bytes_label(most->bytes).text,
                    hs_count_label(most->count).text);

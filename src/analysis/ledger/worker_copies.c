@@ -77,6 +77,7 @@ static void add_finding(struct hs_report *report, const struct hs_holder *holder
                                       .fix = "Keep the data in a few large tensors, numpy arrays (not "
                                              "dtype=object) or an Arrow table instead.",
                                       .location = holder->location,
+                                      .function = holder->function,
                                       .bytes = exposure.copied_bytes,
                                   });
 }

@@ -45,6 +45,12 @@ struct hs_error *hs_pressure_init(struct hs_pressure *pressure, const char *limi
         is_good = !error && pressure->size && pressure->size <= INT64_MAX;
         hs_error_destroy(error);
     }
+    /* Slurm reads a bare number as megabytes, and people often mean gigabytes. */
+    if (is_good && pressure->size && pressure->size < HS_MIB)
+        return hs_error_remedy(hs_error_new(HS_ERROR_USAGE,
+                                            "--limit '%s' is only %s, less than any job takes", limit,
+                                            hs_bytes_label((int64_t)pressure->size).text),
+                               "Give a unit, as in 8G or 512M.");
     return is_good ? NULL
                    : hs_error_remedy(hs_error_new(HS_ERROR_USAGE, "--limit '%s' is not a size", limit),
                                      "Give a size such as 8G or 512M, or a share of the limit such as 90%%.");
@@ -131,8 +137,9 @@ bool hs_pressure_take_alarm(struct hs_pressure *pressure, struct hs_text *reason
 {
     const struct hs_memory_use *use = &pressure->use;
     if (ring(&pressure->real, pressure->now, REAL_REST_SECONDS)) {
-        hs_text_printf(reason, "%s of the %s %s was in use", hs_bytes_label(use->used).text,
-                       use->cgroup ? "cgroup's limit of" : "machine's", hs_bytes_label(use->limit).text);
+        hs_text_printf(reason, "Memory ran short: %s of the %s %s was in use.",
+                       hs_bytes_label(use->used).text, use->cgroup ? "cgroup's limit of" : "machine's",
+                       hs_bytes_label(use->limit).text);
         return true;
     }
     double rest = fmin(ldexp(FIRST_REST_SECONDS, (int)pressure->chosen.rings), LONGEST_REST_SECONDS);
@@ -140,8 +147,8 @@ bool hs_pressure_take_alarm(struct hs_pressure *pressure, struct hs_text *reason
         return false;
     int64_t limit =
         pressure->size ? (int64_t)pressure->size : (int64_t)((double)use->limit * pressure->share);
-    hs_text_printf(reason, "the job used %s, and --limit is %s", hs_bytes_label(pressure->job_bytes).text,
-                   hs_bytes_label(limit).text);
+    hs_text_printf(reason, "The job's memory reached %s, and --limit is %s.",
+                   hs_bytes_label(pressure->job_bytes).text, hs_bytes_label(limit).text);
     return true;
 }
 

@@ -30,7 +30,7 @@ struct hs_pressure {
 struct hs_error *hs_pressure_init(struct hs_pressure *pressure, const char *limit);
 void hs_pressure_update(struct hs_pressure *pressure, struct hs_memory_use use, int64_t job_bytes,
                         double now);
-/* Whether a capture is due. If so, it counts as made, and `reason` gets the figures as a clause. */
+/* Whether a capture is due. If so, it counts as made, and `reason` gets the figures as a sentence. */
 bool hs_pressure_take_alarm(struct hs_pressure *pressure, struct hs_text *reason);
 
 /* Bytes until the kernel kills; INT64_MAX if that is not known. */

@@ -175,6 +175,8 @@ struct hs_error *hs_supervise_process(const struct hs_supervisor_options *option
 
     prctl(PR_SET_NAME, HS_WATCHER_NAME);
     supervisor.members.root = pid;
+    hs_supervisor_say(&supervisor, "watching process %lld until it ends; any dumps go to %s", (long long)pid,
+                      supervisor.folder.path);
     struct hs_error *error = supervise(&supervisor);
     *interrupt = supervisor.interrupt;
     return error;

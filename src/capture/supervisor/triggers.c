@@ -101,10 +101,8 @@ void hs_triggers_check_memory(struct hs_supervisor *supervisor)
     if (supervisor->has_job_ended || !largest || largest->failed_at ||
         largest->task.order.kind >= HS_TASK_LIMIT)
         return;
-    hs_text_append(&trigger, "Captured near the memory limit: ");
     if (!hs_pressure_take_alarm(pressure, &trigger))
         return;
-    hs_text_append(&trigger, ".");
     hs_supervisor_say(supervisor, "%s", hs_text_string(&trigger));
     hs_vec_each (each, &supervisor->members) {
         struct hs_member *member = *each;

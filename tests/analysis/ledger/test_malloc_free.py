@@ -88,6 +88,30 @@ def test_the_holder_that_pins_free_memory_is_named(heapscope, start_job, one_pyt
     assert not malloc_findings(heapscope.attach(job))
 
 
+def test_a_known_leak_is_blamed_for_fewer_holes(heapscope, start_job, one_python):
+    job = start_job(
+        one_python,
+        """
+        import ctypes, torch
+        M_MMAP_THRESHOLD = -3
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 2**25)
+        weight, losses, activations = torch.ones(1, requires_grad=True), [], []
+        for _ in range(200):
+            activations.append(b"x" * 2**20)
+            loss = weight
+            for _ in range(30):
+                loss = loss.tanh()
+            loss.backward()
+            losses.append(loss)
+        del activations
+        """,
+    )
+    [finding] = malloc_findings(heapscope.attach(job))
+    assert finding["path"] == "__main__.losses"
+    job.run("losses = [loss.item() for loss in losses]")
+    assert not malloc_findings(heapscope.attach(job))
+
+
 def test_holes_between_native_blocks(heapscope, start_job, one_python):
     job = start_job(
         one_python,

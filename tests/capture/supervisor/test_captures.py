@@ -126,6 +126,17 @@ def test_a_python_that_starts_late_and_dies_at_once_is_caught(jobs, number):
     assert rows_naming(jobs.report("death"), "batches")
 
 
+def test_a_leak_that_begins_after_the_baseline_gets_a_finding_and_a_fix(jobs):
+    process = jobs.start(
+        f"{READY}\nbatches = [bytearray(1 << 20) for _ in range(40)]\nos.kill(os.getpid(), 9)"
+    )
+    wait_until(lambda: jobs.files("*-start.baseline"))
+    tell(process)
+    log = jobs.finish(process, -signal.SIGKILL)[1]
+    assert "__main__.batches grew by 40 MiB" in log
+    assert "deque(maxlen=...)" in log
+
+
 def test_a_python_that_execs_another_is_followed(jobs):
     second = f"import os\n{PLAIN}os.kill(os.getpid(), 9)"
     jobs.run(f"os.execv(sys.executable, [sys.executable, '-c', {second!r}])", status=-signal.SIGKILL)
@@ -189,7 +200,8 @@ def test_watch_lets_go_when_it_is_stopped_or_ended(jobs, watched):
     watcher.send_signal(signal.SIGCONT)
     wait_until(lambda: tracers_of(job.pid))
     watcher.terminate()
-    assert jobs.finish(watcher, -signal.SIGTERM) == ("", "")
+    greeting = f"heapscope: watching process {job.pid} until it ends; any dumps go to {jobs.out}\n"
+    assert jobs.finish(watcher, -signal.SIGTERM) == ("", greeting)
     tell(job)
     jobs.finish(job, 0)
     assert not jobs.out.exists()
