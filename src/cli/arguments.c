@@ -32,7 +32,8 @@ static const struct option_row {
     {HS_OPTION_COLOR, "color", "WHEN", "auto (the default), always or never"},
     {HS_OPTION_SYSROOT, "sysroot", "DIR", "find a core's binaries under DIR"},
     {HS_OPTION_EXE, "exe", "FILE", "a core's Python executable"},
-    {HS_OPTION_MAX_PAUSE, "max-pause", "DURATION", "resume the process and give up after this long"},
+    {HS_OPTION_MAX_PAUSE, "max-pause", "DURATION",
+     "resume the process and give up after this long (default 10s)"},
     {HS_OPTION_MAX_MEMORY, "max-memory", "SIZE", "use at most this much RAM, and spool the rest to TMPDIR"},
 };
 
@@ -192,7 +193,8 @@ void hs_print_command_help(const struct hs_command *command)
                        row->option == HS_OPTION_OUTPUT ? "-o," : "   ", row->name,
                        row->value ? row->value : "");
         if (command->options & row->option)
-            printf("  %-25s %s\n", spelling, row->help);
+            printf("  %-25s %s\n", spelling,
+                   row->option == command->reworded_option ? command->reworded_help : row->help);
     }
     printf("  %-25s %s\n\nExamples:\n", "-h, --help", "show this help");
     for (const char *line = command->examples; *line;) {

@@ -10,6 +10,9 @@ struct hs_command {
     const char *details;  /* the body of its --help */
     const char *examples; /* lines, each ending in a newline */
     unsigned options;     /* of enum hs_option */
+    /* An option that means something else here than in other commands, and what. */
+    enum hs_option reworded_option;
+    const char *reworded_help;
     int least_operands, most_operands;
     bool runs_a_command; /* its options end at the first operand */
     /* An error is printed, and gives exit status 1, or 2 for bad usage, unless arguments->exit_status is set.

@@ -41,6 +41,8 @@ const struct hs_command hs_command_dump = {
     .examples = "heapscope dump 4242 -o before.dump\n"
                 "kubectl exec POD -- heapscope dump 1 -o - > job.dump\n",
     .options = HS_OPTION_OUTPUT | HS_OPTION_MAX_PAUSE | HS_OPTION_MAX_MEMORY,
+    .reworded_option = HS_OPTION_OUTPUT,
+    .reworded_help = "write to FILE; - is standard output",
     .least_operands = 1,
     .most_operands = 1,
     .run = run,

@@ -111,7 +111,7 @@ static struct hs_error *run(struct hs_arguments *arguments)
 const struct hs_command hs_command_layouts = {
     .name = "layouts",
     .operands = "[build PYTHON]",
-    .summary = "List the known type layouts, or make those of an environment",
+    .summary = "list the known type layouts, or make those of an environment",
     .details =
         "A layout tells where the fields of CPython's, torch's or numpy's types are. Most releases have one\n"
         "built in, and `attach` makes a missing one when it can.\n\n"
@@ -123,6 +123,8 @@ const struct hs_command hs_command_layouts = {
                 "heapscope layouts build .venv/bin/python\n"
                 "heapscope layouts show torch-2.3.1\n",
     .options = HS_OPTION_OUT,
+    .reworded_option = HS_OPTION_OUT,
+    .reworded_help = "where `layouts build` writes",
     .most_operands = 3,
     .run = run,
 };

@@ -115,12 +115,14 @@ static struct hs_error *run(struct hs_arguments *arguments)
 const struct hs_command hs_command_ps = {
     .name = "ps",
     .operands = "",
-    .summary = "List the Python processes that can be inspected",
+    .summary = "list the Python processes that can be inspected",
     .details =
         "Lists every Python process that can be seen, in containers too, with its resident memory, its rank\n"
         "and its role: main, worker (a DataLoader's, say) or launcher (such as torchrun). It pauses "
-        "nothing.\n",
+        "nothing.",
     .examples = "heapscope ps\nheapscope ps --format json\n",
     .options = HS_OPTION_FORMAT,
+    .reworded_option = HS_OPTION_FORMAT,
+    .reworded_help = "text (the default) or json",
     .run = run,
 };

@@ -62,3 +62,9 @@ def test_colour_on_a_terminal(heapscope, start_job, one_python, environment, has
 
 def test_a_pid_in_place_of_a_core(heapscope, tmp_path):
     assert "heapscope attach 4242" in heapscope.run("core", 4242, status=1, cwd=tmp_path).stderr
+
+
+def test_help_offers_only_what_the_command_does(heapscope):
+    assert "html" in heapscope.run("attach", "--help").stdout.partition("Options:")[2]
+    assert "html" not in heapscope.run("ps", "--help").stdout
+    assert "report's format" not in heapscope.run("dump", "--help").stdout
