@@ -14,7 +14,7 @@ TOOLS = BUILD_DIR=$(abs_builddir) $(abs_srcdir)/tools
 dist-hook:
 	$(TOOLS)/packaging/copy-sources $(distdir)
 
-.PHONY: bench bench-run check-growth check-guest check-processes check-storm check-install lint matrix wheel
+.PHONY: bench bench-run check-growth check-guest check-processes check-storm check-install coverage lint matrix wheel
 
 # `make check` runs the unit tests; this runs those on real processes. PYTEST_FLAGS="-k gdb" picks some.
 check-processes: all
@@ -27,6 +27,10 @@ check-storm: all
 
 check-install: dist wheel
 	$(TOOLS)/packaging/check-install $(abs_builddir)/$(distdir).tar.gz $(abs_srcdir)/dist/$(distdir)-*.whl
+
+# The lines of src/ that the unit tests and those on real processes run. PYTEST_FLAGS applies here too.
+coverage:
+	$(TOOLS)/coverage $(PYTEST_FLAGS)
 
 # FILES="src/base tools/lint" lints only those.
 lint: $(BUILT_SOURCES)

@@ -28,10 +28,8 @@ static bool next_run(struct hs_anonymous_pages *pages)
 
 static hs_addr first_present_from(struct hs_anonymous_pages *pages, hs_addr address)
 {
-    const struct hs_target *target = pages->target;
-    /* A header that was swapped out still describes pages that were not. */
-    const hs_ranges *present =
-        target->resident.count && target->process.swap <= 0 ? &target->resident : &target->copied;
+    /* Not the resident pages: a header may be swapped out, and a dump can claim terabytes of those. */
+    const hs_ranges *present = &pages->target->copied;
     if (!present->count)
         return address;
     while (pages->next_present < present->count && present->items[pages->next_present].end <= address)

@@ -5,6 +5,9 @@
 #include "python/code.h"
 #include "python/values.h"
 
+/* Far more than a function written by hand has. Code is searched again for each holder. */
+#define MOST_SEARCHED_BYTES (256 * HS_KIB)
+
 enum {
     OPCODES = UINT8_MAX + 1,
     BYTE_BITS = 8,
@@ -207,6 +210,7 @@ int hs_py_line_changing(struct hs_python *python, hs_addr code, const char *name
     const struct hs_py_opcodes *opcodes = read_opcodes(python);
     struct search search = {.python = python, .code = code, .name = name};
     struct hs_range range = hs_py_instructions(python, code);
+    range.end = HS_MIN(range.end, range.start + MOST_SEARCHED_BYTES);
     uint8_t unit[2];
     uint64_t argument = 0;
     for (hs_addr next = range.start;

@@ -19,6 +19,11 @@
 #include "report/render.h"
 #include "target/core/core.h"
 
+enum {
+    /* Up to six calls lie between the code that wants memory and calloc. */
+    ALLOCATION_DEPTH = 8
+};
+
 struct result {
     bool is_error;
     uint64_t warnings; /* a hash of them */
@@ -43,7 +48,7 @@ static uint64_t calls, failing_call, stride;
 WRAP(void *, calloc, (size_t count, size_t size))
 {
     if (records_allocations)
-        fuzz_sites_record(&allocations, 0, size);
+        fuzz_sites_record(&allocations, ALLOCATION_DEPTH, 0, size);
     return __real_calloc(count, size);
 }
 

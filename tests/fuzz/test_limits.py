@@ -34,7 +34,7 @@ def reserve(size):
 def capped(heapscope, *arguments, status=0):
     def cap():
         resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
-        resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
+        resource.setrlimit(resource.RLIMIT_DATA, (2**29, 2**29))
 
     done = heapscope.run(*arguments, "--format", "json", "--top", "0", status=status, preexec_fn=cap)
     return done.stderr if status else json.loads(done.stdout)
@@ -104,14 +104,14 @@ def edited(heapscope, start_module_job, one_python, tmp_path_factory):
     heapscope.run("dump", start_module_job(one_python, PRELUDE).pid, "-o", path)
     sound = elf.Core.load(path)
 
-    def report(notes, status=0):
+    def report(notes, segments=(), status=0):
         kinds = {note.type for note in notes} & {elf.RESIDENT}
         kept = [note for note in sound.notes if note.type not in kinds]
         kept[-1:-1] = notes
         mappings = [note for note in kept if note.type == elf.MAPPING]
         kept = [note for note in kept if note.type != elf.MAPPING]
         kept[-1:-1] = sorted(mappings, key=lambda note: int.from_bytes(note.content[:8], "little"))
-        path.write_bytes(bytes(dataclasses.replace(sound, notes=kept)))
+        path.write_bytes(bytes(dataclasses.replace(sound, notes=kept, segments=[*sound.segments, *segments])))
         return capped(heapscope, "core", path, status=status)
 
     return report
@@ -155,3 +155,9 @@ def test_many_threads_and_many_mappings_do_not_multiply(edited):
     mappings = [elf.Note(elf.MAPPING, elf.fields(at, at + elf.PAGE, 1, 0, b"", 0, 0)) for at in starts]
     threads = [elf.Note(elf.THREAD, elf.fields(1, VACANT, 0))] * 60_000
     assert has_planted(edited([*mappings, *threads, resident(count * elf.PAGE)]))
+
+
+def test_resident_terabytes_are_not_searched_for_allocators(edited):
+    mapping = elf.Note(elf.MAPPING, elf.fields(VACANT, VACANT + TIB, 3, 0, b"", 0, 0))
+    report = edited([mapping, resident(TIB)], segments=[elf.Segment(VACANT, TIB, b"")])
+    assert has_planted(report)

@@ -4,7 +4,7 @@
 #include "fuzz/support/checks.h"
 
 enum {
-    CALLERS = 5
+    READ_DEPTH = 5
 };
 
 struct fuzz_reads fuzz_reads;
@@ -15,11 +15,11 @@ struct frame {
     uintptr_t returns_to;
 };
 
-void fuzz_sites_record(struct fuzz_sites *sites, hs_addr address, size_t size)
+void fuzz_sites_record(struct fuzz_sites *sites, int depth, hs_addr address, size_t size)
 {
     uint64_t callers = 0;
     const struct frame *frame = __builtin_frame_address(0);
-    for (int depth = 0; depth < CALLERS && frame->caller > frame; depth++, frame = frame->caller)
+    for (; depth && frame->caller > frame; depth--, frame = frame->caller)
         callers = hs_hash_u64(callers ^ frame->returns_to);
 
     size_t slot = callers % HS_COUNT(sites->slots);
@@ -50,6 +50,6 @@ __attribute__((no_sanitize("address", "undefined", "coverage"))) bool hs_fuzz_ad
                                                                                          size_t size)
 {
     if (fuzz_reads.recorder)
-        fuzz_sites_record(fuzz_reads.recorder, address, size);
+        fuzz_sites_record(fuzz_reads.recorder, READ_DEPTH, address, size);
     return !fuzz_reads.countdown || --fuzz_reads.countdown;
 }

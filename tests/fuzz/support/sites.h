@@ -31,8 +31,8 @@ struct fuzz_sites {
     uint16_t slots[2 * FUZZ_MOST_SITES];
 };
 
-/* Records an event at the site that called the caller. */
-void fuzz_sites_record(struct fuzz_sites *sites, hs_addr address, size_t size);
+/* Records an event here. The innermost `depth` calls tell one site from another. */
+void fuzz_sites_record(struct fuzz_sites *sites, int depth, hs_addr address, size_t size);
 const struct fuzz_event *fuzz_site_sample(const struct fuzz_site *site, uint64_t choice);
 
 /* Every read of a target's memory (target/memory.h) goes by this. */
