@@ -1,5 +1,9 @@
 #include "graph/roots.h"
 
+enum {
+    PREFETCH_STAGE = 8
+};
+
 enum tier {
     UNREACHED,
     NAMED,
@@ -13,7 +17,7 @@ struct settling {
     struct hs_graph *graph;
     uint32_t *found; /* counted edges into each node */
     uint8_t *tiers;
-    hs_nodes stack;
+    hs_nodes queue;
 };
 
 static enum tier tier_of_root(enum hs_root root)
@@ -53,6 +57,20 @@ static void count_references(struct settling *settling, struct hs_root_check *ch
     }
 }
 
+/* A flood is breadth first so that it knows what comes next: first a node is asked for, and then its edges.
+ */
+static void prefetch_edges(const struct settling *settling, size_t next)
+{
+    const struct hs_graph *graph = settling->graph;
+    const hs_nodes *queue = &settling->queue;
+    if (next + PREFETCH_STAGE + PREFETCH_STAGE >= queue->count)
+        return;
+    __builtin_prefetch(&graph->nodes.items[queue->items[next + PREFETCH_STAGE + PREFETCH_STAGE]]);
+    uint32_t edge = graph->nodes.items[queue->items[next + PREFETCH_STAGE]].first_edge;
+    __builtin_prefetch(&graph->edge_targets.items[edge]);
+    __builtin_prefetch(&graph->edge_labels.items[edge]);
+}
+
 /* Moves `start`, and all that it reaches, from tier `from` to `to`. False if `start` was not in `from`. */
 static bool flood(struct settling *settling, hs_node start, enum tier from, enum tier to)
 {
@@ -60,9 +78,11 @@ static bool flood(struct settling *settling, hs_node start, enum tier from, enum
     if (settling->tiers[start] != from)
         return false;
     settling->tiers[start] = to;
-    hs_vec_push(&settling->stack, start);
-    while (settling->stack.count) {
-        hs_node node = hs_vec_pop(&settling->stack);
+    settling->queue.count = 0;
+    hs_vec_push(&settling->queue, start);
+    for (size_t next = 0; next < settling->queue.count; next++) {
+        prefetch_edges(settling, next);
+        hs_node node = settling->queue.items[next];
         hs_graph_each_edge (edge, graph, node) {
             hs_node target = graph->edge_targets.items[edge];
             enum tier tier = settling->tiers[target];
@@ -70,7 +90,7 @@ static bool flood(struct settling *settling, hs_node start, enum tier from, enum
                 continue;
             if (tier == from) {
                 settling->tiers[target] = to;
-                hs_vec_push(&settling->stack, target);
+                hs_vec_push(&settling->queue, target);
             } else if (tier < to && tier != UNREACHED) {
                 graph->edge_labels.items[edge] |= HS_EDGE_DROPPED;
             }
@@ -170,6 +190,6 @@ struct hs_error *hs_graph_settle_roots(struct hs_graph *graph, struct hs_root_ch
     find_native_roots(&settling);
     find_garbage_roots(&settling);
     keep_strongest_roots(&settling);
-    hs_vec_deinit(&settling.stack);
+    hs_vec_deinit(&settling.queue);
     return hs_alloc_failures() == failures ? NULL : hs_error_no_memory();
 }

@@ -22,9 +22,12 @@ uint8_t *hs_marks_create(const struct hs_heap *heap)
     mark_anchors(heap, marks);
 
     HS_AUTO_VEC hs_nodes stack = {0};
-    for (hs_node node = 1; node < heap->graph.nodes.count; node++)
-        if (heap->retained[node] >= HS_NOTABLE_BYTES || hs_heap_kind(heap, node) == HS_KIND_AUTOGRAD)
+    for (hs_node node = 1; node < heap->graph.nodes.count; node++) {
+        if (hs_heap_kind(heap, node) == HS_KIND_AUTOGRAD)
+            marks[node] |= HS_MARK_AUTOGRAD;
+        if (heap->retained[node] >= HS_NOTABLE_BYTES || marks[node] & HS_MARK_AUTOGRAD)
             hs_vec_push(&stack, node);
+    }
     hs_vec_each (payload, &heap->graph.payloads)
         hs_vec_push(&stack, payload->owner);
     hs_vec_each (node, &stack)

@@ -12,6 +12,7 @@ enum hs_mark {
         1 << 1, /* a module, its dict or a running frame: it has its own name, whoever refers to it */
     HS_MARK_SPLIT = 1 << 2,    /* a namespace, whose parts are named one by one; set by places.c */
     HS_MARK_VARIABLE = 1 << 3, /* a variable holds it; set by places.c too */
+    HS_MARK_AUTOGRAD = 1 << 4, /* its kind, for passes that leap about: marks fit in the cache */
 };
 
 /* One set of marks for each node, or NULL. */

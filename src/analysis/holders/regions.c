@@ -18,7 +18,7 @@ static struct hs_error *find_regions(struct hs_regions *regions, const struct hs
             if (!hs_vec_push(&found, (struct hs_region){.entry = node}))
                 return hs_error_no_memory();
         }
-        if (hs_heap_kind(heap, node) == HS_KIND_AUTOGRAD)
+        if (marks[node] & HS_MARK_AUTOGRAD)
             found.items[region_of[node]].graph_nodes++;
     }
     regions->count = found.count;
@@ -51,7 +51,7 @@ struct hs_error *hs_regions_init(struct hs_regions *regions, const struct hs_hea
             uint32_t from = regions->region_of[referrer->node];
             if (from == HS_NO_GROUP || from == region)
                 continue;
-            bool is_through_graph = hs_heap_kind(heap, referrer->node) == HS_KIND_AUTOGRAD;
+            bool is_through_graph = places->marks[referrer->node] & HS_MARK_AUTOGRAD;
             if (from == last.from && is_through_graph == last.link.is_through_graph)
                 continue;
             last = (struct crossing){from, {region, is_through_graph}};

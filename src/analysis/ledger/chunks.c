@@ -33,6 +33,16 @@ struct sorter {
     struct hs_map type_by_word; /* an index plus one, or 0 for a word that is no vtable */
 };
 
+/* A library's vtables are relocated, so they lie in its writable data or just before it. To look behind
+ * every pointer to its code and strings would read tens of megabytes of its file. */
+static bool may_be_vtable(const struct hs_target *target, const struct hs_module *module, hs_addr word)
+{
+    const struct hs_mapping *mapping = hs_target_mapping_at(target, word);
+    if (!mapping || module->is_executable || mapping == hs_vec_last(&target->mappings))
+        return true;
+    return (mapping[0].flags | mapping[1].flags) & HS_MAPPING_WRITE;
+}
+
 static struct hs_tally *tally_of_type(struct sorter *sorter, hs_addr data)
 {
     struct hs_target *target = sorter->accounts->target;
@@ -46,7 +56,7 @@ static struct hs_tally *tally_of_type(struct sorter *sorter, hs_addr data)
     uint64_t *known = hs_map_find(&sorter->type_by_word, word);
     if (!known) {
         known = hs_map_insert(&sorter->type_by_word, word);
-        hs_addr type_info = known ? hs_rtti_type(target, word) : 0;
+        hs_addr type_info = known && may_be_vtable(target, module, word) ? hs_rtti_type(target, word) : 0;
         if (type_info &&
             hs_vec_push(&sorter->types, (struct cpp_type){.type_info = type_info, .module = module}))
             *known = sorter->types.count;
