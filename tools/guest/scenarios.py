@@ -147,6 +147,23 @@ time.sleep(2)
     assert not scene.out.exists()
 
 
+def attach_near_limit(scene: Scene) -> None:
+    """The job's heap is several times the room that is left, and heapscope runs in the job's cgroup."""
+    source = f"""
+import sys, time
+batches = [str(number) * 50 for number in range(10**5, 10**5 + {LIMIT * 7 // 10 // 360})]
+print(file=sys.stderr)
+time.sleep(3600)
+"""
+    job = scene.start("python3", "-c", source)
+    assert job.stderr and job.stderr.readline()
+    status, _ = finish(scene.start("heapscope", "attach", job.pid, "--max-pause", "100", "-o", scene.out))
+    is_alive = job.poll() is None
+    job.kill()
+    assert (status, is_alive, scene.oom_kills()) == (0, True, 0)
+    assert "__main__.batches" in scene.out.read_text()
+
+
 def disk_is_full(scene: Scene) -> None:
     mount("tmpfs", scene.out, "size=1m")
     status, log = scene.run("-c", "import os; os.abort()")
@@ -178,7 +195,12 @@ def yama_python_api(scene: Scene) -> None:
     assert scene.run("-c", source, user=NOBODY)[0] == 0
 
 
-EVERYWHERE: list[Callable[[Scene], None]] = [killed_alone, killed_alone_fast, page_cache_is_no_pressure]
+EVERYWHERE: list[Callable[[Scene], None]] = [
+    killed_alone,
+    killed_alone_fast,
+    page_cache_is_no_pressure,
+    attach_near_limit,
+]
 V2_ONLY: list[Callable[[Scene], None]] = [
     killed_as_group,
     killed_as_group_fast,
