@@ -4,7 +4,7 @@ dist_pkgdata_DATA = gdb/heapscope.py
 
 pkglibexec_PROGRAMS = libheapscope-gdb.so
 # -shared comes last, or a -pie in LDFLAGS would undo it.
-libheapscope_gdb_so_LINK = $(AM_V_CCLD)$(CCLD) $(AM_CFLAGS) $(CFLAGS) $(LDFLAGS) -shared -o $@
+libheapscope_gdb_so_LINK = $(CCLD) $(AM_CFLAGS) $(CFLAGS) $(LDFLAGS) -shared -o $@
 libheapscope_gdb_so_LDADD = $(ENGINE_LIBS)
 libheapscope_gdb_so_SOURCES = \
 	gdb/bridge.c \
