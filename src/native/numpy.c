@@ -21,7 +21,7 @@ struct hs_numpy {
     struct hs_layout *layout;
     hs_addr array_type, format_type; /* numpy.ndarray and numpy.dtype */
     uint64_t items_left;             /* bounds the walk of buffers that overlap, as only corrupt ones do */
-    struct hs_field data, dimension_count, dimensions, base, format, flags;
+    struct hs_field data, dimension_count, dimensions, strides, base, format, flags;
     struct hs_field format_kind, format_scalar, format_flags, format_item_size;
     struct hs_field type_name, type_size, object_references, object_type;
     int64_t owns_data, has_references;
@@ -83,10 +83,9 @@ static void link_items(struct hs_numpy *numpy, hs_node node, const struct array 
     }
 }
 
-static bool is_mapped(const struct hs_numpy *numpy, const struct array *array)
+static struct hs_range data_of(const struct array *array)
 {
-    return hs_target_mapping_at(numpy->target, array->data) &&
-           hs_target_mapping_at(numpy->target, array->data + array->size - 1);
+    return (struct hs_range){array->data, array->data + array->size};
 }
 
 static void expand_array(void *context, hs_node node, hs_addr object)
@@ -96,7 +95,7 @@ static void expand_array(void *context, hs_node node, hs_addr object)
     bool is_read = read_array(numpy, &numpy->target->memory, object, &array);
     hs_python_link(numpy->python, node, get(&numpy->target->memory, object, numpy->base),
                    hs_edge_field("base"));
-    if (!is_read || (array.owns_data && !is_mapped(numpy, &array))) {
+    if (!is_read || (array.owns_data && !hs_target_is_mapped(numpy->target, data_of(&array)))) {
         hs_warn(&numpy->target->warnings,
                 "The array at 0x%" PRIx64 " was unreadable, or was being changed. Its buffer is not counted.",
                 object);
@@ -135,6 +134,7 @@ static struct hs_error *check_layout(void *context, const struct hs_layout *layo
         {layout, array, "data", &numpy->data},
         {layout, array, "nd", &numpy->dimension_count},
         {layout, array, "dimensions", &numpy->dimensions},
+        {layout, array, "strides", &numpy->strides},
         {layout, array, "base", &numpy->base},
         {layout, array, "descr", &numpy->format},
         {layout, array, "flags", &numpy->flags},
@@ -259,6 +259,20 @@ hs_addr hs_numpy_array_type(const struct hs_numpy *numpy)
     return numpy->array_type;
 }
 
+/*
+ * A pointer to the array type after a small number is not proof: a class's tuple of bases starts that way
+ * too. An array's strides follow its dimensions, and the class of its dtype's class is that of numpy.dtype.
+ */
+static bool hangs_together(const struct hs_numpy *numpy, struct hs_memory *memory, hs_addr object,
+                           const struct array *array)
+{
+    hs_addr format_class = get(memory, array->format, numpy->object_type);
+    return array->dimension_count &&
+           get(memory, object, numpy->strides) == array->dimensions + array->dimension_count * WORD &&
+           get(memory, format_class, numpy->object_type) ==
+               get(memory, numpy->format_type, numpy->object_type);
+}
+
 bool hs_numpy_plain_data(const struct hs_numpy *numpy, struct hs_memory *memory, hs_addr object,
                          struct hs_range *data)
 {
@@ -268,8 +282,8 @@ bool hs_numpy_plain_data(const struct hs_numpy *numpy, struct hs_memory *memory,
     if (!references || references > MOST_REFERENCES ||
         get(memory, object, numpy->object_type) != numpy->array_type ||
         !read_array(numpy, memory, object, &array) || !array.owns_data || array.has_references ||
-        array.data >= HS_ADDRESS_LIMIT)
+        array.data >= HS_ADDRESS_LIMIT || !hangs_together(numpy, memory, object, &array))
         return false;
-    *data = (struct hs_range){array.data, array.data + array.size};
+    *data = data_of(&array);
     return true;
 }

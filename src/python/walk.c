@@ -31,13 +31,8 @@ static bool is_mapped(struct hs_python *python, hs_addr address, uint64_t size)
 {
     if (size > HS_ADDRESS_LIMIT || address > HS_ADDRESS_LIMIT)
         return false;
-    for (hs_addr next = address; size > LARGEST_UNCHECKED && next < address + size;) {
-        const struct hs_mapping *mapping = hs_target_mapping_at(python->target, next);
-        if (!mapping)
-            return false;
-        next = mapping->range.end;
-    }
-    return true;
+    return size <= LARGEST_UNCHECKED ||
+           hs_target_is_mapped(python->target, (struct hs_range){address, address + size});
 }
 
 bool hs_py_admit_items(struct hs_python *python, hs_node owner, hs_addr address, uint64_t count,

@@ -73,6 +73,17 @@ const struct hs_mapping *hs_target_mapping_at(const struct hs_target *target, hs
     return hs_mapping_at(&target->mappings, address);
 }
 
+bool hs_target_is_mapped(const struct hs_target *target, struct hs_range range)
+{
+    for (hs_addr next = range.start; next < range.end;) {
+        const struct hs_mapping *mapping = hs_target_mapping_at(target, next);
+        if (!mapping)
+            return false;
+        next = mapping->range.end;
+    }
+    return range.start <= range.end;
+}
+
 int hs_target_open_file(struct hs_target *target, const char *path)
 {
     return target->operations && target->operations->open_file ? target->operations->open_file(target, path)

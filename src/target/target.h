@@ -135,6 +135,8 @@ void hs_target_destroy(struct hs_target *target);
 
 const struct hs_mapping *hs_mapping_at(const hs_mappings *mappings, hs_addr address);
 const struct hs_mapping *hs_target_mapping_at(const struct hs_target *target, hs_addr address);
+/* Whether mappings cover all of `range`, with no gap. */
+bool hs_target_is_mapped(const struct hs_target *target, struct hs_range range);
 int hs_target_open_file(struct hs_target *target, const char *path);
 /*
  * More items than all of its containers can have together. It follows the bytes that the source really

@@ -37,7 +37,8 @@ void hs_torch_scan_payloads(const struct hs_torch *torch, hs_addr address, const
     size_t storage_size = hs_torch_storage_size(torch);
     struct hs_range vtables = {lowest, highest + 1};
     for (size_t offset = hs_align_up(address, HS_SCAN_STRIDE) - address;
-         (offset = hs_scan_words(bytes, size, offset, vtables)) + storage_size <= size; offset += HS_SCAN_STRIDE) {
+         (offset = hs_scan_words(bytes, size, offset, vtables)) + storage_size <= size;
+         offset += HS_SCAN_STRIDE) {
         if (!is_storage_vtable(torch, hs_word(bytes, offset)) || !keeps_cpu_data(torch, bytes + offset))
             continue;
         struct hs_range data = hs_storage_data(&torch->fields, bytes + offset);

@@ -52,12 +52,6 @@ struct hs_range hs_storage_data(const struct hs_torch_fields *fields, const uint
     return (struct hs_range){data, data + size};
 }
 
-static bool is_mapped(const struct hs_torch *torch, struct hs_range data)
-{
-    return hs_target_mapping_at(torch->target, data.start) &&
-           hs_target_mapping_at(torch->target, data.end - 1);
-}
-
 void hs_torch_expand_storage(struct hs_torch *torch, hs_node node, hs_addr storage)
 {
     const struct hs_torch_fields *fields = &torch->fields;
@@ -68,7 +62,7 @@ void hs_torch_expand_storage(struct hs_torch *torch, hs_node node, hs_addr stora
         return;
     uint64_t type = hs_number_in(bytes, fields->storage.device_type);
     bool is_on_cpu = (int64_t)type == fields->cpu_device;
-    if (type >= HS_MOST_DEVICE_TYPES || (is_on_cpu && !is_mapped(torch, data))) {
+    if (type >= HS_MOST_DEVICE_TYPES || (is_on_cpu && !hs_target_is_mapped(torch->target, data))) {
         hs_warn(
             &torch->target->warnings,
             "The storage at %#llx claims %llu bytes that the process does not have. Tensor bytes leave it "
@@ -127,7 +121,8 @@ void hs_torch_expand_opaque_tensor(struct hs_torch *torch, hs_node node, hs_addr
         buffer = hs_graph_add_node(torch->graph, control, torch->buffer_type, 0);
         uint64_t size = hs_torch_viewed_bytes(torch, tensor);
         uint32_t device = device_of(torch, (uint32_t)torch->fields.cpu_device, -1);
-        if (buffer != HS_NO_NODE && size && is_mapped(torch, (struct hs_range){data, data + size}))
+        if (buffer != HS_NO_NODE && size &&
+            hs_target_is_mapped(torch->target, (struct hs_range){data, data + size}))
             claim(torch,
                   (struct hs_claim){{data, size, buffer, device}, .is_allocation = true, .is_kept = true},
                   true);

@@ -226,3 +226,28 @@ def test_array_data_is_left_out_unless_it_holds_objects(driver, start_job, each_
     assert overlap(snapshot["copied"], *inner_pages(*plain)) == 0
     assert overlap(snapshot["copied"], *objects) == 2**21
     assert_has_texts(driver, job)
+
+
+def test_bytes_that_only_start_like_an_array_hide_nothing(driver, start_job, each_python):
+    job = start_job(each_python, HELPERS, needs=["numpy"])
+    job.run("""
+        import numpy
+        model = numpy.ones(2**13)
+        texts = [bytearray(b"x") * 2**16 for _ in range(2)]
+
+        def words(each):
+            return list((ctypes.c_uint64 * (type(each).__basicsize__ // 8)).from_address(id(each)))
+
+        def forge(values):
+            return (ctypes.c_uint64 * len(values))(*values)
+
+        def decoy(text, field, value):
+            changes = {model.ctypes.data: address(text), field: value}
+            return forge([changes.get(word, word) for word in words(model)])
+
+        no_dtype = forge([1, id(object), *words(model.dtype)[2:]])
+        strides = words(model)[5]
+        decoys = decoy(texts[0], id(model.dtype), address(no_dtype)), decoy(texts[1], strides, 8)
+    """)
+    assert_exact(driver, job, "snapshot", job.pid)
+    assert_has_texts(driver, job)

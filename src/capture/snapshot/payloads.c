@@ -3,6 +3,7 @@
 #include "base/scan.h"
 #include "native/malloc.h"
 #include "native/numpy.h"
+#include "target/modules.h"
 #include "torch/torch.h"
 
 /* Going round anything smaller takes longer than copying it. */
@@ -123,12 +124,13 @@ static bool outgrows_its_chunk(struct hs_memory *memory, struct hs_range data)
     return chunk_size >= HS_MALLOC_HEADER_BYTES && chunk_size < hs_range_size(data);
 }
 
+/* Copying a payload only takes time, but leaving out what is none loses objects. */
 static void add_confirmed(const hs_found_payloads *payloads, struct hs_target *target, hs_ranges *pages)
 {
-    hs_vec_each (found, payloads) {
-        if (!outgrows_its_chunk(&target->memory, found->data))
+    hs_vec_each (found, payloads)
+        if (hs_target_is_mapped(target, found->data) && !hs_module_at(target, found->data.start) &&
+            !outgrows_its_chunk(&target->memory, found->data))
             add_pages(pages, found->data, target->page_size);
-    }
 }
 
 void hs_payloads_confirmed(const struct hs_owners *owners, const struct hs_payload_kinds *kinds,
