@@ -93,10 +93,10 @@ struct hs_graph_shape hs_graph_shape_of(const struct hs_inquiry *inquiry, const 
     return shape;
 }
 
-/* Adds the operations that `start` leads to, in any row. Gives how many of them are in `other`, if there is
- * one. */
+/* Adds the operations that `start` leads to, in any row, and their accumulators to `leaves`. Gives how many
+ * of the operations are in `other`. Either may be NULL. */
 static size_t collect_operations(const struct hs_heap *heap, hs_node start, struct hs_map *seen,
-                                 const struct hs_map *other)
+                                 const struct hs_map *other, struct hs_map *leaves)
 {
     HS_AUTO_VEC hs_nodes stack = {0};
     size_t shared = 0;
@@ -107,9 +107,14 @@ static size_t collect_operations(const struct hs_heap *heap, hs_node start, stru
         shared += other && hs_map_find(other, node);
         hs_graph_each_edge (edge, &heap->graph, node) {
             hs_node next = hs_heap_content(heap, edge);
-            if (next != HS_NO_NODE && hs_heap_kind(heap, next) == HS_KIND_AUTOGRAD &&
-                !hs_map_find(seen, next) && !is_accumulator(heap, next) && hs_map_set(seen, next, true))
-                hs_vec_push(&stack, next);
+            if (next == HS_NO_NODE || hs_heap_kind(heap, next) != HS_KIND_AUTOGRAD || hs_map_find(seen, next))
+                continue;
+            if (!is_accumulator(heap, next)) {
+                if (hs_map_set(seen, next, true))
+                    hs_vec_push(&stack, next);
+            } else if (leaves) {
+                hs_map_set(leaves, next, true);
+            }
         }
     }
     return shared;
@@ -119,9 +124,17 @@ bool hs_graphs_are_separate(const struct hs_heap *heap, hs_node older, hs_node n
 {
     HS_CLEANUP(hs_map_deinit) struct hs_map of_older = {0};
     HS_CLEANUP(hs_map_deinit) struct hs_map of_newer = {0};
-    collect_operations(heap, older, &of_older, NULL);
-    size_t shared = collect_operations(heap, newer, &of_newer, &of_older);
+    collect_operations(heap, older, &of_older, NULL, NULL);
+    size_t shared = collect_operations(heap, newer, &of_newer, &of_older, NULL);
     return of_newer.count < MOST_OPERATIONS_COMPARED && shared <= of_older.count / 2;
+}
+
+bool hs_follows_one_parameter(const struct hs_heap *heap, hs_node head)
+{
+    HS_CLEANUP(hs_map_deinit) struct hs_map operations = {0};
+    HS_CLEANUP(hs_map_deinit) struct hs_map leaves = {0};
+    collect_operations(heap, head, &operations, NULL, &leaves);
+    return operations.count < MOST_OPERATIONS_COMPARED && leaves.count <= 2;
 }
 
 static bool is_operation(const struct hs_heap *heap, hs_node node, const char *name)

@@ -18,6 +18,8 @@ struct hs_graph_shape hs_graph_shape_of(const struct hs_inquiry *inquiry, const 
 /* The outputs of one unrolled sequence are not separate: a later one leads to most of an earlier one's nodes.
  */
 bool hs_graphs_are_separate(const struct hs_heap *heap, hs_node older, hs_node newer);
+/* Whether all of `head`'s history comes from one parameter, and at most one more leaf that it started as. */
+bool hs_follows_one_parameter(const struct hs_heap *heap, hs_node head);
 /* Whether `head` picks one probability out of many, or takes a logarithm, as a policy's log_prob() ends. */
 bool hs_is_log_probability(const struct hs_heap *heap, hs_node head);
 /* If `head` ends a running sum of separate graphs, the number of its terms; else 0. */

@@ -138,6 +138,13 @@ static bool spans_most_of_the_job(const struct hs_inquiry *inquiry, const struct
     return shape->parameter_uses >= MANY_PASSES && goes_back_to_the_start(shape) && has_backward_run(inquiry);
 }
 
+/* Several tensors that each take in one parameter over and over. No model's forward pass does that. */
+static bool is_a_moving_average(const struct hs_heap *heap, const struct hs_graph_shape *shape)
+{
+    return shape->heads >= FEW_GRAPHS && shape->parameter_uses >= MANY_PASSES && are_heads_renewed(shape) &&
+           hs_follows_one_parameter(heap, shape->newest_head);
+}
+
 static void accuse_of_chaining(struct hs_inquiry *inquiry, struct hs_suspect *suspect,
                                const struct hs_graph_shape *shape, bool is_one_graph)
 {
@@ -160,7 +167,7 @@ static void accuse_of_chaining(struct hs_inquiry *inquiry, struct hs_suspect *su
                   suspect->holder->path, hs_count_label(terms).text,
                   hs_count_label(suspect->graph_nodes).text, hs_bytes_label(bytes).text);
     } else if (spans_steps || (is_one_graph && shape->parameter_uses >= ENDLESS_PASSES) ||
-               spans_most_of_the_job(inquiry, shape)) {
+               spans_most_of_the_job(inquiry, shape) || is_a_moving_average(inquiry->heap, shape)) {
         hs_accuse(inquiry, suspect, "graph-chain", bytes,
                   "Update it with detached values (loss.item(), hidden.detach()), or under torch.no_grad().",
                   "%s carries its autograd history from step to step: one graph that goes through the same "
