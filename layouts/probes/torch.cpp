@@ -1,5 +1,6 @@
 // Compiled against a torch's headers for its DWARF. torch.roots says what is taken from it.
-// clang-format off: not every release's headers compile in any order
+// Not every release's headers compile in any order.
+// clang-format off
 #include <Python.h>
 
 #include <pybind11/pybind11.h>

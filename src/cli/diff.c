@@ -8,13 +8,13 @@ static struct hs_error *run(struct hs_arguments *arguments)
 {
     HS_CLEANUP(hs_reports_deinit) hs_reports looks = {0};
     HS_TRY(hs_cli_prepare(arguments));
+    struct hs_report *report = NULL;
     for (char **path = arguments->operands; *path; path++) {
-        struct hs_report *report = NULL;
         HS_TRY(hs_cli_report_on_file(arguments, *path, NULL, &report));
         HS_TRY(hs_reports_add(&looks, report));
     }
     HS_TRY(hs_growth_measure(looks.items, looks.count));
-    return hs_cli_print(arguments, *hs_vec_last(&looks));
+    return hs_cli_print(arguments, report);
 }
 
 const struct hs_command hs_command_diff = {

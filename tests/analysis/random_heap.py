@@ -114,8 +114,8 @@ def alive():
 def let_go(paths):
     slots = []
     for path in paths:
-        path = path.replace(".<closure>.items", ".__closure__[0].cell_contents")
-        owner, key, attribute = re.fullmatch(r"(.*)(?:\[([^]]*)\]|\.(\w+))", path).groups()
+        source = path.replace(".<closure>.items", ".__closure__[0].cell_contents")
+        owner, key, attribute = re.fullmatch(r"(.*)(?:\[([^]]*)\]|\.(\w+))", source).groups()
         setter = functools.partial(setattr, eval(owner), attribute) if attribute else None
         slots.append(setter or functools.partial(eval(owner).__setitem__, eval(key)))
     while slots:

@@ -1,4 +1,4 @@
-"""Each finding appears for its fault, goes away when its advice is taken, and leaves healthy patterns alone."""
+"""Each finding appears for its fault, goes away with its advice, and leaves healthy patterns alone."""
 
 import textwrap
 
@@ -12,7 +12,8 @@ gc.collect()
 gc.freeze()  # Keeps the collections between cases quick.
 
 def network(width=16):
-    model = nn.Sequential(nn.Linear(8, width), nn.Tanh(), nn.Linear(width, width), nn.Tanh(), nn.Linear(width, 1))
+    hidden = nn.Linear(8, width), nn.Tanh(), nn.Linear(width, width), nn.Tanh()
+    model = nn.Sequential(*hidden, nn.Linear(width, 1))
     return model, torch.optim.SGD(model.parameters(), lr=1e-3)
 
 def step(model, optimizer, rows=4):
@@ -41,7 +42,7 @@ def hook_on(tensor, link):
     tensor.register_hook(lambda grad, kept=link(tensor): grad)
 """
 
-# kind, a word of the advice, the body of case(), and what takes the place of FAULT: first as is, then as advised.
+# kind, a word of the advice, the body of case(), and what FAULT stands for: first as is, then as advised.
 FAULTS = {
     "list of losses": (
         "graph-kept", "item()", """

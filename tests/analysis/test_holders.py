@@ -44,7 +44,8 @@ second_owner = [first_owner[0], block(8)]
 alias_a = alias_b = [block(9)]
 
 model = nn.Sequential(collections.OrderedDict(
-    stem=nn.Linear(64, 64), norm=nn.BatchNorm1d(64), layers=nn.ModuleList([nn.Linear(64, 64) for _ in range(3)])))
+    stem=nn.Linear(64, 64), norm=nn.BatchNorm1d(64),
+    layers=nn.ModuleList([nn.Linear(64, 64) for _ in range(3)])))
 one_layer = model.layers[1]
 model.layers[2].kept = [block(10)]
 optimizer = torch.optim.Adam(model.parameters())
@@ -215,7 +216,7 @@ def test_running_frames_and_foreign_globals_are_named(heapscope, start_job, one_
         ''', "script.py", "exec")
         started = threading.Semaphore(0)
         for _ in range(2):
-            threading.Thread(target=lambda: exec(script, {"threading": threading, "started": started})).start()
+            threading.Thread(target=lambda: exec(script, dict(threading=threading, started=started))).start()
             started.acquire()
     """)
     report = heapscope.attach(job)
@@ -239,7 +240,8 @@ def test_a_pause_inside_the_optimizer_does_not_split_its_state(heapscope, start_
         model(torch.ones(32)).sum().backward()
         inside = threading.Event()
         def stop_inside(frame, event, _):
-            if event == "c_call" and "exp_avg_sq" in frame.f_code.co_varnames and "exp_avg_sq" in frame.f_locals:
+            is_in_step = event == "c_call" and "exp_avg_sq" in frame.f_code.co_varnames
+            if is_in_step and "exp_avg_sq" in frame.f_locals:
                 inside.set()
                 threading.Event().wait()
         threading.Thread(target=lambda: sys.setprofile(stop_inside) or optimizer.step()).start()

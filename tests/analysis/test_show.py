@@ -6,7 +6,8 @@ from support.program import tensor_bytes
 SOURCE = """
 import torch
 weight = torch.ones(256, requires_grad=True)
-history = {"val loss": [(weight * 2).tanh().sum() for _ in range(20)], "images": [torch.ones(3, 64, 64), torch.ones(9)]}
+history = {"val loss": [(weight * 2).tanh().sum() for _ in range(20)],
+           "images": [torch.ones(3, 64, 64), torch.ones(9)]}
 favourite = history["images"][0]
 model = torch.nn.Sequential(torch.nn.Linear(8, 100), torch.nn.Linear(100, 2))
 optimizer = torch.optim.SGD(model.parameters(), lr=1)

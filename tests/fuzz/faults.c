@@ -21,7 +21,8 @@
 
 enum {
     /* Up to six calls lie between the code that wants memory and calloc. */
-    ALLOCATION_DEPTH = 8
+    ALLOCATION_DEPTH = 8,
+    SHOWN_BYTES = 60,
 };
 
 struct result {
@@ -147,18 +148,37 @@ static struct result run(work *work, struct fuzz_subject *subject, const char *p
     return result;
 }
 
+/* The offset of the first byte that differs, or SIZE_MAX. */
+static size_t find_difference(const struct hs_text *a, const struct hs_text *b)
+{
+    size_t offset = 0;
+    while (offset < HS_MIN(a->count, b->count) && a->items[offset] == b->items[offset])
+        offset++;
+    return offset == a->count && offset == b->count ? SIZE_MAX : offset;
+}
+
+static void print_around(const struct hs_text *text, size_t offset)
+{
+    size_t start = offset - HS_MIN(offset, SHOWN_BYTES);
+    HS_AUTO_TEXT struct hs_text shown = {0};
+    hs_text_append_inert(&shown, hs_text_string(text) + start, text->count - start, 2 * SHOWN_BYTES);
+    printf("  %s\n", hs_text_string(&shown));
+}
+
 static void judge(struct tally *tally, uint64_t number, const struct result *sound, struct result result)
 {
+    size_t difference = find_difference(&sound->outputs, &result.outputs);
     if (result.is_error) {
         tally->errors++;
     } else if (result.warnings != sound->warnings) {
         tally->warned++;
-    } else if (result.outputs.count == sound->outputs.count &&
-               memcmp(result.outputs.items, sound->outputs.items, sound->outputs.count) == 0) {
+    } else if (difference == SIZE_MAX) {
         tally->same++;
     } else {
         tally->wrong++;
         printf("%s: failing number %" PRIu64 " changed the report without a word\n", tally->name, number);
+        print_around(&sound->outputs, difference);
+        print_around(&result.outputs, difference);
     }
     hs_text_deinit(&result.outputs);
 }

@@ -49,11 +49,12 @@ static void gather_suspects(struct hs_inquiry *inquiry)
             hs_map_set(&suspect_of_place, row->place, inquiry->suspects.count - 1);
         const uint64_t *found = hs_map_find(&suspect_of_place, row->place);
         inquiry->suspect_of_row[index] = found ? (uint32_t)*found : HS_NO_GROUP;
-        if (!found)
+        if (!found || *found >= inquiry->suspects.count)
             continue;
-        inquiry->suspects.items[*found].tensor_bytes += row->tensor_bytes;
-        inquiry->suspects.items[*found].host_bytes += row->host_bytes;
-        inquiry->suspects.items[*found].graph_nodes += row->graph_nodes;
+        struct hs_suspect *suspect = &inquiry->suspects.items[*found];
+        suspect->tensor_bytes += row->tensor_bytes;
+        suspect->host_bytes += row->host_bytes;
+        suspect->graph_nodes += row->graph_nodes;
     }
     for (hs_node node = 0; node < inquiry->heap->graph.nodes.count; node++)
         if (hs_heap_kind(inquiry->heap, node) == HS_KIND_AUTOGRAD &&

@@ -13,7 +13,7 @@ static struct hs_error *find_regions(struct hs_regions *regions, const struct hs
         if (marks[node] & HS_MARK_SPLIT)
             continue;
         region_of[node] = region_of[heap->dominators.parent[node]];
-        if (region_of[node] == HS_NO_GROUP || marks[node] & HS_MARK_VARIABLE) {
+        if (region_of[node] >= found.count || marks[node] & HS_MARK_VARIABLE) {
             region_of[node] = (uint32_t)found.count;
             if (!hs_vec_push(&found, (struct hs_region){.entry = node}))
                 return hs_error_no_memory();

@@ -22,8 +22,8 @@ struct distiller {
     struct hs_layout *layout;
     struct hs_string_map known;     /* shapes, by a key that is the same in every unit */
     HS_VEC(struct pending) structs; /* whose parts are still to be read */
-    HS_VEC(struct pending)
-        pointers; /* with their pointees, which are linked only if something else needs them */
+    /* With their pointees, which are linked only if something else needs them. */
+    HS_VEC(struct pending) pointers;
     HS_VEC(struct hs_field) fields; /* of the struct that is being read */
     unsigned visits;
 };
