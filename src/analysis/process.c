@@ -101,6 +101,10 @@ void hs_process_describe(const struct hs_heap *heap, struct hs_report *report)
 
 void hs_process_copy_warnings(const struct hs_target *target, struct hs_report *report)
 {
+    /* Whichever reader met them may have taken them for the end of a list, or for a freed object. */
+    if (target->memory.lost_bytes)
+        hs_report_add_warning(report, "Reading %s of the process's memory failed, so any figure may be off.",
+                              hs_bytes_label((int64_t)target->memory.lost_bytes).text);
     hs_vec_each (warning, &target->warnings) {
         if (warning->count > 1)
             hs_report_add_warning(report, "%s (%s times in all)", warning->message,

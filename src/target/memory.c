@@ -85,8 +85,11 @@ const uint8_t *hs_memory_page_in(struct hs_memory *memory, hs_addr address)
     if (leaf && leaf->missing[index / 64] >> index % 64 & 1)
         return NULL;
     const uint8_t *granule = memory->pager(memory->pager_context, hs_align_down(address, HS_GRANULE));
-    /* A miss makes no leaf: wild pointers must not grow the table. */
-    leaf = granule ? make_leaf(memory, address) : find_leaf(memory, address);
+    bool is_lost = !granule && memory->promised &&
+                   hs_ranges_overlap(memory->promised, (struct hs_range){address, address + 1});
+    memory->lost_bytes += is_lost ? HS_GRANULE : 0;
+    /* Any other miss makes no leaf: wild pointers must not grow the table. */
+    leaf = granule || is_lost ? make_leaf(memory, address) : find_leaf(memory, address);
     if (leaf)
         set_granule(leaf, address, granule);
     return granule ? granule + address % HS_GRANULE : NULL;

@@ -11,7 +11,7 @@
 
 #include <string.h>
 
-#include "base/common.h"
+#include "base/ranges.h"
 
 #define HS_GRANULE UINT64_C(4096)
 #define HS_ADDRESS_LIMIT (UINT64_C(1) << 48)
@@ -36,6 +36,8 @@ struct hs_memory {
     struct hs_memory_branch **branches; /* one for each 4 GiB */
     hs_pager *pager;                    /* or NULL */
     void *pager_context;
+    const hs_ranges *promised; /* what the pager should have, or NULL */
+    uint64_t lost_bytes;       /* those of them that were asked for in vain */
 };
 
 bool hs_memory_init(struct hs_memory *memory, hs_pager *pager, void *pager_context) HS_MUST_CHECK;

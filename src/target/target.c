@@ -18,6 +18,7 @@ struct hs_error *hs_target_create(enum hs_source source, const struct hs_target_
         destroy_state(operations, state);
         return hs_error_no_memory();
     }
+    created->memory.promised = &created->copied;
     created->source = source;
     created->operations = operations;
     created->state = state;

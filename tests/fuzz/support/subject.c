@@ -9,8 +9,8 @@
 
 static bool is_hidden(const struct fuzz_subject *subject, hs_addr granule)
 {
-    return subject->shown.count && !hs_map_find(&subject->shown, granule) &&
-           !hs_module_at(subject->opened, granule);
+    return subject->shown.count &&
+           !hs_ranges_overlap(&subject->shown, (struct hs_range){granule, granule + 1});
 }
 
 static const uint8_t *page_in(void *context, hs_addr granule)
@@ -29,6 +29,8 @@ struct hs_error *fuzz_subject_open(struct fuzz_subject *subject, struct hs_targe
     subject->pager = (*target)->memory.pager;
     (*target)->memory.pager = page_in;
     (*target)->memory.pager_context = subject;
+    if (subject->shown.count)
+        (*target)->memory.promised = &subject->shown;
     return NULL;
 }
 
@@ -47,10 +49,12 @@ static void hide_unread_pages(struct fuzz_subject *subject)
     struct hs_error *error = hs_heap_create(target, &(struct hs_progress){.tick = stop_at_census}, &heap);
     bool has_torch = error && error->kind == HS_ERROR_CANCELLED;
     fuzz_require_success(has_torch ? NULL : error);
+    hs_ranges shown = {0};
     hs_vec_each (range, &target->copied)
         for (hs_addr granule = range->start; has_torch && granule < range->end; granule += HS_GRANULE)
-            if (hs_memory_loaded(&target->memory, granule))
-                hs_map_set(&subject->shown, granule, true);
+            if (hs_memory_loaded(&target->memory, granule) || hs_module_at(target, granule))
+                hs_ranges_append(&shown, (struct hs_range){granule, granule + HS_GRANULE});
+    subject->shown = shown;
     hs_error_destroy(error);
     hs_heap_destroy(heap);
     hs_target_destroy(target);
@@ -71,5 +75,5 @@ void fuzz_subject_deinit(struct fuzz_subject *subject)
     munmap(subject->bytes, subject->core.image.size);
     close(subject->file.file);
     hs_elf_core_deinit(&subject->core);
-    hs_map_deinit(&subject->shown);
+    hs_vec_deinit(&subject->shown);
 }

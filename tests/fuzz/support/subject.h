@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "base/map.h"
+#include "base/ranges.h"
 #include "fuzz/support/checks.h"
 #include "fuzz/support/sites.h"
 #include "target/core/elf_core.h"
@@ -15,7 +15,7 @@ struct fuzz_subject {
     struct fuzz_file file;
     uint8_t *bytes; /* the file's, and writable */
     struct hs_elf_core core;
-    struct hs_map shown; /* by granule; if it is empty, all are shown */
+    hs_ranges shown; /* by granule; if it is empty, all are shown */
 
     struct hs_target *opened;
     hs_pager *pager;           /* its own */
