@@ -33,7 +33,9 @@ def test_holder_has_what_torch_says(inspected, name):
         for device, size in row["tensor_bytes"].items():
             found[device] = found.get(device, 0) + size
     assert {device: size for device, size in found.items() if size} == truth[name]
-    assert sum(row["graph_nodes"] for row in rows) == job.eval(f"holders.count_nodes({name!r}, {name})")
+    # A compiled function's class also leads to the graph that was traced, which is in the compiler's row.
+    nodes = sum(row["graph_nodes"] for row in rows if row["path"].startswith(f"__main__.{name}"))
+    assert nodes == job.eval(f"holders.count_nodes({name!r}, {name})")
 
 
 def test_counts_and_edges_agree(inspected):
