@@ -95,12 +95,6 @@ size_t hs_layout_constant_count(const struct hs_layout *layout)
     return layout->constants.count;
 }
 
-const char *hs_layout_constant_at(const struct hs_layout *layout, size_t index, int64_t *value)
-{
-    *value = (int64_t)layout->constants.items[index].value;
-    return layout->constants.items[index].key;
-}
-
 bool hs_shape_is_named(const struct hs_shape *shape)
 {
     return *shape->name && shape->kind != HS_SHAPE_RAW_POINTER && shape->kind != HS_SHAPE_ARRAY;

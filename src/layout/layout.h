@@ -70,8 +70,6 @@ const struct hs_shape *hs_layout_shape_at(const struct hs_layout *layout, size_t
  * "c10::DeviceType::CUDA". */
 bool hs_layout_constant(const struct hs_layout *layout, const char *name, int64_t *value);
 size_t hs_layout_constant_count(const struct hs_layout *layout);
-/* Gives the name. */
-const char *hs_layout_constant_at(const struct hs_layout *layout, size_t index, int64_t *value);
 
 /*
  * Finds a member through base classes and, with dots, through inline structs: "gc.generations". `path` may

@@ -130,16 +130,11 @@ bool hs_proc_threads(int64_t pid, hs_pids *threads)
     return list_numbers(path_of(pid, "task").text, threads);
 }
 
-void hs_proc_all(hs_pids *pids)
-{
-    list_numbers("/proc", pids);
-}
-
 /* The kernel's own `children` files are optional, and unreliable while a process runs. */
 void hs_proc_descendants(int64_t pid, hs_pids *pids)
 {
     HS_AUTO_VEC hs_pids all = {0};
-    hs_proc_all(&all);
+    list_numbers("/proc", &all);
     HS_CLEANUP(hs_map_deinit) struct hs_map parents = {0};
     hs_vec_each (each, &all) {
         struct hs_proc_stat stat;

@@ -56,15 +56,12 @@ bool hs_proc_stat(int64_t pid, struct hs_proc_stat *stat);
 /* Seconds since 1970. */
 double hs_proc_start_time(const struct hs_proc_stat *stat);
 
-/* The value of a variable in the bytes of `environ`, or NULL. Only a value that ends in NUL is given. */
-const char *hs_environ_find(const char *bytes, size_t length, const char *name);
 /* The rank that a launcher (torchrun, Slurm, MPI) gave the process, or HS_UNKNOWN. */
 int64_t hs_environ_rank(const char *bytes, size_t length);
 int64_t hs_proc_rank(int64_t pid);
 
 /* These append. Threads are in the order of their creation. */
 bool hs_proc_threads(int64_t pid, hs_pids *threads);
-void hs_proc_all(hs_pids *pids);
 /* Every process below `pid`, parents before their children. */
 void hs_proc_descendants(int64_t pid, hs_pids *pids);
 /* A thread through which the process's memory can be seen: `pid`, unless that thread has exited. Else 0. */
