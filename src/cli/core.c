@@ -87,6 +87,7 @@ static struct hs_error *run(struct hs_arguments *arguments)
         return report_on_folder(arguments);
     HS_AUTO_REPORT struct hs_report *report = NULL;
     HS_TRY(hs_cli_report_on_file(arguments, arguments->operands[0], NULL, &report));
+    arguments->render.file = arguments->operands[0];
     return hs_cli_print(arguments, report);
 }
 

@@ -12,6 +12,7 @@ static struct hs_error *run(struct hs_arguments *arguments)
     for (char **path = arguments->operands; *path; path++) {
         HS_TRY(hs_cli_report_on_file(arguments, *path, NULL, &report));
         HS_TRY(hs_reports_add(&looks, report));
+        arguments->render.file = *path;
     }
     HS_TRY(hs_growth_measure(looks.items, looks.count));
     return hs_cli_print(arguments, report);

@@ -43,10 +43,12 @@ static void add_growth(const char *baseline, struct hs_report *report)
     hs_error_destroy(error);
 }
 
-static struct hs_error *save(const struct hs_report *report, enum hs_format format, const char *path)
+static struct hs_error *save(const struct hs_report *report, const char *dump, enum hs_format format,
+                             const char *path)
 {
+    const struct hs_render_options options = {.format = format, .top = REPORT_ROWS, .file = dump};
     HS_AUTO_TEXT struct hs_text text = {0};
-    HS_TRY(hs_render(report, &(struct hs_render_options){.format = format, .top = REPORT_ROWS}, &text));
+    HS_TRY(hs_render(report, &options, &text));
     return hs_file_replace(path, DEFFILEMODE, text.items, text.count);
 }
 
@@ -56,9 +58,9 @@ static struct hs_error *write_report(const struct hs_report_order *order)
     HS_TRY(open_report(order->dump, HS_FORMAT_HTML, &report));
     if (order->baseline)
         add_growth(order->baseline, report);
-    struct hs_error *error = save(report, HS_FORMAT_TEXT, order->text);
+    struct hs_error *error = save(report, order->dump, HS_FORMAT_TEXT, order->text);
     if (!error)
-        error = save(report, HS_FORMAT_HTML, order->page);
+        error = save(report, order->dump, HS_FORMAT_HTML, order->page);
     if (!order->wants_verdict)
         return error;
     HS_AUTO_TEXT struct hs_text verdict = {0};

@@ -156,7 +156,7 @@ static json_t *holder_json(const struct writer *writer, const struct hs_holder *
 
 static json_t *growth_row_json(const struct writer *writer, const struct hs_holder *row)
 {
-    json_t *rates = json_pack("{so so so so}", "tensor_bytes", real(row->per_second.tensor_bytes),
+    json_t *rates = json_pack("{so so so so}", "tensor_bytes", real(hs_view_tensor_rate(&writer->view, row)),
                               "graph_nodes", real(row->per_second.graph_nodes), "host_bytes",
                               real(row->per_second.host_bytes), "items", real(row->per_second.items));
     return with(with(holder_json(writer, row), "per_second", rates), "is_steady",

@@ -16,7 +16,8 @@ struct hs_render_options {
     size_t top;         /* rows for each measure; 0 is all */
     const char *device; /* count tensor bytes on this device alone ("cuda" is every GPU); NULL for all */
     bool colour;
-    size_t width; /* of the terminal; 0 if there is none */
+    size_t width;     /* of the terminal; 0 if there is none */
+    const char *file; /* the core or dump that was read, for the command that the text suggests; or NULL */
 };
 
 /* "text", "json", "html" or "pprof"; anything else is a usage error. */

@@ -48,6 +48,14 @@ int64_t hs_view_bytes(const struct hs_view *view, const struct hs_weight *weight
     return hs_view_tensor_bytes(view, weight) + hs_view_amount(view, weight, hs_host_measure(view));
 }
 
+double hs_view_tensor_rate(const struct hs_view *view, const struct hs_holder *change)
+{
+    double seconds = view->report->growth->seconds;
+    return view->options->device && seconds > 0
+               ? (double)hs_view_tensor_bytes(view, &change->weight) / seconds
+               : change->per_second.tensor_bytes;
+}
+
 bool hs_view_misses_device(const struct hs_view *view)
 {
     hs_vec_each (device, &view->report->devices)

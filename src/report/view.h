@@ -20,6 +20,8 @@ int64_t hs_view_amount(const struct hs_view *view, const struct hs_weight *weigh
 int64_t hs_view_tensor_bytes(const struct hs_view *view, const struct hs_weight *weight);
 /* Tensor bytes and host bytes together. */
 int64_t hs_view_bytes(const struct hs_view *view, const struct hs_weight *weight);
+/* The tensor bytes that a row of the growth gains each second, on the devices that the options choose. */
+double hs_view_tensor_rate(const struct hs_view *view, const struct hs_holder *change);
 
 bool hs_view_shows_device(const struct hs_view *view, const char *device);
 /* True if the options ask for a device on which the process has nothing. */

@@ -143,6 +143,12 @@ def test_zooming_narrows_the_table_and_the_breadcrumb_leads_back(leak):
     assert leak.paths() == everything
 
 
+def test_a_few_of_many_equal_items_are_not_drawn(leak):
+    leak.click(".measure", "Tensors on cpu")
+    leak.press("/", "features")
+    assert leak.texts(".cell .name") == ["__main__.trainer.cache['features']"]
+
+
 def test_search_filters_chart_and_table(leak):
     leak.click(".measure", "Tensors on cpu")
     leak.press("/", "['LABELS']")
@@ -214,6 +220,12 @@ def test_a_job_opens_on_its_outlier(open_page, ranks):
     page.find("#ranks .path", "__main__.batches")
     page.click(".rank", "rank 0")
     assert page.find(".facts").text.startswith("rank 0")
+
+
+def test_a_job_of_one_process_has_no_table_of_ranks(heapscope, open_page, ranks, tmp_path):
+    shutil.copy(ranks / "rank1.dump", tmp_path)
+    assert open_page("core", tmp_path).texts("h2")[0] == "Findings"
+    assert "(pid " in heapscope.run("core", tmp_path).stdout.splitlines()[0]
 
 
 def test_show_has_a_page(open_page, dumps):

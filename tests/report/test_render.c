@@ -64,6 +64,33 @@ HS_TEST(render, a_device_filters_is_noted_or_is_refused)
     hs_error_destroy(error);
 }
 
+HS_TEST(render, a_rate_counts_only_the_chosen_device)
+{
+    struct hs_report report = hs_sample_report();
+    json_auto_t *root = parsed(&report, 0, "cuda");
+    json_t *rows = json_object_get(root, "growth");
+    ck_assert_uint_eq(json_array_size(rows), 3);
+    for (size_t index = 0; index < json_array_size(rows); index++)
+        ck_assert(json_real_value(at(json_array_get(rows, index), "per_second", "tensor_bytes")) == 0);
+    HS_AUTO_FREE char *on_gpu = rendered(&report, OPTIONS(.device = "cuda"));
+    ck_assert_lacks(on_gpu, "16 MiB/s");
+    HS_AUTO_FREE char *on_cpu = rendered(&report, OPTIONS(.device = "cpu"));
+    ck_assert_has(on_cpu, "17 MiB/s");
+}
+
+HS_TEST(render, the_hint_names_a_file_that_can_be_pasted)
+{
+    struct hs_report report = hs_sample_report();
+    report.process.source = "dump";
+    HS_AUTO_FREE char *named = rendered(&report, OPTIONS(.file = "dumps/job-1.dump"));
+    ck_assert_has(named, "heapscope show dumps/job-1.dump \"");
+    static const char *const others[] = {NULL, "-", "/dev/stdin", "4242", "a b", "$(a)"};
+    for (size_t index = 0; index < HS_COUNT(others); index++) {
+        HS_AUTO_FREE char *text = rendered(&report, OPTIONS(.file = others[index]));
+        ck_assert_has(text, "heapscope show FILE \"");
+    }
+}
+
 HS_TEST(render, text_hides_noise_and_says_how_much)
 {
     struct hs_report report = hs_sample_report();

@@ -63,7 +63,7 @@ export function holderDetail(row) {
   return html(
     "div.detail",
     panel(joined(" · ", "Kept alive by", joined(", ", row.function, row.location)), keptByPicture(row)),
-    owners && html("p", "The memory is freed only when these let go too: ", html("code", owners)),
+    owners && html("p", "All of it is freed only when these let go too: ", html("code", owners)),
     html(
       "div.panels",
       tallies("tensors", "Tensors", "Type and shape"),

@@ -42,7 +42,7 @@ export class Explorer {
     const { omitted } = report;
     const leftOut = `This page leaves out ${counted(omitted.rows, "small holder")}, with ${
       joined(", ", weightPhrases(omitted)) || "nothing"
-    }. --format json --top 0 lists all.`;
+    }. `;
     this.element = section(
       "holders",
       "Holders",
@@ -56,7 +56,7 @@ export class Explorer {
       this.#chart,
       icicleLegend(report),
       this.#table.element,
-      omitted.rows > 0 && html("p.muted", leftOut),
+      omitted.rows > 0 && html("p.muted", leftOut, html("code", "--format json --top 0"), " lists all."),
     );
     this.#rebuild("");
     onWidth(this.#chart, () => this.#drawChart());

@@ -70,10 +70,10 @@ function focusSearchOnSlash(event) {
 setUpTheme();
 document.addEventListener("keydown", focusSearchOnSlash);
 const subject = JSON.parse(document.getElementById("report").textContent);
-if (subject.ranks) {
+if (subject.ranks?.length > 1) {
   const ranks = ranksSection(subject, showReport);
   refill(document.getElementById("job"), ranks.element);
   ranks.start();
 } else {
-  showReport(subject);
+  showReport(subject.ranks?.[0] ?? subject);
 }

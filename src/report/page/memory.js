@@ -26,7 +26,8 @@ export function ledgerSection({ memory }) {
     memory.swap > 0 && `and ${bytes(memory.swap)} in swap`,
     memory.allocator && `under ${memory.allocator}`,
     memory.limit > 0 && `limit ${bytes(memory.limit)}`,
-    memory.limit > 0 && memory.limit_used !== null && `${percent(memory.limit_used, memory.limit)} used`,
+    memory.limit > 0 && memory.limit_used !== null &&
+      `of which all processes use ${percent(memory.limit_used, memory.limit)}`,
   );
   const parts = Object.entries(memory.parts)
     .filter(([, size]) => size > 0)
@@ -70,17 +71,17 @@ export function processTreeSection({ children, process, memory }) {
     const depth = Math.min(DEEPEST_INDENT, (depths.get(child.parent) ?? 0) + 1);
     depths.set(child.pid, depth);
     const name = html("code", { style: { paddingLeft: `${depth - 1}em` } }, `└ ${child.name}`);
-    return [name, String(child.pid), [child.rss, child.pss, child.uss, child.copied_bytes].map(bytes)].flat();
+    return [name, String(child.pid), [child.rss, child.uss, child.pss, child.copied_bytes].map(bytes)].flat();
   };
   const own = [html("code", commandOf(process)), String(process.pid ?? "?"), bytes(memory.rss), "", "", ""];
   return section(
     "processes",
     "Processes",
     memory.job_bytes !== null && `the whole job really uses ${bytes(memory.job_bytes)}`,
-    table(["Process", ">pid", ">RSS", ">PSS", ">USS", ">Copied from parent"], [own, ...children.map(line)]),
+    table(["Process", ">pid", ">RSS", ">USS", ">PSS", ">Copied from parent"], [own, ...children.map(line)]),
     html(
       "p.muted",
-      "RSS counts a shared page in every process, PSS splits it among them, and USS leaves it out.",
+      "RSS counts a shared page in every process, USS leaves it out, and PSS splits it among them.",
     ),
   );
 }

@@ -2,6 +2,7 @@
 import { button, gauge, html, pathText, section, table } from "./dom.js";
 import { bytes, count, counted, joined } from "./format.js";
 import { allBytes, tensorBytes } from "./measures.js";
+import { messageOf } from "./summary.js";
 
 const COMPARED_HOLDERS = 5;
 const COMPARED_RANKS = 8;
@@ -30,10 +31,11 @@ function totalsTable({ ranks, outlier }, choosers) {
       count,
     ),
   ];
+  const spansHosts = new Set(ranks.map((rank) => rank.process.host)).size > 1;
   const line = ({ process, findings }, index) => {
     const notes = joined(
       " · ",
-      process.host,
+      spansHosts && process.host,
       process.signal_name,
       process.missing_bytes !== 0 && "partial",
       findings.length && counted(findings.length, "finding"),
@@ -78,7 +80,7 @@ export function ranksSection(job, show) {
     show(job.ranks[chosen]);
   };
   const choosers = job.ranks.map((rank, index) => button("rank", () => choose(index), rankName(rank)));
-  const message = job.outlier?.message ?? "No process stands out from the others.";
+  const message = job.outlier ? messageOf(job.outlier) : "No process stands out from the others.";
   return {
     element: section(
       "ranks",

@@ -15,7 +15,7 @@ export function processHeader({ process, memory }) {
     " · ",
     process.rank !== null && `rank ${process.rank}`,
     process.pid !== null && `pid ${process.pid}`,
-    process.host,
+    process.host && `on ${process.host}`,
     `CPython ${process.python}`,
     process.torch && `torch ${process.torch}`,
     memory.rss !== null && `${bytes(memory.rss)} resident`,
@@ -40,7 +40,7 @@ export function processHeader({ process, memory }) {
   ];
 }
 
-function messageOf({ message, path }) {
+export function messageOf({ message, path }) {
   const start = path ? message.indexOf(path) : -1;
   return start < 0 ? message : [message.slice(0, start), pathText(path), message.slice(start + path.length)];
 }

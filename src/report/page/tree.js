@@ -22,13 +22,17 @@ function addBelow(start, steps, value, root) {
   return node;
 }
 
+// A report has only the largest parts. The first few of many equal items would leave the rest looking empty.
+function areTelling(amounts, whole) {
+  const [sum, most] = [sumOf(amounts, Number), Math.max(...amounts)];
+  const isSample = amounts.length > 1 && sum < whole / 2 && most < 2 * Math.min(...amounts);
+  return sum <= whole && most >= whole * TELLING_SHARE && !isSample;
+}
+
 function addParts(node, row, measure) {
   const isInside = (part) => part.steps.length > row.steps.length && part.path.startsWith(row.path);
   const parts = (row.contents?.children ?? []).filter((part) => isInside(part) && measure.of(part) > 0);
-  const whole = measure.of(row);
-  if (sumOf(parts, measure.of) > whole || !parts.some((part) => measure.of(part) >= whole * TELLING_SHARE)) {
-    return;
-  }
+  if (!areTelling(parts.map(measure.of), measure.of(row))) return;
   for (const part of parts) {
     const leaf = addBelow(node, part.steps.slice(row.steps.length), measure.of(part), row.root);
     // Keys that have no spelling, such as tensors, give several parts one path.

@@ -33,7 +33,7 @@ static void put_row(struct hs_sheet *sheet, const struct hs_ranked *change)
     hs_phrase_weight(&sheet->view, &row->weight, true, &details);
 
     hs_sheet_cell(sheet, HS_RIGHT, "%s%s", sign_of(change->amount), hs_bytes_label(change->amount).text);
-    put_rate(sheet, row->per_second.tensor_bytes + row->per_second.host_bytes);
+    put_rate(sheet, hs_view_tensor_rate(&sheet->view, row) + row->per_second.host_bytes);
     hs_sheet_text(sheet, HS_NAME, row->path);
     hs_sheet_text(sheet, HS_PLAIN, row->type);
     if (sheet->view.report->growth->looks >= LOOKS_FOR_TREND && change->amount > 0)

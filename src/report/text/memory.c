@@ -53,7 +53,8 @@ static void print_ledger_heading(struct hs_sheet *sheet, const struct hs_ledger 
     if (memory->limit > 0)
         hs_text_printf(&remark, "; the limit is %s", hs_bytes_label(memory->limit).text);
     if (memory->limit > 0 && memory->limit_used >= 0)
-        hs_phrase(&remark, "%.0f%% used", 100 * (double)memory->limit_used / (double)memory->limit);
+        hs_phrase(&remark, "of which all processes use %.0f%%",
+                  100 * (double)memory->limit_used / (double)memory->limit);
     hs_sheet_heading(sheet, "Resident memory", remark.items);
 }
 

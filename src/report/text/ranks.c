@@ -55,7 +55,7 @@ void hs_print_ranks(struct hs_sheet *sheet, const struct hs_job_report *job)
     bool with_host = spans_hosts(job);
     if (job->outlier_message)
         hs_sheet_paragraph(sheet, 0, HS_BOLD, "%s", job->outlier_message);
-    else if (job->ranks.count > 1)
+    else
         hs_sheet_paragraph(sheet, 0, HS_BOLD, "No process stands out from the others.");
     hs_sheet_gap(sheet);
     hs_sheet_text(sheet, HS_DIM | HS_RIGHT, "rank");

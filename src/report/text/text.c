@@ -34,6 +34,15 @@ static const char *path_of_interest(const struct hs_view *view)
     return largest ? largest->path : NULL;
 }
 
+/* The file's name if a shell would take it as it is, and heapscope could read it again. */
+static const char *file_in_hint(const char *file)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._+-";
+    bool is_usable = file && !file[strspn(file, plain)] && file[strspn(file, "0123456789")] && *file != '-' &&
+                     !hs_starts_with(file, "/dev/std") && !hs_starts_with(file, "/dev/fd/");
+    return is_usable ? file : "FILE";
+}
+
 static void print_hint(struct hs_sheet *sheet)
 {
     const struct hs_report *report = sheet->view.report;
@@ -44,7 +53,7 @@ static void print_hint(struct hs_sheet *sheet)
     if (strcmp(report->process.source, "attach") == 0)
         hs_text_printf(&command, "%" PRId64 " ", report->process.pid);
     else if (strcmp(report->process.source, "gdb") != 0)
-        hs_text_append(&command, "FILE ");
+        hs_text_printf(&command, "%s ", file_in_hint(sheet->view.options->file));
     /* The user may paste this into a shell, where the characters listed act even inside double quotes. */
     if (strlen(path) <= HINT_PATH_MOST && !strpbrk(path, "\"$`\\!"))
         hs_text_printf(&command, "\"%s\"", path);
@@ -102,7 +111,7 @@ struct hs_error *hs_write_text(struct hs_subject subject, const struct hs_render
 {
     const struct hs_report *report = subject.job ? most_telling(subject.job) : subject.report;
     HS_CLEANUP(hs_sheet_deinit) struct hs_sheet sheet = {.view = {report, options}, .out = out};
-    if (subject.job) {
+    if (hs_subject_count(subject) != 1) {
         hs_print_ranks(&sheet, subject.job);
         hs_sheet_gap(&sheet);
     }
