@@ -6,6 +6,7 @@ is about to end it. It imports next to nothing, and passes over every failure of
 
 import _thread
 import atexit
+import builtins
 import os
 import sys
 
@@ -20,7 +21,8 @@ _GREETING_SECONDS = 2.0
 _CAPTURE_SECONDS = 120.0
 _MOST_CAUSES = 1000
 _MOST_CHARACTERS = 300
-_PHRASES = ("out of memory", "can't allocate memory", "not enough memory", "std::bad_alloc", "_ALLOC_FAILED")
+_PHRASES = ("out of memory", "allocate memory", "not enough memory", "std::bad_alloc", "_ALLOC_FAILED")
+_ENOMEM = 12
 
 # Given back when memory has run out, so that there is some with which to say so.
 _reserve = [bytes(1 << 16)]
@@ -44,6 +46,8 @@ def _tell(message: bytes, seconds: float) -> None:
 def _is_out_of_memory(error: BaseException) -> bool:
     if isinstance(error, MemoryError) or any(k.__name__ == "OutOfMemoryError" for k in type(error).__mro__):
         return True
+    if isinstance(error, OSError):
+        return error.errno == _ENOMEM
     text = error.args[0] if isinstance(error, RuntimeError) and error.args else None
     return isinstance(text, str) and any(phrase in text for phrase in _PHRASES)
 
@@ -70,7 +74,7 @@ def _report(error: object) -> None:
         cause = _find_cause(error)
         if cause is not None:
             _reported[:] = [os.getpid()]
-            text = cause.args[0] if cause.args and isinstance(cause.args[0], str) else ""
+            text = next((each for each in cause.args if isinstance(each, str)), "")
             line = text[:_MOST_CHARACTERS].partition("\n")[0]
             words = f"failed {id(cause):x} {type(cause).__name__}{': ' if line else ''}{line}"
             _tell(words.encode(errors="replace"), _CAPTURE_SECONDS)
@@ -81,18 +85,46 @@ def _report(error: object) -> None:
 class _Watched:
     """Stands in for a built-in function. Like one, it does not turn into a method in a class."""
 
-    def __init__(self, function: "Callable[..., Any]", find_error: "Callable[..., object]") -> None:
-        self.__wrapped__ = function
-        self.__module__ = function.__module__
-        self.__name__ = self.__qualname__ = getattr(function, "__name__", "hook")
+    def __init__(self, owner: "Any", name: str, find_error: "Callable[..., object]") -> None:
+        self.__wrapped__ = getattr(owner, name)
+        self.__doc__ = self.__wrapped__.__doc__
+        self.__module__ = getattr(owner, "__name__", __name__)
+        self.__name__ = self.__qualname__ = name
         self._find_error = find_error
 
-    def __call__(self, *arguments: "Any") -> "Any":
-        _report(self._find_error(*arguments))
-        return self.__wrapped__(*arguments)
+    def __call__(self, *arguments: "Any", **keywords: "Any") -> "Any":
+        _report(self._find_error(*arguments, *keywords.values()))
+        return self.__wrapped__(*arguments, **keywords)
+
+    def __repr__(self) -> str:
+        return repr(self.__wrapped__)
 
     def __reduce__(self) -> str:
         return self.__name__
+
+
+def _watch(owner: object, name: str, find_error: "Callable[..., object]") -> None:
+    watched = _Watched(owner, name, find_error)
+    # Libraries compare sys.excepthook with sys.__excepthook__ to see whether the user has set one.
+    for alias in (name, f"__{name}__"):
+        if getattr(owner, alias, None) is watched.__wrapped__:
+            setattr(owner, alias, watched)
+
+
+def _error_behind_exit(*status: object) -> object:
+    return sys.exc_info()[1] if status not in ((), (0,), (None,)) else None
+
+
+def _error_of_process(_: object) -> object:
+    return sys.exc_info()[1] if sys._getframe(2).f_code.co_name == "_bootstrap" else None
+
+
+def _watch_process() -> None:
+    """A multiprocessing.Process calls no hook when it fails, but looks up its name for the traceback."""
+    base = getattr(sys.modules.get("multiprocessing.process"), "BaseProcess", None)
+    name = getattr(base, "name", None)
+    if base and isinstance(name, property) and not isinstance(name.fget, _Watched):
+        base.name = name.getter(_Watched(name, "fget", _error_of_process))
 
 
 def _at_exit() -> None:
@@ -103,15 +135,18 @@ def _at_exit() -> None:
 
 def _install() -> None:
     atexit.register(_at_exit)
-    sys.excepthook = _Watched(sys.excepthook, lambda *details: details[1] if details[1:] else None)
+    _watch(sys, "excepthook", lambda *details: details[1] if details[1:] else None)
     # Hydra and torch.multiprocessing.spawn catch the exception, print it and exit.
-    sys.exit = _Watched(
-        sys.exit, lambda *status: sys.exc_info()[1] if status not in ((), (0,), (None,)) else None
-    )
+    for owner, name in ((sys, "exit"), (builtins, "exit"), (builtins, "quit")):
+        _watch(owner, name, _error_behind_exit)
     # threading takes its hook from _thread when it is first imported.
     threading = sys.modules.get("threading")
     owner, name = (threading, "excepthook") if threading else (_thread, "_excepthook")
-    setattr(owner, name, _Watched(getattr(owner, name), lambda details: details.exc_value))
+    _watch(owner, name, lambda details: details.exc_value)
+    os.register_at_fork(after_in_child=_watch_process)
+    if "--multiprocessing-fork" in sys.argv:
+        __import__("multiprocessing")
+        _watch_process()
     _tell(b"started", _GREETING_SECONDS)
 
 

@@ -28,6 +28,12 @@ try:
 except Exception:
     sys.exit(1)
 """,
+    "caught, then the exit built-in": """
+try:
+    train(OSError(12, "Cannot allocate memory"))
+except Exception:
+    exit(code=1)
+""",
     "thread": """
 import threading
 thread = threading.Thread(target=train, args=[MemoryError()])
@@ -55,7 +61,30 @@ def test_the_failing_frames_variable_is_named(jobs, name):
     assert report["holders"][0]["path"] == "train().batches"
     assert "ran out of memory" in log
     assert ("mine" in output) == (name == "excepthook replaced")
-    assert ("Traceback" in log) == (name not in ("excepthook replaced", "caught, then exit"))
+    assert ("Traceback" in log) == (not name.startswith(("excepthook replaced", "caught")))
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_an_exception_that_ends_a_multiprocessing_process(jobs, each_python, method):
+    jobs.python = each_python
+    source = f"""{TRAIN}
+import multiprocessing
+def recover():
+    try:
+        train(MemoryError())
+    except MemoryError:
+        print(multiprocessing.current_process().name)
+if __name__ == "__main__":
+    for target, arguments in [(recover, []), (train, [KeyError()]), (train, [MemoryError()])]:
+        process = multiprocessing.get_context({method!r}).Process(target=target, args=arguments)
+        process.start()
+        process.join()
+    sys.exit(process.exitcode)
+"""
+    output, log = jobs.run(source, status=1)
+    assert jobs.report("exception")["holders"][0]["path"] == "train().batches"
+    assert output.endswith("Process-1\n")
+    assert "sitecustomize" not in log
 
 
 def test_it_works_when_small_objects_have_taken_all_the_memory(jobs, each_python):
@@ -80,6 +109,7 @@ def test_it_works_when_small_objects_have_taken_all_the_memory(jobs, each_python
         ("train(KeyError())", [], 1),
         ("try: train(MemoryError())\nexcept MemoryError: sys.exit(0)", [], 0),
         ("train(MemoryError())", ["--no-hook"], 1),
+        ("print(sys.excepthook is sys.__excepthook__, sys.exit, exit, quit); exit(3)", [], 3),
     ],
 )
 def test_other_endings_look_as_they_do_alone(jobs, ending, options, status):
