@@ -18,9 +18,11 @@ enum {
     LEAST_PERCENT_OF_RSS = 5,
     /* A model and its optimizer's state lie among the holes too, but in fewer places, and outweigh them. */
     LEAST_PINNED_HOLES = 256,
-    /* Fewer will do for a holder that another finding has shown to leak. */
+    /* Fewer will do for a holder that another finding has shown to leak, or for a list that is far smaller.
+     */
     LEAST_HOLES_OF_A_LEAK = 32,
     LEAST_PINNED_TO_OWN = 2,
+    LEAST_PINNED_TO_A_LIST = 8,
     /* Healthy training loops were measured at under 100. */
     LEAST_EVEN_HOLES = 512,
     /* With fixed shapes, an operation has about one kernel for each shape of weight. */
@@ -110,12 +112,14 @@ static bool blame_holder(const struct hs_report *report, const struct survey *su
     if (most->count < LEAST_HOLES_OF_A_LEAK)
         return false;
     const struct hs_holder *holder = &report->holders.items[most - survey->pinned];
-    if (hs_finding_about(report, holder->path)
-            ? most->bytes < LEAST_RETURNABLE_BYTES
-            : most->count < LEAST_PINNED_HOLES || 2 * most->bytes < survey->all.bytes)
-        return false;
     int64_t own = own_bytes(report, holder);
-    if (most->bytes < LEAST_PINNED_TO_OWN * own)
+    bool is_sparse_list = strcmp(holder->type, "list") == 0 && holder->length >= most->count &&
+                          most->bytes / LEAST_PINNED_TO_A_LIST >= own && !holder->is_working_set;
+    bool is_culprit =
+        hs_finding_about(report, holder->path)
+            ? most->bytes >= LEAST_RETURNABLE_BYTES
+            : (most->count >= LEAST_PINNED_HOLES || is_sparse_list) && 2 * most->bytes >= survey->all.bytes;
+    if (!is_culprit || most->bytes < LEAST_PINNED_TO_OWN * own)
         return false;
     finding->path = holder->path;
     finding->location = holder->location;

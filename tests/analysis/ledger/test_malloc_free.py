@@ -88,6 +88,16 @@ def test_the_holder_that_pins_free_memory_is_named(heapscope, start_job, one_pyt
     assert not malloc_findings(heapscope.attach(job))
 
 
+def test_a_list_with_few_items_between_large_holes(heapscope, start_job, one_python):
+    source = """
+        rows = [b"x" * (50000 + n % 7) for n in range(2000)]
+        sample = rows[::25]
+        del rows
+    """
+    [finding] = malloc_findings(heapscope.attach(start_job(one_python, source)))
+    assert finding["path"] == "__main__.sample"
+
+
 def test_a_known_leak_is_blamed_for_fewer_holes(heapscope, start_job, one_python):
     job = start_job(
         one_python,
