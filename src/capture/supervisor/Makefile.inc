@@ -10,6 +10,8 @@ libheapscope_a_SOURCES += \
 	src/capture/supervisor/hook.c \
 	src/capture/supervisor/hook.h \
 	src/capture/supervisor/lend.h \
+	src/capture/supervisor/log.c \
+	src/capture/supervisor/log.h \
 	src/capture/supervisor/loop.c \
 	src/capture/supervisor/members.c \
 	src/capture/supervisor/members.h \

@@ -1,6 +1,7 @@
 #include "capture/supervisor/folder.h"
 
 #include <ctype.h>
+#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <linux/magic.h>
@@ -16,7 +17,9 @@
 
 #define SPARE_BYTES (64 * HS_MIB)
 enum {
-    MOST_TRIES = 3
+    MOST_TRIES = 3,
+    /* A job that is restarted over and over must not fill the disk: its last name is used again. */
+    MOST_RUNS = 5
 };
 
 /* Like mkdir -p. True if the last part is new. */
@@ -52,6 +55,18 @@ static int try_writing(struct hs_folder *folder, const char *path)
     return 0;
 }
 
+/* Done now, because a disk that hangs later must not hold up the tracer. */
+static void list_earlier(struct hs_folder *folder)
+{
+    DIR *listing = folder->path ? opendir(folder->path) : NULL;
+    if (!listing)
+        return;
+    for (const struct dirent *entry = NULL; (entry = readdir(listing));)
+        if (hs_starts_with(entry->d_name, folder->host) && hs_ends_with(entry->d_name, ".dump"))
+            hs_text_printf(&folder->earlier, "/%s", entry->d_name);
+    closedir(listing);
+}
+
 struct hs_error *hs_folder_init(struct hs_folder *folder, const char *path)
 {
     struct utsname system = {0};
@@ -66,9 +81,11 @@ struct hs_error *hs_folder_init(struct hs_folder *folder, const char *path)
     int errnum = ENOENT;
     for (int count = 0; count < MOST_TRIES && errnum == ENOENT; count++)
         errnum = try_writing(folder, path);
-    return errnum ? hs_error_remedy(hs_error_errno(errnum, "cannot write dumps to '%s'", path),
-                                    "Name a folder that you may write to with --out.")
-                  : NULL;
+    if (errnum)
+        return hs_error_remedy(hs_error_errno(errnum, "cannot write dumps to '%s'", path),
+                               "Name a folder that you may write to with --out.");
+    list_earlier(folder);
+    return NULL;
 }
 
 void hs_folder_deinit(struct hs_folder *folder)
@@ -77,14 +94,29 @@ void hs_folder_deinit(struct hs_folder *folder)
         rmdir(folder->path);
     hs_free(folder->path);
     hs_free(folder->host);
+    hs_text_deinit(&folder->earlier);
     *folder = (struct hs_folder){0};
+}
+
+static bool is_taken(const struct hs_folder *folder, const char *name)
+{
+    HS_AUTO_FREE char *start = hs_format("%s-", name);
+    return start && strstr(hs_text_string(&folder->earlier), start);
 }
 
 char *hs_folder_stem(const struct hs_folder *folder, int64_t rank, int64_t pid)
 {
-    if (rank == HS_UNKNOWN)
-        return hs_format("%s/%s-pid%" PRId64, folder->path, folder->host, pid);
-    return hs_format("%s/%s-rank%" PRId64 "-pid%" PRId64, folder->path, folder->host, rank, pid);
+    HS_AUTO_TEXT struct hs_text name = {0};
+    hs_text_printf(&name, "/%s", folder->host);
+    if (rank != HS_UNKNOWN)
+        hs_text_printf(&name, "-rank%" PRId64, rank);
+    hs_text_printf(&name, "-pid%" PRId64, pid);
+    size_t plain = name.count;
+    for (int run = 2; run <= MOST_RUNS && is_taken(folder, hs_text_string(&name)); run++) {
+        hs_text_truncate(&name, plain);
+        hs_text_printf(&name, ".%d", run);
+    }
+    return hs_format("%s%s", folder->path, hs_text_string(&name));
 }
 
 struct hs_error *hs_folder_make_ready(const struct hs_folder *folder, uint64_t bytes)

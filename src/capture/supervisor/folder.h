@@ -2,11 +2,13 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/text.h"
 
 struct hs_folder {
     char *path; /* absolute */
     char *host; /* fit for a file name */
     bool is_new;
+    struct hs_text earlier; /* the names of the dumps that were there at the start, each after a slash */
 };
 
 /* Makes the folder if need be, and refuses one that cannot be written. Call deinit whatever it gives. */
@@ -14,7 +16,10 @@ struct hs_error *hs_folder_init(struct hs_folder *folder, const char *path);
 /* Removes the folder too, if it is new and empty. */
 void hs_folder_deinit(struct hs_folder *folder);
 
-/* "PATH/HOST-rank1-pid4242", to which a file's ending is added. `rank` may be HS_UNKNOWN. */
+/*
+ * "PATH/HOST-rank1-pid4242", to which a file's ending is added. `rank` may be HS_UNKNOWN. A container that is
+ * restarted has the same name and pids, so ".2" or so follows if an earlier run left a dump of that name.
+ */
 char *hs_folder_stem(const struct hs_folder *folder, int64_t rank, int64_t pid);
 /* Refuses to take the last of a disk, which the job may need. Safe from any thread. */
 struct hs_error *hs_folder_make_ready(const struct hs_folder *folder, uint64_t bytes);

@@ -44,13 +44,6 @@ struct loop {
     bool wants_to_stop, has_told_refusal;
 };
 
-void hs_supervisor_say(const struct hs_supervisor *supervisor, const char *format, ...)
-{
-    HS_AUTO_TEXT struct hs_text text = {0};
-    HS_TEXT_PRINTF_REST(&text, format);
-    supervisor->options->say(hs_text_string(&text));
-}
-
 static double processor_seconds(void)
 {
     struct timespec time;
@@ -95,7 +88,7 @@ static void tell_refusal(struct loop *loop, const struct hs_member *member)
         loop->supervisor->now - member->python_since > LAST_SCAN_SECONDS)
         return;
     struct hs_error *error = hs_access_explain(member->pid, member->pid, EPERM);
-    hs_supervisor_say(loop->supervisor, "%s\n%s", error->message, error->remedy ? error->remedy : "");
+    hs_log_add(&loop->supervisor->log, "%s\n%s", error->message, error->remedy ? error->remedy : "");
     hs_error_destroy(error);
     loop->has_told_refusal = true;
 }
@@ -266,9 +259,10 @@ static bool step(struct loop *loop)
     hs_triggers_check_failures(supervisor);
     hs_schedule_advance(supervisor);
     stop_if_asked(loop);
-    bool is_busy =
-        is_abandoned(supervisor) ? !hs_schedule_is_idle(supervisor) : hs_reports_advance(supervisor);
-    return is_busy || !supervisor->has_job_ended;
+    bool is_all_said = hs_log_flush(&supervisor->log);
+    if (is_abandoned(supervisor))
+        return !hs_schedule_is_idle(supervisor) || !supervisor->has_job_ended;
+    return hs_reports_advance(supervisor) || !is_all_said || !supervisor->has_job_ended;
 }
 
 static void finish(struct hs_supervisor *supervisor)
@@ -283,8 +277,8 @@ static void finish(struct hs_supervisor *supervisor)
     hs_vec_deinit(&supervisor->members);
     hs_memory_limit_deinit(&supervisor->limit);
     if (dumped > 1)
-        hs_supervisor_say(supervisor, "`heapscope core %s` sets the %zu processes side by side",
-                          supervisor->folder.path, dumped);
+        hs_log_add(&supervisor->log, "`heapscope core %s` sets the %zu processes side by side",
+                   supervisor->folder.path, dumped);
 }
 
 static int open_signals(bool is_watching)

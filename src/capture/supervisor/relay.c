@@ -9,9 +9,12 @@
 
 #include "base/units.h"
 #include "capture/supervisor/lend.h"
+#include "target/proc/proc.h"
 
 /* A signal that the front has not mentioned by then was for the supervisor alone. */
 #define WITNESS_SECONDS 1.0
+/* Longer than a SIGCONT takes to get from the front to the job. */
+#define DISAGREEMENT_SECONDS 0.5
 enum {
     /* Slurm and systemd signal one process after another. */
     GRACE_MILLISECONDS = 20
@@ -108,10 +111,24 @@ struct hs_error *hs_relay_start(struct hs_relay *relay)
     return NULL;
 }
 
+/* Both may have been continued, and the job stopped again, between two looks. */
+static bool has_missed_a_stop(struct hs_relay *relay)
+{
+    struct hs_proc_stat front;
+    double now = hs_monotonic_seconds();
+    if (!hs_proc_stat(relay->front, &front) || front.state == 'T' || front.state == 't')
+        relay->front_runs_since = 0;
+    else if (!relay->front_runs_since)
+        relay->front_runs_since = now;
+    return relay->front_runs_since && now - relay->front_runs_since > DISAGREEMENT_SECONDS;
+}
+
 void hs_relay_mirror(struct hs_relay *relay, int stop_signal)
 {
-    if (!stop_signal == !relay->stop_signal || relay->is_front_gone)
+    bool is_news = !stop_signal != !relay->stop_signal || (stop_signal && has_missed_a_stop(relay));
+    if (!is_news || relay->is_front_gone)
         return;
+    relay->front_runs_since = 0;
     relay->stop_signal = stop_signal;
     if (stop_signal == SIGSTOP) {
         kill(relay->front, SIGSTOP);

@@ -37,6 +37,7 @@ struct hs_relay {
 
     int signals;
     int stop_signal;
+    double front_runs_since; /* when it was first seen running beside a stopped job, or 0 */
     struct hs_witness {
         unsigned count;
         pid_t sender;

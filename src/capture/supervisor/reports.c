@@ -94,8 +94,8 @@ static void analyse(const struct hs_supervisor *supervisor, const struct hs_memb
                                  ? supervisor->options->write_report(&order)
                                  : hs_error_no_memory();
     if (error)
-        hs_supervisor_say(supervisor, "no report on %s: %s", order.dump ? order.dump : "a dump",
-                          error->message);
+        hs_log_say(&supervisor->log, "no report on %s: %s", order.dump ? order.dump : "a dump",
+                   error->message);
     _exit(EXIT_SUCCESS);
 }
 
@@ -122,8 +122,8 @@ static bool is_analyst_busy(struct hs_supervisor *supervisor)
     int status = 0;
     if (supervisor->analyst && waitpid(supervisor->analyst, &status, WNOHANG) != 0) {
         if (WIFSIGNALED(status))
-            hs_supervisor_say(supervisor, "a report was cut short (%s); `heapscope core %s` reads the dumps",
-                              strsignal(WTERMSIG(status)), supervisor->folder.path);
+            hs_log_add(&supervisor->log, "a report was cut short (%s); `heapscope core %s` reads the dumps",
+                       strsignal(WTERMSIG(status)), supervisor->folder.path);
         end_analyst(supervisor, true);
     }
     /* The job needs the room that the analyst has. */
@@ -149,7 +149,7 @@ bool hs_reports_advance(struct hs_supervisor *supervisor)
             if (analyst == 0)
                 analyse(supervisor, *member, kind);
             if (analyst < 0) {
-                hs_supervisor_say(supervisor, "cannot start a report: %s", strerror(errno));
+                hs_log_add(&supervisor->log, "cannot start a report: %s", strerror(errno));
                 continue;
             }
             supervisor->analyst = analyst;

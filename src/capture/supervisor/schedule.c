@@ -35,8 +35,8 @@ static bool admit_record(struct hs_supervisor *supervisor, struct hs_member *mem
         ++*count;
         member->record.is_admitted = true;
     } else if (!member->record.is_admitted && !member->record.is_provisional && !member->has_complained) {
-        hs_supervisor_say(supervisor, "no dump of %s: %u others like it have left dumps already",
-                          hs_member_name(member).text, most);
+        hs_log_add(&supervisor->log, "no dump of %s: %u others like it have left dumps already",
+                   hs_member_name(member).text, most);
         member->has_complained = true;
     }
     return member->record.is_admitted;
@@ -62,12 +62,12 @@ static void complain(struct hs_supervisor *supervisor, struct hs_member *member,
         /* A baseline is a nicety, but a process that can never be captured is better known of early. */
         member->failed_chores += error->kind != HS_ERROR_CANCELLED;
         if (member->failed_chores == MOST_FAILED_CHORES && !hs_remote_is_gone(&member->program))
-            hs_supervisor_say(supervisor, "cannot capture %s: %s", hs_member_name(member).text,
-                              error->message);
+            hs_log_add(&supervisor->log, "cannot capture %s: %s", hs_member_name(member).text,
+                       error->message);
     } else if (member->next.kind != HS_TASK_DEATH && !member->record.is_provisional) {
-        hs_supervisor_say(supervisor, "%s: %s\nIt left no %sdump: %s.", hs_member_name(member).text,
-                          hs_text_string(&order->trigger), hs_record_has_dump(&member->record) ? "new " : "",
-                          error->message);
+        hs_log_add(&supervisor->log, "%s: %s\nIt left no %sdump: %s.", hs_member_name(member).text,
+                   hs_text_string(&order->trigger), hs_record_has_dump(&member->record) ? "new " : "",
+                   error->message);
     }
 }
 
@@ -82,7 +82,7 @@ static void conclude(struct hs_supervisor *supervisor, struct hs_member *member,
             (struct hs_capture){supervisor->now, task->copied_bytes, kind >= HS_TASK_PEER};
     /* With memory.oom.group this may be the last that the log hears. */
     if (!error && kind == HS_TASK_LIMIT)
-        hs_supervisor_say(supervisor, "wrote %s; `heapscope core` reads it", hs_text_string(&task->path));
+        hs_log_add(&supervisor->log, "wrote %s; `heapscope core` reads it", hs_text_string(&task->path));
     if (kind == HS_TASK_PLAN)
         member->planned.cost = supervisor->now - member->planned.seconds;
     if (!error)
@@ -164,7 +164,6 @@ static void start_a_chore(struct hs_supervisor *supervisor)
         enum hs_task_kind kind = chore_for(supervisor, member);
         if (kind &&
             hs_schedule_order(supervisor, member, kind, kind == HS_TASK_PLAN ? "" : "An early baseline.")) {
-
             start(supervisor, member);
             return;
         }

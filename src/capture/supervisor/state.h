@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/supervisor/hook.h"
+#include "capture/supervisor/log.h"
 #include "capture/supervisor/members.h"
 #include "capture/supervisor/pressure.h"
 #include "capture/supervisor/relay.h"
@@ -9,6 +10,7 @@
 
 struct hs_supervisor {
     const struct hs_supervisor_options *options;
+    struct hs_log log;
     struct hs_folder folder;
     struct hs_hook hook;
     struct hs_relay *relay; /* NULL when watching */
@@ -29,8 +31,6 @@ struct hs_supervisor {
     struct hs_capture *analysed;
     int interrupt; /* the signal that ended a watch */
 };
-
-void hs_supervisor_say(const struct hs_supervisor *supervisor, const char *format, ...) HS_PRINTF(2, 3);
 
 /* loop.c: until the job has ended and its reports are made. Every signal must be blocked. */
 struct hs_error *hs_supervisor_loop(struct hs_supervisor *supervisor);

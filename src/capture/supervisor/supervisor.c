@@ -36,6 +36,7 @@ struct inheritance {
 static void supervisor_deinit(struct hs_supervisor *supervisor)
 {
     hs_alloc_set_budget(0, NULL);
+    hs_log_deinit(&supervisor->log);
     hs_hook_deinit(&supervisor->hook);
     hs_folder_deinit(&supervisor->folder);
     hs_close_at(&supervisor->workshop.wake);
@@ -53,6 +54,7 @@ static struct hs_error *supervisor_init(struct hs_supervisor *supervisor,
     double pause = options->max_pause_seconds > 0 ? options->max_pause_seconds : HS_DEFAULT_MAX_PAUSE_SECONDS;
     *supervisor =
         (struct hs_supervisor){.options = options,
+                               .log.say = options->say,
                                .hook = HS_NO_HOOK,
                                .workshop = {.folder = &supervisor->folder,
                                             .max_pause_seconds = HS_MIN(pause, LONGEST_PAUSE_SECONDS),
@@ -60,6 +62,7 @@ static struct hs_error *supervisor_init(struct hs_supervisor *supervisor,
                                             .writing = PTHREAD_MUTEX_INITIALIZER}};
     if (supervisor->workshop.wake < 0)
         return hs_error_errno(errno, "cannot prepare to supervise");
+    HS_TRY(hs_access_check_proc());
     HS_TRY(hs_pressure_init(&supervisor->pressure, options->limit));
     return hs_folder_init(&supervisor->folder, options->folder);
 }
@@ -83,8 +86,8 @@ static void become_job(const struct hs_supervisor *supervisor, char **command, i
     sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
     execvp(command[0], command);
     int errnum = errno;
-    hs_supervisor_say(supervisor, "cannot run %s: %s", command[0],
-                      errnum == ENOENT ? "command not found" : strerror(errnum));
+    hs_log_say(&supervisor->log, "cannot run %s: %s", command[0],
+               errnum == ENOENT ? "command not found" : strerror(errnum));
     _exit(errnum == ENOENT ? EXIT_NO_COMMAND : EXIT_CANNOT_RUN);
 }
 
@@ -125,7 +128,7 @@ static void become_supervisor(struct hs_supervisor *supervisor, char **command, 
     struct hs_relay relay = {.socket = socket, .wake = supervisor->workshop.wake, .front = getppid()};
     struct hs_error *error = start_and_supervise(supervisor, command, &relay, inheritance);
     if (error)
-        hs_supervisor_say(supervisor, "%s", error->message);
+        hs_log_say(&supervisor->log, "%s", error->message);
     /* Both it and the front tidy up, since either may have been killed. */
     hs_hook_deinit(&supervisor->hook);
     hs_folder_deinit(&supervisor->folder);
@@ -175,8 +178,8 @@ struct hs_error *hs_supervise_process(const struct hs_supervisor_options *option
 
     prctl(PR_SET_NAME, HS_WATCHER_NAME);
     supervisor.members.root = pid;
-    hs_supervisor_say(&supervisor, "watching process %lld until it ends; any dumps go to %s", (long long)pid,
-                      supervisor.folder.path);
+    hs_log_say(&supervisor.log, "watching process %lld until it ends; any dumps go to %s", (long long)pid,
+               supervisor.folder.path);
     struct hs_error *error = supervise(&supervisor);
     *interrupt = supervisor.interrupt;
     return error;

@@ -103,13 +103,12 @@ void hs_triggers_check_memory(struct hs_supervisor *supervisor)
         return;
     if (!hs_pressure_take_alarm(pressure, &trigger))
         return;
-    hs_supervisor_say(supervisor, "%s", hs_text_string(&trigger));
+    hs_log_add(&supervisor->log, "%s", hs_text_string(&trigger));
     hs_vec_each (each, &supervisor->members) {
         struct hs_member *member = *each;
         if (!is_comparable(&supervisor->members, member) || member->failed_at ||
             !hs_schedule_order(supervisor, member, HS_TASK_LIMIT, hs_text_string(&trigger)))
             continue;
-
         member->record.is_foremost = member == largest;
     }
 }

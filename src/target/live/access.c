@@ -39,7 +39,7 @@ static struct hs_error *no_such_process(int64_t pid)
                            "container and another outside; use the one that is seen where heapscope runs.");
 }
 
-static struct hs_error *check_proc(void)
+struct hs_error *hs_access_check_proc(void)
 {
     char link[MOST_SETTING_BYTES];
     const char *next = link;
@@ -54,7 +54,7 @@ static struct hs_error *check_proc(void)
 
 struct hs_error *hs_access_find(int64_t *pid, int64_t *thread)
 {
-    HS_TRY(check_proc());
+    HS_TRY(hs_access_check_proc());
     struct hs_proc_status status;
     if (!hs_proc_status(*pid, &status) || status.process <= 0)
         return no_such_process(*pid);

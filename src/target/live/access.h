@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "target/proc/proc.h"
 
+/* Refuses a /proc whose pids are not those that this process uses. */
+struct hs_error *hs_access_check_proc(void);
 /* Turns a thread's id into its process's, and finds a living thread. Refuses what has no memory to read. */
 struct hs_error *hs_access_find(int64_t *pid, int64_t *thread);
 /* The cause of `errnum`, which the kernel gave for reading or tracing `thread`. */

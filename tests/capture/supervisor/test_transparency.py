@@ -74,6 +74,7 @@ def test_it_stops_and_continues_with_the_job(echoing, send):
     process, pid = echoing
     for _ in range(2):
         send(process.pid, signal.SIGTSTP)
+        wait_until(lambda: status_of(process.pid, "State") == "T")
         assert os.WSTOPSIG(os.waitpid(process.pid, os.WUNTRACED)[1]) == signal.SIGTSTP
         assert status_of(pid, "State") in "Tt"
         send(process.pid, signal.SIGCONT)
@@ -88,6 +89,17 @@ def test_it_follows_a_job_that_is_stopped_directly(echoing):
     os.kill(pid, signal.SIGCONT)
     os.kill(process.pid, signal.SIGUSR1)
     assert next_number(process) == signal.SIGUSR1
+
+
+def test_it_stops_again_if_it_never_saw_the_job_continue(echoing):
+    process, pid = echoing
+    supervisor = int(status_of(pid, "PPid"))
+    for stopped, follower in [(pid, process.pid), (supervisor, supervisor)]:
+        os.kill(stopped, signal.SIGSTOP)
+        wait_until(lambda follower=follower: status_of(follower, "State") == "T")
+    os.kill(process.pid, signal.SIGCONT)
+    os.kill(supervisor, signal.SIGCONT)
+    wait_until(lambda: status_of(process.pid, "State") == "T")
 
 
 def test_ctrl_c_on_a_terminal_arrives_once(jobs):
@@ -155,10 +167,47 @@ def test_signals_and_status_survive_the_supervisors_death(jobs):
     assert process.wait(60) == 9
 
 
-def test_as_pid_1_it_reaps_orphans_and_passes_signals_on(jobs):
-    unshare = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--mount-proc"]
-    if not shutil.which("unshare") or subprocess.run([*unshare, "true"], check=False).returncode:
+def test_a_log_that_nobody_reads_does_not_hold_the_job(jobs):
+    source = """
+        import select
+        while select.select([], [2], [], 0)[1]:
+            os.write(2, b"." * 4096)
+        batches = bytearray(b"x") * 2**26
+        print(flush=True)
+        signal.signal(signal.SIGUSR1, lambda *_: print("signalled", flush=True))
+        input()
+        signal.raise_signal(signal.SIGUSR1)
+    """
+    process = jobs.start(source, "--limit", "48M")
+    process.stdout.readline()
+    wait_until(lambda: jobs.files("*-limit.dump"))
+    print(file=process.stdin, flush=True)
+    assert process.stdout.readline() == "signalled\n"
+    assert "--limit is 48 MiB" in jobs.finish(process, 0)[1]
+
+
+@pytest.fixture
+def unshare():
+    command = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--mount-proc"]
+    if not shutil.which("unshare") or subprocess.run([*command, "true"], check=False).returncode:
         pytest.skip("no pid namespace can be made here")
+    return command
+
+
+def test_a_restarted_container_keeps_the_earlier_dump(jobs, unshare):
+    for name in ("first", "second"):
+        script = jobs.script(f"{name} = [bytearray(2**22)]; raise MemoryError")
+        jobs.finish(jobs.spawn(*unshare, *jobs.prefix(), jobs.python, script), 1)
+    holders = [jobs.heapscope.json("core", dump)["holders"][0]["path"] for dump in jobs.files("*.dump")]
+    assert sorted(holders) == ["__main__.first", "__main__.second"]
+
+
+def test_the_proc_of_another_pid_namespace_is_refused(jobs, unshare):
+    unshare.remove("--mount-proc")
+    assert "another pid namespace" in jobs.finish(jobs.spawn(*unshare, *jobs.prefix(), "true"), 1)[1]
+
+
+def test_as_pid_1_it_reaps_orphans_and_passes_signals_on(jobs, unshare):
     script = jobs.script("""
         orphan = os.popen("sleep 0.1 & echo $!").read().strip()
         while os.path.exists(f"/proc/{orphan}"):
