@@ -9,7 +9,6 @@
 #include "target/core/core.h"
 
 enum {
-    REPORT_FILE_MODE = 0666,
     MOST_COMPLETIONS = 10000
 };
 
@@ -52,7 +51,7 @@ static struct hs_error *deliver(const struct hs_report *report, const struct hs_
     HS_AUTO_TEXT struct hs_text paths = {0};
     HS_TRY(hs_render(report, &arguments->render, &output));
     if (arguments->output) {
-        HS_TRY(hs_file_replace(arguments->output, REPORT_FILE_MODE, output.items, output.count));
+        HS_TRY(hs_file_replace(arguments->output, HS_REPORT_FILE_MODE, output.items, output.count));
         hs_text_truncate(&output, 0);
     }
     for (size_t index = 0; index < HS_MIN(report->holders.count, MOST_COMPLETIONS); index++)

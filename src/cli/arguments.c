@@ -12,7 +12,6 @@
 #include "cli/console.h"
 
 enum {
-    DEFAULT_TOP = 10,
     FIRST_LONG_OPTION = 256
 };
 
@@ -167,7 +166,7 @@ static void choose_defaults(struct hs_arguments *arguments)
 struct hs_error *hs_arguments_parse(const struct hs_command *command, int argc, char **argv,
                                     struct hs_arguments *arguments)
 {
-    *arguments = (struct hs_arguments){.render.top = DEFAULT_TOP};
+    *arguments = (struct hs_arguments){.render.top = HS_DEFAULT_TOP};
     HS_TRY(take_options(command, argc, argv, arguments));
     choose_defaults(arguments);
     arguments->operands = argv + optind;

@@ -24,6 +24,11 @@ enum hs_option {
     HS_OPTIONS_CORE = HS_OPTION_SYSROOT | HS_OPTION_EXE,
 };
 
+enum {
+    HS_DEFAULT_TOP = 10,
+    HS_REPORT_FILE_MODE = 0666
+};
+
 /* Strings point into argv, and are NULL where the option was not given. */
 struct hs_arguments {
     unsigned given; /* of enum hs_option */

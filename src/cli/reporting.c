@@ -14,9 +14,6 @@
 /* What heapscope needs outside its own allocator: libraries, stacks, decompression. */
 #define UNBUDGETED_BYTES (48 * HS_MIB)
 #define LEAST_MAX_MEMORY (64 * HS_MIB)
-enum {
-    REPORT_MODE = 0666
-};
 
 void hs_reports_deinit(hs_reports *reports)
 {
@@ -107,7 +104,7 @@ static struct hs_error *deliver(const struct hs_arguments *arguments, const stru
 {
     hs_console_clear();
     if (arguments->output)
-        return hs_file_replace(arguments->output, REPORT_MODE, text->items, text->count);
+        return hs_file_replace(arguments->output, HS_REPORT_FILE_MODE, text->items, text->count);
     return hs_file_write_all(STDOUT_FILENO, text->items, text->count, "standard output");
 }
 

@@ -2,7 +2,6 @@
 
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "analysis/analyse.h"
@@ -12,7 +11,6 @@
 #include "target/core/core.h"
 
 enum {
-    REPORT_ROWS = 10,
     SHELL_SIGNAL_BASE = 128
 };
 
@@ -46,10 +44,10 @@ static void add_growth(const char *baseline, struct hs_report *report)
 static struct hs_error *save(const struct hs_report *report, const char *dump, enum hs_format format,
                              const char *path)
 {
-    const struct hs_render_options options = {.format = format, .top = REPORT_ROWS, .file = dump};
+    const struct hs_render_options options = {.format = format, .top = HS_DEFAULT_TOP, .file = dump};
     HS_AUTO_TEXT struct hs_text text = {0};
     HS_TRY(hs_render(report, &options, &text));
-    return hs_file_replace(path, DEFFILEMODE, text.items, text.count);
+    return hs_file_replace(path, HS_REPORT_FILE_MODE, text.items, text.count);
 }
 
 static struct hs_error *write_report(const struct hs_report_order *order)
