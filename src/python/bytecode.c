@@ -31,6 +31,7 @@ enum action {
 /* What an argument is an index into. */
 enum operand {
     OPERAND_NAME,
+    OPERAND_ATTRIBUTE,
     OPERAND_VARIABLE,
     OPERAND_CELL, /* as a variable from 3.11; before, it skips the plain locals */
 };
@@ -64,9 +65,9 @@ static const struct {
     {"LOAD_GLOBAL", {.actions = {ACTION_LOAD}}},
     {"STORE_NAME", {.actions = {ACTION_STORE}}},
     {"STORE_GLOBAL", {.actions = {ACTION_STORE}}},
-    {"STORE_ATTR", {.actions = {ACTION_STORE}}},
-    {"LOAD_ATTR", {.actions = {ACTION_ATTRIBUTE}}},
-    {"LOAD_METHOD", {.actions = {ACTION_ATTRIBUTE}}},
+    {"STORE_ATTR", {{ACTION_STORE}, .operand = OPERAND_ATTRIBUTE}},
+    {"LOAD_ATTR", {{ACTION_ATTRIBUTE}, .operand = OPERAND_ATTRIBUTE}},
+    {"LOAD_METHOD", {{ACTION_ATTRIBUTE}, .operand = OPERAND_ATTRIBUTE}},
     {"STORE_SUBSCR", {.actions = {ACTION_STORE_ITEM}}},
     {"LOAD_CONST", {.actions = {ACTION_CONSTANT}}},
     {"LOAD_SMALL_INT", {.actions = {ACTION_CONSTANT}}},
@@ -136,6 +137,7 @@ struct search {
     struct hs_python *python;
     hs_addr code;
     const char *name;
+    bool is_attribute;
     uint64_t loaded; /* the load of `name` in the statement so far */
     int64_t depth;   /* of the stack, down to that value or what was taken from it */
     uint64_t grown, stored, mentioned;
@@ -145,7 +147,7 @@ static hs_addr operand_name(const struct search *search, const struct opcode *op
 {
     struct hs_python *python = search->python;
     const struct hs_py_fields *at = &python->at;
-    if (opcode->operand == OPERAND_NAME)
+    if (opcode->operand == OPERAND_NAME || opcode->operand == OPERAND_ATTRIBUTE)
         return hs_py_sequence_item(python, hs_py_get(python, search->code, at->code_names),
                                    index >> opcode->flag_bits);
     if (opcode->operand == OPERAND_CELL && at->code_cells.is_present)
@@ -198,7 +200,8 @@ static void observe(struct search *search, const struct opcode *opcode, enum act
         /* The key lies above the container; in `name[key] += x` it has been combined with it. */
         if (search->depth <= (action == ACTION_STORE_ITEM ? 2 : 1) && follows_load(search, offset))
             search->grown = search->loaded;
-    } else if (hs_py_str_equals(search->python, name, search->name)) {
+    } else if ((!search->is_attribute || opcode->operand == OPERAND_ATTRIBUTE) &&
+               hs_py_str_equals(search->python, name, search->name)) {
         search->mentioned = offset + 1;
         *(action == ACTION_STORE ? &search->stored : &search->loaded) = offset + 1;
         search->depth = action != ACTION_STORE;
@@ -208,7 +211,9 @@ static void observe(struct search *search, const struct opcode *opcode, enum act
 int hs_py_line_changing(struct hs_python *python, hs_addr code, const char *name, bool *changes)
 {
     const struct hs_py_opcodes *opcodes = read_opcodes(python);
-    struct search search = {.python = python, .code = code, .name = name};
+    bool is_attribute = *name == '.';
+    struct search search = {
+        .python = python, .code = code, .name = name + is_attribute, .is_attribute = is_attribute};
     struct hs_range range = hs_py_instructions(python, code);
     range.end = HS_MIN(range.end, range.start + MOST_SEARCHED_BYTES);
     uint8_t unit[2];

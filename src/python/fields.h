@@ -91,6 +91,7 @@
     X(code_names, "PyCodeObject", "co_names")                                   \
     X(code_constants, "PyCodeObject", "co_consts")                              \
     X(code_locals, "PyCodeObject", "co_localsplusnames|co_varnames")            \
+    X(code_parameter_count, "PyCodeObject", "co_argcount")                      \
     X(code_stack_size, "PyCodeObject", "co_stacksize")                          \
     X(frame_code, HS_PY_FRAME, "f_code|f_executable")                           \
     X(frame_previous, HS_PY_FRAME, "previous|f_back")                           \

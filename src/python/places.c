@@ -80,6 +80,17 @@ int hs_python_line_changing(struct hs_python *python, hs_node node, const char *
     return code ? hs_py_line_changing(python, code, name, changes) : 0;
 }
 
+hs_addr hs_python_parameter(struct hs_python *python, hs_node function, int64_t index)
+{
+    hs_addr code = code_of_node(python, function);
+    if (!code)
+        return 0;
+    int64_t count = (int32_t)hs_py_number(python, code, python->at.code_parameter_count);
+    index +=
+        index < 0 ? count : hs_py_is(python, hs_graph_address(python->graph, function), HS_PY_BODY_METHOD);
+    return index >= 0 && index < count ? hs_py_variable_name(python, code, (uint64_t)index) : 0;
+}
+
 bool hs_python_passes_keyword(struct hs_python *python, hs_node node, const char *keyword)
 {
     hs_addr code = code_of_node(python, node);

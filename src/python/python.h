@@ -72,15 +72,21 @@ bool hs_python_place(struct hs_python *python, hs_node node, struct hs_code_plac
 /*
  * The line on which a frame's, generator's or function's code changes the variable or attribute `name`: where
  * it last adds to it (append, [key] = and their like), else where it last stores to it. Failing both, it is
- * where it last mentions it, and `changes` is false. 0 if it never does.
+ * where it last mentions it, and `changes` is false. 0 if it never does. ".name" is only an attribute.
  */
 int hs_python_line_changing(struct hs_python *python, hs_node node, const char *name, bool *changes);
+/*
+ * The name, as a str, of a function's positional parameter, or 0. A method's count from after its self, and a
+ * negative index counts from the end.
+ */
+hs_addr hs_python_parameter(struct hs_python *python, hs_node function, int64_t index);
 /* Whether that code has a call with the keyword argument `keyword`. */
 bool hs_python_passes_keyword(struct hs_python *python, hs_node node, const char *keyword);
 
 struct hs_python_thread {
     int64_t id;            /* the kernel's, or HS_UNKNOWN */
     const char *name;      /* threading's, or NULL */
+    hs_addr object;        /* its threading.Thread, or 0 */
     hs_nodes frames;       /* outermost first */
     const char *exception; /* the type's name of one that is being raised or handled, or NULL */
 };

@@ -126,12 +126,19 @@ static void skip_caches(struct hs_python *python, hs_addr interpreter, hs_ranges
     }
 }
 
-static void link_exit_callbacks(struct hs_python *python, hs_node node, hs_addr interpreter)
+/* An array of structs, or in later releases a list, which has no count beside it. */
+static void add_exit_callbacks(struct hs_python *python, hs_addr interpreter)
 {
-    static const char *const parts[] = {"atexit.func", "atexit.args", "atexit.kwargs"};
+    static const char *const parts[] = {"func", "args", "kwargs"};
     const struct hs_py_fields *at = &python->at;
     hs_addr callbacks = hs_py_get(python, interpreter, at->interpreter_exit_callbacks);
     uint64_t count = (uint64_t)hs_py_number(python, interpreter, at->interpreter_exit_count);
+    if (!callbacks)
+        return;
+    hs_node node = hs_graph_add_node(python->graph, 0, 0, HS_UNCOUNTED);
+    hs_graph_add_root(python->graph, node, HS_ROOT_INTERPRETER, "<atexit callbacks>");
+    if (!at->interpreter_exit_count.is_present)
+        hs_python_link(python, node, callbacks, HS_EDGE_GUESSED);
     for (uint64_t index = 0; index < HS_MIN(count, MOST_EXIT_CALLBACKS); index++) {
         hs_addr callback = hs_py_word(python, hs_py_item_address(callbacks, index));
         for (size_t part = 0; callback && part < HS_COUNT(parts); part++)
@@ -148,19 +155,16 @@ static void add_state(struct hs_python *python, hs_addr interpreter, const hs_ra
     hs_graph_add_root(python->graph, node, HS_ROOT_INTERPRETER, "<interpreter>");
     for (hs_addr field = interpreter; field < interpreter + at->size.interpreter; field += HS_PY_WORD) {
         hs_addr object = hs_py_word(python, field);
-        bool is_skipped = !hs_python_is_object(python, object);
+        bool is_skipped = !hs_python_is_object(python, object) ||
+                          field == interpreter + at->interpreter_exit_callbacks.offset;
         for (size_t index = 0; !is_skipped && index < skipped->count; index++)
             is_skipped = hs_range_contains(skipped->items[index], field);
         if (is_skipped)
             continue;
         if (is_string_table(python, object))
             hs_map_set(&python->string_tables, object, 0);
-        bool is_exit_list = field == interpreter + at->interpreter_exit_callbacks.offset;
-        hs_python_link(python, node, object,
-                       (is_exit_list ? hs_edge_field("atexit") : hs_edge(HS_EDGE_MEMBER, 0)) |
-                           HS_EDGE_GUESSED);
+        hs_python_link(python, node, object, hs_edge(HS_EDGE_MEMBER, 0) | HS_EDGE_GUESSED);
     }
-    link_exit_callbacks(python, node, interpreter);
 }
 
 struct hs_error *hs_python_begin(struct hs_python *python, struct hs_graph *graph)
@@ -177,6 +181,7 @@ struct hs_error *hs_python_begin(struct hs_python *python, struct hs_graph *grap
         add_modules(python, interpreter->modules);
         hs_py_add_threads(python, interpreter, &skipped);
         add_state(python, interpreter->address, &skipped);
+        add_exit_callbacks(python, interpreter->address);
     }
     return NULL;
 }

@@ -109,6 +109,7 @@ static struct hs_python_thread identify(struct hs_python *python, hs_addr state,
     const uint64_t *object =
         hs_map_find(objects, hs_py_get(python, state, python->at.thread_ident) & INT64_MAX);
     HS_AUTO_TEXT struct hs_text name = {0};
+    thread.object = object ? *object : 0;
     if (object &&
         hs_python_append_str(python, hs_py_attribute(python, *object, "_name"), HS_PY_LONGEST_NAME, &name))
         thread.name = hs_arena_string(&python->graph->arena, hs_text_string(&name));

@@ -85,6 +85,19 @@ stack = nn.Sequential(*[nn.Linear(2, 2) for _ in range(6)])
 for index in range(6):
     stack[index].maps = [block(3)]
 
+heads = nn.ModuleDict({name: nn.Linear(2, 2) for name in "wxyz"})
+for name in heads:
+    heads[name].maps = [block(5)]
+
+rehooked = nn.Linear(2, 2)
+for _ in range(20):
+    rehooked.weight.register_hook(lambda grad, mask=block(2): grad)
+banked = nn.Linear(2, 2)
+banked.register_buffer("bank", block(8192))
+
+by_epoch = {f"epoch{index}": {"outputs": [block(7)]} for index in range(3)}
+bound = functools.partial(lambda name, sink, item: sink.append(item), "name", [block(19)])
+
 log = logging.getLogger("training")
 log.addHandler(logging.handlers.MemoryHandler(100, flushLevel=99))
 log.warning("%s", block(2000))
@@ -132,11 +145,16 @@ def row_at(report, path):
         ("records", 60),
         ("linked", 500),
         ("model.layers[2].kept", 10),
-        ("remember.__defaults__", 12),
+        ("remember.__defaults__['memo']", 12),
         ("cached.cache", 27),
         ("tagged.extras", 15),
         ("hooked.weight._backward_hooks[0].<closure>.grads", 16),
         ("stack[*].maps", 18),
+        ("heads.*.maps", 20),
+        ("rehooked.weight._backward_hooks", 40),
+        ("banked.bank", 8192),
+        ("by_epoch", 21),
+        ("bound.args['sink']", 19),
         ("numbered.<Batches>.cache", 17),
     ],
 )
@@ -253,3 +271,50 @@ def test_a_pause_inside_the_optimizer_does_not_split_its_state(heapscope, start_
     assert (tensor_bytes(state), state["also_held_by"]) == (4 * (2 * 4 * KIB + 4), [])
     assert (tensor_bytes(model), model["also_held_by"]) == (4 * 2 * 4 * KIB, ["__main__.optimizer"])
     assert model["summary"] == "with 16 KiB of gradients"
+
+
+HIDDEN = """
+import atexit, contextvars, queue, threading
+MIB = 1 << 20
+
+class Writer:
+    def __init__(self):
+        self.lines = [bytearray(MIB)]
+    def close(self):
+        pass
+
+def upload(payload):
+    started.release()
+    threading.Event().wait()
+
+def fill():
+    pending = queue.Queue()
+    pending.put(bytearray(4 * MIB))
+    yield
+
+atexit.register(Writer().close)
+contextvars.ContextVar("spans").set([bytearray(2 * MIB)])
+timer = threading.Timer(3600, print, [bytearray(3 * MIB)])
+timer.name, timer.daemon = "saver", True
+timer.start()
+del timer
+filling = fill()
+next(filling)
+started = threading.Semaphore(0)
+for _ in range(10):
+    threading.Thread(target=lambda: upload(bytearray(MIB)), daemon=True).start()
+    started.acquire()
+"""
+
+
+def test_what_no_variable_holds_is_named_for_how_it_is_kept(heapscope, start_job, each_python):
+    job = start_job(each_python, HIDDEN)
+    report = heapscope.attach(job)
+    large = {row["path"]: row["host_bytes"] >> 20 for row in report["holders"]}
+    assert large["<thread MainThread>.context[spans]"] == 2
+    assert large["<Thread(saver)>.args"] == 3
+    assert large["upload()#*.payload"] == 10
+    (lines,) = [path for path in large if path.endswith(".__self__.lines")]
+    assert lines.startswith("<atexit callbacks>") or report["process"]["python"].startswith("3.9.")
+    line = HIDDEN.splitlines().index("    pending.put(bytearray(4 * MIB))") + 1
+    assert row_at(report, "__main__.filling.pending.queue")["location"].endswith(f":{line}")

@@ -204,7 +204,7 @@ PATHS = {
     "context": "<thread MainThread>.context[request]",
     "native": "<native>[0]",
     "garbage": "<garbage>[0]",
-    "atexit": re.compile(r"(<interpreter>\.atexit.*|<native>)\[0\]"),
+    "atexit": re.compile(r"(<atexit callbacks>.*|<native>)\[0\]"),
     "thread-local": "__main__.per_thread.a",
     "running generator": re.compile(r"(Trainer\.)?batches\(\)\.batch"),
     "frame": re.compile(r"<lambda>\(\)\.local|batches\(\)"),  # the caller kept its copy until 3.11

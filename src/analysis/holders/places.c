@@ -9,7 +9,7 @@ enum {
     DEEPEST_OF_ONE_TYPE = 2
 };
 /* A buffer this large may be a memory bank that grows, and is worth a row beside its model's. */
-#define LARGE_BUFFER (64 * HS_MIB)
+#define LARGE_BUFFER (8 * HS_MIB)
 
 struct growing {
     const struct hs_heap *heap;
@@ -18,6 +18,7 @@ struct growing {
     struct hs_place_queue queue;
     struct hs_string_map name_uses; /* how often each frame's name was given out */
     struct hs_string_map groups;    /* from a group's name to its place, plus one */
+    struct hs_map threads;          /* from a threading.Thread's address to its index among the threads */
 };
 
 static struct hs_place root_place(hs_node node, enum hs_root root, const char *name)
@@ -207,6 +208,26 @@ static bool is_driven_generator(const struct growing *growing, const struct hs_p
                                  growing->places->marks[parent->position.owner] & HS_MARK_ANCHORED);
 }
 
+/* The name of the running thread whose threading.Thread `place` is, if only a library leads there. */
+static const char *thread_name(const struct growing *growing, const struct hs_place *place)
+{
+    if (place->is_users || hs_heap_role(growing->heap, place->position.node) != HS_ROLE_INSTANCE)
+        return NULL;
+    const uint64_t *index =
+        hs_map_find(&growing->threads, hs_graph_address(&growing->heap->graph, place->position.node));
+    size_t count = 0;
+    return index ? hs_python_threads(growing->heap->python, &count)[*index].name : NULL;
+}
+
+static void index_threads(struct growing *growing)
+{
+    size_t count = 0;
+    const struct hs_python_thread *threads = hs_python_threads(growing->heap->python, &count);
+    for (size_t index = 0; index < count; index++)
+        if (threads[index].object)
+            hs_map_set(&growing->threads, threads[index].object, index);
+}
+
 static void name_namespace(struct growing *growing, struct hs_place *place)
 {
     hs_node node = place->position.node;
@@ -214,6 +235,9 @@ static void name_namespace(struct growing *growing, struct hs_place *place)
     struct hs_code_place code = {0};
     if (place->position.office == HS_OFFICE_GLOBALS) {
         place->name = unique_name(growing, "globals()");
+    } else if (thread_name(growing, place)) {
+        hs_text_printf(&name, "<Thread(%s)>", thread_name(growing, place));
+        place->name = unique_name(growing, hs_text_string(&name));
     } else if (is_driven_generator(growing, place) && hs_python_place(growing->heap->python, node, &code) &&
                code.function) {
         hs_text_printf(&name, "%s()", code.function);
@@ -233,7 +257,8 @@ static bool is_recursive(const struct growing *growing, const struct hs_place *p
 {
     const struct hs_graph *graph = &growing->heap->graph;
     const struct hs_place *tree = growing->places->tree.items;
-    if (place->position.office != HS_OFFICE_VALUE || place->model != HS_NO_PLACE)
+    if (place->position.office != HS_OFFICE_VALUE || place->model != HS_NO_PLACE ||
+        hs_is_context_table(growing->heap, place->position.node))
         return place->depth > DEEPEST && place->position.office == HS_OFFICE_VALUE;
     uint32_t alike = 0;
     for (uint32_t above = place->parent; above != HS_NO_PLACE; above = tree[above].parent)
@@ -309,6 +334,7 @@ struct hs_error *hs_places_init(struct hs_places *places, const struct hs_heap *
     struct growing growing = {.heap = heap, .places = places};
     HS_TRY(hs_splitter_init(&growing.splitter, heap, places->marks));
     remainder_place(&growing, HS_ROOT_INTERPRETER);
+    index_threads(&growing);
     queue_roots(&growing);
     for (struct hs_place place; hs_place_queue_pop(&growing.queue, &place);)
         settle_place(&growing, place);
@@ -321,6 +347,7 @@ struct hs_error *hs_places_init(struct hs_places *places, const struct hs_heap *
     places->heads.count = kept;
     hs_places_join_patterns(places, heap);
 
+    hs_map_deinit(&growing.threads);
     hs_string_map_deinit(&growing.groups);
     hs_string_map_deinit(&growing.name_uses);
     hs_vec_deinit(&growing.queue.heap);

@@ -29,6 +29,11 @@ static struct hs_error *find_regions(struct hs_regions *regions, const struct hs
     return NULL;
 }
 
+static bool is_part_of_tensor(const struct hs_heap *heap, hs_node node)
+{
+    return hs_heap_role(heap, node) == HS_ROLE_TENSOR || hs_heap_kind(heap, node) == HS_KIND_NATIVE;
+}
+
 struct crossing {
     uint32_t from;
     struct hs_region_link link;
@@ -47,9 +52,14 @@ struct hs_error *hs_regions_init(struct hs_regions *regions, const struct hs_hea
     HS_AUTO_VEC HS_VEC(struct crossing) crossings = {0};
     for (uint32_t region = 0; region < regions->count; region++) {
         struct crossing last = {.from = HS_NO_GROUP};
-        hs_each_referrer (referrer, &heap->referrers, regions->items[region].entry) {
+        hs_node entry = regions->items[region].entry;
+        /* A tensor's hooks that have a name of their own are not also the tensor's, and so its model's. */
+        bool is_named_dict =
+            places->marks[entry] & HS_MARK_VARIABLE && hs_heap_role(heap, entry) == HS_ROLE_MAPPING;
+        hs_each_referrer (referrer, &heap->referrers, entry) {
             uint32_t from = regions->region_of[referrer->node];
-            if (from == HS_NO_GROUP || from == region)
+            if (from == HS_NO_GROUP || from == region ||
+                (is_named_dict && is_part_of_tensor(heap, referrer->node)))
                 continue;
             bool is_through_graph = places->marks[referrer->node] & HS_MARK_AUTOGRAD;
             if (from == last.from && is_through_graph == last.link.is_through_graph)

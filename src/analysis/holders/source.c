@@ -2,13 +2,16 @@
 
 enum {
     MOST_FUNCTIONS = 400,
-    MOST_CLASSES = 6
+    MOST_CLASSES = 6,
+    MOST_NAMES = 4
 };
 
 struct search {
     const struct hs_heap *heap;
     const char *name;
     uint32_t functions_seen;
+    bool needs_change; /* code that only mentions the name may mean another object's attribute */
+    bool is_users;
     int score, line;
     hs_node code;
 };
@@ -27,8 +30,10 @@ static void consider(struct search *search, hs_node node)
     int line = hs_python_line_changing(search->heap->python, node, search->name, &changes);
     bool is_set_up = !place.function || hs_ends_with(place.function, "__init__") ||
                      hs_ends_with(place.function, "<module>") || hs_ends_with(place.function, "reset");
-    int score = !line ? 0 : 1 + 2 * changes + (changes && !is_set_up) + 4 * hs_is_users_file(place.file);
-    if (score > search->score) {
+    bool is_users = hs_is_users_file(place.file);
+    int score = !line ? 0 : 1 + 2 * changes + (changes && !is_set_up) + 4 * is_users;
+    if (score > search->score && (!search->needs_change || (changes && is_users))) {
+        search->is_users = is_users;
         search->score = score;
         search->line = line;
         search->code = node;
@@ -90,8 +95,13 @@ static void consider_code_of(struct search *search, const struct hs_places *plac
     } else if (role == HS_ROLE_FUNCTION || is_running_code(heap, owner)) {
         consider(search, owner);
     } else {
+        HS_AUTO_TEXT struct hs_text attribute = {0};
+        hs_text_printf(&attribute, ".%s", search->name);
+        search->name = hs_text_string(&attribute);
         consider_methods(search, owner);
+        search->needs_change = true;
         consider_running_code(search, places, HS_NO_NODE);
+        search->name = NULL;
     }
 }
 
@@ -110,18 +120,35 @@ static uint32_t last_named_place(const struct hs_heap *heap, const struct hs_pla
     return index;
 }
 
-struct hs_source_line hs_source_of(const struct hs_heap *heap, const struct hs_places *places, uint32_t place,
-                                   struct hs_arena *arena)
+/* Looks for the last name on the path to `*place`, and moves that to the namespace which has the name. */
+static struct search search_last_name(const struct hs_heap *heap, const struct hs_places *places,
+                                      uint32_t *place)
 {
     const struct hs_place *tree = places->tree.items;
     HS_AUTO_TEXT struct hs_text name = {0};
-    place = last_named_place(heap, places, place, &name);
-    struct search search = {.heap = heap, .name = hs_text_string(&name), .code = tree[place].position.node};
+    const struct hs_place *named = &tree[last_named_place(heap, places, *place, &name)];
+    struct search search = {.heap = heap, .name = hs_text_string(&name), .code = named->position.node};
+    *place = name.count ? named->parent : HS_NO_PLACE;
     if (name.count) {
-        struct hs_position holder = tree[tree[place].parent].position;
+        struct hs_position holder = tree[named->parent].position;
         if (hs_heap_role(heap, holder.node) == HS_ROLE_CELL)
             holder.node = holder.owner;
         consider_code_of(&search, places, holder.owner, holder.node);
+    }
+    search.name = NULL;
+    return search;
+}
+
+struct hs_source_line hs_source_of(const struct hs_heap *heap, const struct hs_places *places, uint32_t place,
+                                   struct hs_arena *arena)
+{
+    bool is_users = places->tree.items[place].is_users;
+    struct search search = search_last_name(heap, places, &place);
+    /* For pending.queue, the line to edit is the user's pending.put(), and not one in the library. */
+    for (int names = 1; is_users && !search.is_users && place != HS_NO_PLACE && names < MOST_NAMES; names++) {
+        struct search outer = search_last_name(heap, places, &place);
+        if (outer.is_users)
+            search = outer;
     }
 
     struct hs_code_place code = {0};

@@ -1,7 +1,10 @@
 #include "analysis/holders/splitting.h"
 
+#include <ctype.h>
+
 enum {
     MANY_INSTANCES = 16, /* a class with this many weighty instances is a record */
+    FEWEST_NUMBERED = 3,
     FEW_PARTS = 8,
     SOME_PARTS = 64,
     LONGEST_DICT_OF_PARTS = 512,
@@ -103,6 +106,30 @@ static uint32_t count_containers(const struct hs_splitter *splitter, hs_node nod
     return count;
 }
 
+static void append_without_digits(const char *name, struct hs_text *stem)
+{
+    for (; *name; name++)
+        if (!isdigit((unsigned char)*name))
+            hs_text_append_bytes(stem, name, 1);
+}
+
+/* 'epoch0', 'epoch1' and 'epoch2' are indices, not names, and there will be more of them. */
+static bool has_numbered_keys(const struct hs_splitter *splitter, hs_node node)
+{
+    HS_AUTO_TEXT struct hs_text first = {0};
+    uint32_t count = 0;
+    hs_graph_each_edge (edge, &splitter->heap->graph, node) {
+        HS_AUTO_TEXT struct hs_text name = {0};
+        HS_AUTO_TEXT struct hs_text stem = {0};
+        if (weighty_content(splitter, edge) == HS_NO_NODE || !hs_step_name(splitter->heap, edge, &name))
+            continue;
+        append_without_digits(hs_text_string(&name), count ? &stem : &first);
+        if (count++ && strcmp(hs_text_string(&stem), hs_text_string(&first)) != 0)
+            return false;
+    }
+    return count >= FEWEST_NUMBERED;
+}
+
 static bool is_dict_of_parts(const struct hs_splitter *splitter, hs_node node)
 {
     struct parts parts;
@@ -119,7 +146,7 @@ static bool is_dict_of_parts(const struct hs_splitter *splitter, hs_node node)
     uint32_t dicts = count_containers(splitter, node, HS_ROLE_MAPPING);
     uint32_t records = parts.namespaces - parts.unique_kind;
     uint32_t most_alike = HS_MAX(HS_MAX(lists, dicts), HS_MAX(records, parts.tensors));
-    return most_alike <= FEW_PARTS;
+    return most_alike <= FEW_PARTS && !has_numbered_keys(splitter, node);
 }
 
 static bool is_sequence_of_parts(const struct hs_splitter *splitter, hs_node node)
@@ -183,13 +210,16 @@ static bool is_record(const struct hs_splitter *splitter, hs_node node)
     return false;
 }
 
-/* An iterator or another C object that only passes on to something with names in it. */
+/* An iterator, a thread's state or another C object that only passes on to something with names in it. */
 static bool is_conduit(const struct hs_splitter *splitter, hs_node node)
 {
     struct parts parts;
-    if (hs_heap_kind(splitter->heap, node) != HS_KIND_OBJECT || !count_parts(splitter, node, &parts) ||
-        parts.count > FEW_PARTS || parts.tensors)
+    enum hs_kind kind = hs_heap_kind(splitter->heap, node);
+    if (kind > HS_KIND_OBJECT || !count_parts(splitter, node, &parts) || parts.count > FEW_PARTS ||
+        parts.tensors)
         return false;
+    if (kind == HS_KIND_SYNTHETIC)
+        return true;
     hs_graph_each_edge (edge, &splitter->heap->graph, node) {
         hs_node child = weighty_content(splitter, edge);
         if (child == HS_NO_NODE)
@@ -203,10 +233,20 @@ static bool is_conduit(const struct hs_splitter *splitter, hs_node node)
     return are_distinct_namespaces(&parts);
 }
 
+/* Each context variable is a variable. */
+static bool is_context(const struct hs_heap *heap, hs_node node)
+{
+    hs_node table = hs_heap_role(heap, node) == HS_ROLE_MAPPING && hs_heap_length(heap, node) == HS_UNKNOWN
+                        ? hs_heap_follow(heap, node, HS_EDGE_HIDDEN)
+                        : HS_NO_NODE;
+    return hs_is_context_table(heap, table == HS_NO_NODE ? node : table);
+}
+
 bool hs_should_split(const struct hs_splitter *splitter, struct hs_position position)
 {
     hs_node node = position.node;
-    if (position.office != HS_OFFICE_VALUE || splitter->marks[node] & HS_MARK_ANCHORED)
+    if (position.office != HS_OFFICE_VALUE || splitter->marks[node] & HS_MARK_ANCHORED ||
+        is_context(splitter->heap, node))
         return true;
     switch (hs_heap_role(splitter->heap, node)) {
     case HS_ROLE_MODULE:
@@ -221,7 +261,9 @@ bool hs_should_split(const struct hs_splitter *splitter, struct hs_position posi
         /* vars(x) in a variable must not hide x's attributes, which are named from x. */
         return !is_attribute_dict(splitter->heap, node) && is_dict_of_parts(splitter, node);
     case HS_ROLE_SEQUENCE:
-        return is_sequence_of_parts(splitter, node);
+        return (hs_position_is_arguments(splitter->heap, position) &&
+                hs_heap_length(splitter->heap, node) <= FEW_PARTS) ||
+               is_sequence_of_parts(splitter, node);
     case HS_ROLE_OTHER:
         return is_conduit(splitter, node);
     default:

@@ -46,11 +46,55 @@ static enum hs_office office_after(const struct hs_heap *heap, struct hs_positio
     return HS_OFFICE_VALUE;
 }
 
+bool hs_is_context_table(const struct hs_heap *heap, hs_node node)
+{
+    const struct hs_type *type = hs_graph_type(&heap->graph, node);
+    return type->flags & HS_TYPE_BUILTIN && hs_starts_with(type->name, "hamt");
+}
+
+static bool is_field(const struct hs_heap *heap, uint32_t edge, const char *name)
+{
+    hs_edge_label label = heap->graph.edge_labels.items[edge];
+    return hs_edge_spelling(label) == HS_EDGE_FIELD && strcmp(hs_edge_field_name(label), name) == 0;
+}
+
+/* The function that a partial calls, or HS_NO_NODE. */
+static hs_node function_of_partial(const struct hs_heap *heap, hs_node partial)
+{
+    hs_graph_each_edge (edge, &heap->graph, partial)
+        if (is_field(heap, edge, "func"))
+            return heap->graph.edge_targets.items[edge];
+    return HS_NO_NODE;
+}
+
+static bool leads_to_arguments(const struct hs_heap *heap, hs_node from, uint32_t edge)
+{
+    return hs_heap_role(heap, from) == HS_ROLE_FUNCTION &&
+           hs_heap_role(heap, heap->graph.edge_targets.items[edge]) == HS_ROLE_SEQUENCE &&
+           (is_field(heap, edge, "__defaults__") || is_field(heap, edge, "args"));
+}
+
+bool hs_position_is_arguments(const struct hs_heap *heap, struct hs_position position)
+{
+    return position.node != position.owner && hs_heap_role(heap, position.node) == HS_ROLE_SEQUENCE &&
+           position.office == HS_OFFICE_VALUE;
+}
+
+/* The name of the parameter that takes an argument, as a str, or 0. */
+static hs_addr parameter_at(const struct hs_heap *heap, struct hs_position arguments, int64_t index)
+{
+    hs_node called = function_of_partial(heap, arguments.owner);
+    if (called != HS_NO_NODE)
+        return hs_python_parameter(heap->python, called, index);
+    return hs_python_parameter(heap->python, arguments.owner, index - hs_heap_length(heap, arguments.node));
+}
+
 struct hs_position hs_step_take(const struct hs_heap *heap, struct hs_position from, uint32_t edge)
 {
     hs_node node = heap->graph.edge_targets.items[edge];
     enum hs_office office = office_after(heap, from, edge);
-    bool is_part = office != HS_OFFICE_VALUE || hs_heap_role(heap, node) == HS_ROLE_CELL;
+    bool is_part = office != HS_OFFICE_VALUE || hs_heap_role(heap, node) == HS_ROLE_CELL ||
+                   leads_to_arguments(heap, from.node, edge);
     return (struct hs_position){.node = node, .owner = is_part ? from.owner : node, .office = office};
 }
 
@@ -99,9 +143,17 @@ void hs_step_spell(const struct hs_heap *heap, struct hs_position from, uint32_t
     struct hs_position to = hs_step_take(heap, from, edge);
     hs_edge_label label = heap->graph.edge_labels.items[edge];
     enum hs_spelling spelling = hs_edge_spelling(label);
-    if (to.office != HS_OFFICE_VALUE && to.office != HS_OFFICE_GLOBALS)
+    if ((to.office != HS_OFFICE_VALUE && to.office != HS_OFFICE_GLOBALS) ||
+        hs_is_context_table(heap, to.node))
         return;
-    if (spelling == HS_EDGE_INDEX) {
+    hs_addr parameter = spelling == HS_EDGE_INDEX && hs_position_is_arguments(heap, from)
+                            ? parameter_at(heap, from, (int64_t)hs_edge_value(label))
+                            : 0;
+    if (parameter) {
+        hs_text_append(path, "[");
+        hs_python_append_key(heap->python, parameter, path);
+        hs_text_append(path, "]");
+    } else if (spelling == HS_EDGE_INDEX) {
         hs_text_printf(path, "[%llu]", (unsigned long long)hs_edge_value(label));
     } else if (spelling == HS_EDGE_ITEM) {
         spell_item(heap, from, edge, path);

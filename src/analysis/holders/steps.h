@@ -28,6 +28,10 @@ static inline struct hs_position hs_position_at(hs_node node)
     return (struct hs_position){.node = node, .owner = node};
 }
 
+/* Whether `node` is one of the inner tables of a contextvars.Context, which no path mentions. */
+bool hs_is_context_table(const struct hs_heap *heap, hs_node node);
+/* Whether it is a function's __defaults__ or a partial's args, whose items are spelled ['parameter']. */
+bool hs_position_is_arguments(const struct hs_heap *heap, struct hs_position position);
 struct hs_position hs_step_take(const struct hs_heap *heap, struct hs_position from, uint32_t edge);
 /* Appends ".name", "['key']", "[3]", ".<list_iterator>", or nothing. */
 void hs_step_spell(const struct hs_heap *heap, struct hs_position from, uint32_t edge, struct hs_text *path);
