@@ -6,7 +6,7 @@ from support.program import held_by, rows_naming, tensor_bytes
 KIB = 1024
 SOURCE = """
 import collections, dataclasses, functools, logging.handlers, types
-import torch
+import numpy, torch
 from torch import nn
 
 def block(kib):
@@ -98,6 +98,20 @@ banked.register_buffer("bank", block(8192))
 by_epoch = {f"epoch{index}": {"outputs": [block(7)]} for index in range(3)}
 bound = functools.partial(lambda name, sink, item: sink.append(item), "name", [block(19)])
 
+class Player:
+    def __init__(self):
+        self.frames = [block(1) for _ in range(40)]
+class Settings(dict):
+    pass
+players = [Player() for _ in range(4)]
+progress = collections.namedtuple("Progress", "step history")(0, [block(1) for _ in range(41)])
+settings = Settings(weights=block(1), outputs=[block(1) for _ in range(42)])
+shelf = types.SimpleNamespace(**{f"batch_{index}": block(1) for index in range(43)})
+
+a_row = None
+table = numpy.ones((1024, 256))
+a_row = table[0]
+
 log = logging.getLogger("training")
 log.addHandler(logging.handlers.MemoryHandler(100, flushLevel=99))
 log.warning("%s", block(2000))
@@ -154,6 +168,10 @@ def row_at(report, path):
         ("rehooked.weight._backward_hooks", 40),
         ("banked.bank", 8192),
         ("by_epoch", 21),
+        ("players[*].frames", 4 * 40),
+        ("progress.history", 41),
+        ("settings['outputs']", 42),
+        ("shelf.batch_*", 43),
         ("bound.args['sink']", 19),
         ("numbered.<Batches>.cache", 17),
     ],
@@ -176,6 +194,10 @@ def test_shared_memory_has_one_row_that_names_its_owners(report):
     assert held_by(report, "second_owner") == (15 * KIB, 0)
     assert rows_naming(report, "alias_a") == rows_naming(report, "alias_b")
     assert held_by(report, "alias_a") == (9 * KIB, 0)
+
+
+def test_an_array_is_named_before_its_view(report):
+    assert row_at(report, "__main__.table")["also_held_by"] == ["__main__.a_row"]
 
 
 def test_a_model_is_one_row_beside_its_optimizer(report, job):

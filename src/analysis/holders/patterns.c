@@ -1,16 +1,19 @@
 /* A leak in a layer's code is in every layer, and one in a thread's in every thread. One row for each would
  * sink it below the model. */
+#include <ctype.h>
+
 #include "analysis/holders/places.h"
 
 enum {
     FEWEST_ALIKE = 4,
-    FEWEST_CALLS = 9
+    FEWEST_CALLS = 9,
+    FEWEST_NUMBERED = 32
 };
 
 /* The ways to sum up one head's path; NULL where there is none. */
 struct patterns {
     const char *close; /* model.blocks[*].attention.cache, or save()#*.image */
-    const char *loose; /* model.*.cache */
+    const char *loose; /* model.*.cache, or results.epoch* */
     uint64_t fewest;
 };
 
@@ -31,37 +34,61 @@ static size_t path_length(const struct hs_heap *heap, const struct hs_places *pl
     return path.count;
 }
 
+static const char *with_stars(struct hs_places *places, const char *start, const char *rest)
+{
+    HS_AUTO_TEXT struct hs_text pattern = {0};
+    hs_text_append(&pattern, start);
+    append_with_stars(rest, &pattern);
+    return hs_arena_string(&places->names, hs_text_string(&pattern));
+}
+
+/* Of `path` without the digits that it ends in; 0 if it has none, or is one of a notebook's _1, _2... */
+static size_t stem_length(const char *path)
+{
+    size_t length = strlen(path);
+    while (length && isdigit((unsigned char)path[length - 1]))
+        length--;
+    return path[length] && length > 1 && strncmp(path + length - 2, "._", 2) != 0 ? length : 0;
+}
+
 static struct patterns patterns_of(const struct hs_heap *heap, struct hs_places *places, uint32_t place)
 {
     const struct hs_place *tree = places->tree.items;
+    if (tree[place].model != HS_NO_PLACE || tree[place].name)
+        return (struct patterns){0};
     uint32_t layer = HS_NO_PLACE;
     uint32_t start = place;
-    for (; !tree[start].name; start = tree[start].parent)
+    bool is_in_item = false;
+    for (; !tree[start].name; start = tree[start].parent) {
         if (layer == HS_NO_PLACE && tree[tree[start].parent].position.office == HS_OFFICE_SUBMODULES)
             layer = start;
-    const char *call = tree[start].root == HS_ROOT_FRAME ? strstr(tree[start].name, "()") : NULL;
-    bool is_in_layer = layer != HS_NO_PLACE && tree[layer].model != HS_NO_PLACE;
-    if (tree[place].model != HS_NO_PLACE || start == place || (!is_in_layer && !call))
-        return (struct patterns){0};
-
+        is_in_item |= start != place &&
+                      hs_edge_spelling(heap->graph.edge_labels.items[tree[start].edge]) == HS_EDGE_INDEX;
+    }
     HS_AUTO_TEXT struct hs_text whole = {0};
     hs_place_spell(heap, places, place, &whole);
     const char *path = hs_text_string(&whole);
-    if (!is_in_layer) {
-        const char *rest = path + HS_MIN(strlen(tree[start].name), whole.count);
-        return (struct patterns){.close =
-                                     hs_arena_printf(&places->names, "%.*s()#*%s",
-                                                     (int)(call - tree[start].name), tree[start].name, rest),
-                                 .fewest = FEWEST_CALLS};
+    if (layer != HS_NO_PLACE && tree[layer].model != HS_NO_PLACE) {
+        HS_AUTO_TEXT struct hs_text model = {0};
+        hs_place_spell(heap, places, tree[layer].model, &model);
+        hs_text_append(&model, ".*");
+        const char *rest = path + HS_MIN(path_length(heap, places, layer), whole.count);
+        return (struct patterns){with_stars(places, "", path),
+                                 with_stars(places, hs_text_string(&model), rest), FEWEST_ALIKE};
     }
-    HS_AUTO_TEXT struct hs_text close = {0};
-    HS_AUTO_TEXT struct hs_text loose = {0};
-    append_with_stars(path, &close);
-    hs_place_spell(heap, places, tree[layer].model, &loose);
-    hs_text_append(&loose, ".*");
-    append_with_stars(path + HS_MIN(path_length(heap, places, layer), whole.count), &loose);
-    return (struct patterns){hs_arena_string(&places->names, hs_text_string(&close)),
-                             hs_arena_string(&places->names, hs_text_string(&loose)), FEWEST_ALIKE};
+    if (is_in_item)
+        return (struct patterns){.close = with_stars(places, "", path), .fewest = FEWEST_ALIKE};
+    struct patterns patterns = {.fewest = FEWEST_CALLS};
+    if (stem_length(path))
+        return (struct patterns){.loose =
+                                     hs_arena_printf(&places->names, "%.*s*", (int)stem_length(path), path),
+                                 .fewest = FEWEST_NUMBERED};
+    const char *call = tree[start].root == HS_ROOT_FRAME ? strstr(tree[start].name, "()") : NULL;
+    if (call)
+        patterns.close =
+            hs_arena_printf(&places->names, "%.*s()#*%s", (int)(call - tree[start].name), tree[start].name,
+                            path + HS_MIN(strlen(tree[start].name), whole.count));
+    return patterns;
 }
 
 static void count_use(struct hs_string_map *counts, const char *pattern)

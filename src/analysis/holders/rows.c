@@ -4,9 +4,9 @@
 #include "base/hash.h"
 
 #define NO_ROW UINT32_MAX
-/* A shared part this many times smaller than its owner's main row may join that row. */
 enum {
-    MINOR_PART = 4
+    MINOR_PART = 4, /* a shared part this many times smaller than its owner's main row may join that row */
+    MOST_EDGES_OF_A_VIEW = 4
 };
 
 /* The first rows are one for each place: what it alone holds, or the small things in a namespace. */
@@ -25,6 +25,17 @@ struct member {
     uint32_t place;
 };
 
+static bool is_array_view(const struct hs_heap *heap, hs_node node)
+{
+    if (hs_heap_role(heap, node) != HS_ROLE_ARRAY ||
+        heap->graph.nodes.items[node].edge_count > MOST_EDGES_OF_A_VIEW)
+        return false;
+    hs_graph_each_edge (edge, &heap->graph, node)
+        if (hs_step_is_named(heap, edge, "base"))
+            return true;
+    return false;
+}
+
 /*
  * The most telling owner is a model; else one that holds the memory itself and not by way of a graph; the
  * user's before a library's; the largest collection; or the tensor nearest to what is shared.
@@ -33,7 +44,8 @@ static struct member rank_member(const struct building *building, const struct h
 {
     const struct hs_place *place = &building->places->tree.items[set->place];
     hs_node node = place->position.node;
-    bool is_tensor = hs_heap_role(building->heap, node) == HS_ROLE_TENSOR;
+    bool is_tensor =
+        hs_heap_role(building->heap, node) == HS_ROLE_TENSOR || is_array_view(building->heap, node);
     uint64_t standing = set->is_through_graph;
     standing = standing << 1 | (place->model == HS_NO_PLACE);
     standing = standing << 1 | !place->is_users;

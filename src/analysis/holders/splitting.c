@@ -6,6 +6,7 @@ enum {
     MANY_INSTANCES = 16, /* a class with this many weighty instances is a record */
     FEWEST_NUMBERED = 3,
     FEW_PARTS = 8,
+    LONG_COLLECTION = 32,
     SOME_PARTS = 64,
     LONGEST_DICT_OF_PARTS = 512,
     MOST_REFERRERS_SEEN = 32,
@@ -149,13 +150,60 @@ static bool is_dict_of_parts(const struct hs_splitter *splitter, hs_node node)
     return most_alike <= FEW_PARTS && !has_numbered_keys(splitter, node);
 }
 
+static bool has_long_collection(const struct hs_splitter *splitter, hs_node node, uint64_t least_bytes)
+{
+    const struct hs_heap *heap = splitter->heap;
+    if (node == HS_NO_NODE || heap->graph.nodes.items[node].edge_count > LONGEST_DICT_OF_PARTS)
+        return false;
+    hs_graph_each_edge (edge, &heap->graph, node) {
+        hs_node child = weighty_content(splitter, edge);
+        enum hs_spelling spelling = hs_edge_spelling(heap->graph.edge_labels.items[edge]);
+        if (child != HS_NO_NODE && (spelling == HS_EDGE_ATTRIBUTE || spelling == HS_EDGE_ITEM) &&
+            heap->retained[child] >= least_bytes && hs_heap_length(heap, child) >= LONG_COLLECTION &&
+            hs_heap_is_collection(heap, child) &&
+            strcmp(hs_graph_type(&heap->graph, child)->name, "tuple") != 0)
+            return true;
+    }
+    return false;
+}
+
+/* One of a few objects of its class, with most of its weight in one long collection that has a name. */
+static bool is_collector(const struct hs_splitter *splitter, hs_node node)
+{
+    const struct hs_heap *heap = splitter->heap;
+    uint64_t most = heap->retained[node] / 4 * 3;
+    return !hs_heap_has_flag(heap, node, HS_TYPE_BUILTIN) && hs_heap_length(heap, node) <= SOME_PARTS &&
+           splitter->types[heap->graph.nodes.items[node].type].count < MANY_INSTANCES &&
+           (has_long_collection(splitter, node, most) ||
+            has_long_collection(splitter, hs_heap_follow(heap, node, HS_EDGE_ATTRIBUTES), most));
+}
+
+/* A few environments that each fill a list: those lists grow, and the one that they are in does not. */
+static bool is_sequence_of_collectors(const struct hs_splitter *splitter, hs_node node)
+{
+    uint32_t count = 0;
+    if (hs_heap_role(splitter->heap, node) != HS_ROLE_SEQUENCE ||
+        hs_heap_length(splitter->heap, node) >= MANY_INSTANCES)
+        return false;
+    hs_graph_each_edge (edge, &splitter->heap->graph, node) {
+        hs_node child = weighty_content(splitter, edge);
+        if (child == HS_NO_NODE)
+            continue;
+        if (hs_edge_spelling(splitter->heap->graph.edge_labels.items[edge]) != HS_EDGE_INDEX ||
+            !is_collector(splitter, child))
+            return false;
+        count++;
+    }
+    return count > 0;
+}
+
 static bool is_sequence_of_parts(const struct hs_splitter *splitter, hs_node node)
 {
     struct parts parts;
     if (hs_heap_length(splitter->heap, node) > SOME_PARTS || !count_parts(splitter, node, &parts) ||
         parts.has_weighty_key)
         return false;
-    return are_distinct_namespaces(&parts);
+    return are_distinct_namespaces(&parts) || is_sequence_of_collectors(splitter, node);
 }
 
 static bool is_attribute_dict(const struct hs_heap *heap, hs_node node)
@@ -204,10 +252,17 @@ static bool is_record(const struct hs_splitter *splitter, hs_node node)
             break;
         if (hs_heap_is_collection(heap, holder) && !(splitter->marks[holder] & HS_MARK_ANCHORED) &&
             has_twin_in(splitter, holder, node) && !is_attribute_dict(heap, holder) &&
+            !is_sequence_of_collectors(splitter, holder) &&
             !(hs_heap_role(heap, holder) == HS_ROLE_MAPPING && is_dict_of_parts(splitter, holder)))
             return true;
     }
     return false;
+}
+
+/* A named tuple, or a subclass of dict or list, that is used as an object. */
+static bool is_collection_with_names(const struct hs_splitter *splitter, hs_node node)
+{
+    return is_collector(splitter, node) && !is_record(splitter, node);
 }
 
 /* An iterator, a thread's state or another C object that only passes on to something with names in it. */
@@ -259,11 +314,12 @@ bool hs_should_split(const struct hs_splitter *splitter, struct hs_position posi
         return !is_record(splitter, node);
     case HS_ROLE_MAPPING:
         /* vars(x) in a variable must not hide x's attributes, which are named from x. */
-        return !is_attribute_dict(splitter->heap, node) && is_dict_of_parts(splitter, node);
+        return !is_attribute_dict(splitter->heap, node) &&
+               (is_dict_of_parts(splitter, node) || is_collection_with_names(splitter, node));
     case HS_ROLE_SEQUENCE:
         return (hs_position_is_arguments(splitter->heap, position) &&
                 hs_heap_length(splitter->heap, node) <= FEW_PARTS) ||
-               is_sequence_of_parts(splitter, node);
+               is_sequence_of_parts(splitter, node) || is_collection_with_names(splitter, node);
     case HS_ROLE_OTHER:
         return is_conduit(splitter, node);
     default:
