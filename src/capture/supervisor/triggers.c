@@ -11,6 +11,8 @@
 #define FRESH_SECONDS 2.0
 /* How long a failed process waits for the others to be copied. */
 #define PEERS_SECONDS 60.0
+/* And how long in all, should its own copy be stuck on a disk that hangs. */
+#define LONGEST_WAIT_SECONDS 180.0
 /* A full cgroup gives the supervisor nothing until the victim's memory is gone, so it keeps some to give up.
  */
 #define BALLAST_BYTES (8 * HS_MIB)
@@ -214,9 +216,13 @@ void hs_triggers_check_failures(struct hs_supervisor *supervisor)
     hs_vec_each (each, &supervisor->members) {
         struct hs_member *member = *each;
         bool has_waited = supervisor->now - member->copied_at > PEERS_SECONDS;
-        if (awaits_copy(member) || (is_copying && !has_waited))
+        double since_failure = supervisor->now - member->failed_at;
+        if (since_failure < LONGEST_WAIT_SECONDS && (awaits_copy(member) || (is_copying && !has_waited)))
             continue;
         hs_hook_hang_up(&member->caller);
         hs_hold_let_die(&member->hold);
+        /* The exception ended only a thread, so the limit matters again. */
+        if (!member->has_met_death && since_failure > AFTER_EXCEPTION_SECONDS)
+            member->failed_at = 0;
     }
 }
