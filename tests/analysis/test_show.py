@@ -15,6 +15,11 @@ def closure():
     captured = [torch.ones(1000)]
     return lambda: captured
 hook = closure()
+def remember(item, memo=[torch.ones(7)]):
+    pass
+stack = torch.nn.Sequential(*[torch.nn.ReLU() for _ in range(4)])
+for index in range(4):
+    stack[index].maps = [torch.ones(5), torch.ones(5)]
 """
 
 
@@ -84,3 +89,13 @@ def test_an_index_may_count_from_the_end(heapscope, dump):
     assert tensor_bytes(show(heapscope, dump, "history['images'][-1]")) == 9 * 4
     assert tensor_bytes(show(heapscope, dump, "history['images'][-2]")) == 3 * 64 * 64 * 4
     heapscope.run("show", dump, "history['images'][-3]", status=1)
+
+
+def test_a_default_argument_is_found_by_name_or_by_index(heapscope, dump):
+    for step in ("['memo']", "[0]"):
+        assert tensor_bytes(show(heapscope, dump, f"remember.__defaults__{step}")) == 7 * 4
+
+
+def test_a_pattern_has_the_figures_of_all_that_it_stands_for(heapscope, dump):
+    shown = show(heapscope, dump, "stack[*].maps")
+    assert (shown["length"], tensor_bytes(shown)) == (8, 8 * 5 * 4)

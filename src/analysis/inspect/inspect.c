@@ -121,7 +121,16 @@ struct hs_error *hs_inspect_path(const struct hs_heap *heap, const struct hs_hol
     subject->location = hs_source_of(heap, &holders->places, found.place, &report->arena).location;
     if (!found.is_a_place || !select_rows(heap, holders, found.place, report, group_of))
         select_kept(heap, found.position.node, group_of);
-    return describe(heap, found.position, group_of, report);
+    HS_TRY(describe(heap, found.position, group_of, report));
+    /* A pattern's node is only the first of those that it stands for. */
+    if (found.is_a_place && holders->places.tree.items[found.place].is_pattern) {
+        struct hs_holder whole = {0};
+        hs_holder_name(heap, &holders->places, found.place, &report->arena, &whole);
+        subject->length = whole.length;
+        subject->capacity = whole.capacity;
+        subject->contents->children.count = 0;
+    }
+    return NULL;
 }
 
 struct hs_error *hs_inspect_address(const struct hs_heap *heap, const struct hs_holders *holders,

@@ -38,18 +38,18 @@ static void suggest(struct looking *looking, const char *typed, const char *path
                     (struct suggestion){distance, hs_arena_string(looking->arena, path)});
 }
 
-/* What follows [-N] in `rest`, if `step` is that item of the sequence at `node`; else NULL. */
-static const char *after_index_from_end(const struct hs_heap *heap, hs_node node, const char *rest,
-                                        const char *step)
+/* What follows [N] or [-N] in `rest`, if `edge` leads to that item of `node`, however it is spelled; else
+ * NULL. */
+static const char *after_index(const struct hs_heap *heap, hs_node node, uint32_t edge, const char *rest)
 {
-    if (!hs_starts_with(rest, "[-") || *step != '[' || hs_heap_role(heap, node) != HS_ROLE_SEQUENCE)
+    hs_edge_label label = heap->graph.edge_labels.items[edge];
+    if (*rest != '[' || hs_edge_spelling(label) != HS_EDGE_INDEX ||
+        hs_heap_role(heap, node) != HS_ROLE_SEQUENCE)
         return NULL;
-    char *typed_end = NULL;
-    char *step_end = NULL;
-    long long from_end = strtoll(rest + 1, &typed_end, 10);
-    long long index = strtoll(step + 1, &step_end, 10);
-    bool is_same = *step_end == ']' && index >= 0 && index - hs_heap_length(heap, node) == from_end;
-    return is_same ? after_steps(typed_end, "]") : NULL;
+    char *end = NULL;
+    int64_t typed = strtoll(rest + 1, &end, 10);
+    int64_t index = (int64_t)hs_edge_value(label) - (typed < 0 ? hs_heap_length(heap, node) : 0);
+    return end != rest + 1 && typed == index ? after_steps(end, "]") : NULL;
 }
 
 /* Takes the step that `*rest` starts with, through any silent ones before it. */
@@ -71,7 +71,7 @@ static bool take_step(struct looking *looking, struct hs_position *position, con
             const char *step = hs_text_string(&path) + taken;
             const char *after = after_steps(*rest, step);
             if (!after)
-                after = after_index_from_end(heap, open[next].node, *rest, step);
+                after = after_index(heap, open[next].node, edge, *rest);
             if (after) {
                 *position = hs_step_take(heap, open[next], edge);
                 *rest = after;
