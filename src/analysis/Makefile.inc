@@ -13,6 +13,8 @@ libheapscope_a_SOURCES += \
 	src/analysis/findings/views.c \
 	src/analysis/growth/growth.c \
 	src/analysis/growth/growth.h \
+	src/analysis/growth/renames.c \
+	src/analysis/growth/renames.h \
 	src/analysis/growth/trend.c \
 	src/analysis/growth/trend.h \
 	src/analysis/growth/verdict.c \

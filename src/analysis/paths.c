@@ -2,24 +2,32 @@
 
 #include <string.h>
 
+struct hs_path_total *hs_path_total_insert(struct hs_path_totals *totals, const struct hs_holder *holder)
+{
+    uint64_t *position = hs_string_map_insert(&totals->positions, holder->path);
+    if (position && !*position) {
+        int64_t *bytes = hs_arena_alloc(&totals->arena, totals->report->devices.count + 1, sizeof(*bytes));
+        if (bytes &&
+            hs_vec_push(&totals->totals,
+                        (struct hs_path_total){.first = holder, .device_bytes = bytes, .length = HS_UNKNOWN}))
+            *position = totals->totals.count;
+    }
+    return position && *position ? &totals->totals.items[*position - 1] : NULL;
+}
+
 void hs_path_totals_init(struct hs_path_totals *totals, const struct hs_report *report)
 {
     *totals = (struct hs_path_totals){.report = report};
     hs_vec_each (holder, &report->holders) {
-        uint64_t *position = hs_string_map_insert(&totals->positions, holder->path);
-        if (position && !*position && hs_vec_push(&totals->totals, (struct hs_path_total){.first = holder}))
-            *position = totals->totals.count;
-        if (!position || !*position)
+        struct hs_path_total *total = hs_path_total_insert(totals, holder);
+        if (!total)
             continue;
-        struct hs_path_total *total = &totals->totals.items[*position - 1];
+        total->length = total->first->length;
         total->tensor_bytes += hs_weight_tensor_bytes(report, &holder->weight);
         total->graph_nodes += holder->weight.graph_nodes;
         total->host_bytes += holder->weight.host_bytes;
         total->tensors += holder->tensors;
-        if (holder->weight.tensor_bytes && !total->device_bytes)
-            total->device_bytes = hs_arena_alloc(&totals->arena, report->devices.count, sizeof(int64_t));
-        for (size_t device = 0;
-             holder->weight.tensor_bytes && total->device_bytes && device < report->devices.count; device++)
+        for (size_t device = 0; holder->weight.tensor_bytes && device < report->devices.count; device++)
             total->device_bytes[device] += holder->weight.tensor_bytes[device];
     }
 }
@@ -40,7 +48,7 @@ const struct hs_path_total *hs_path_total(const struct hs_path_totals *totals, c
 int64_t hs_path_device_bytes(const struct hs_path_totals *totals, const struct hs_path_total *total,
                              const char *device)
 {
-    for (size_t index = 0; total && total->device_bytes && index < totals->report->devices.count; index++)
+    for (size_t index = 0; total && index < totals->report->devices.count; index++)
         if (strcmp(totals->report->devices.items[index], device) == 0)
             return total->device_bytes[index];
     return 0;

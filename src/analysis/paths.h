@@ -7,8 +7,9 @@
 
 struct hs_path_total {
     const struct hs_holder *first; /* the largest row with the path */
-    int64_t *device_bytes;         /* for each of the report's devices; or NULL */
+    int64_t *device_bytes;         /* for each of the report's devices */
     int64_t tensor_bytes, graph_nodes, host_bytes, tensors;
+    int64_t length; /* or HS_UNKNOWN */
 };
 
 /* It borrows the report. */
@@ -21,6 +22,8 @@ struct hs_path_totals {
 
 void hs_path_totals_init(struct hs_path_totals *totals, const struct hs_report *report);
 void hs_path_totals_deinit(struct hs_path_totals *totals);
+/* The total of the holder's path, which starts empty. NULL when out of memory. It may move the others. */
+struct hs_path_total *hs_path_total_insert(struct hs_path_totals *totals, const struct hs_holder *holder);
 /* NULL if no row has the path. */
 const struct hs_path_total *hs_path_total(const struct hs_path_totals *totals, const char *path);
 /* 0 if `total` is NULL, or has nothing on that device. */

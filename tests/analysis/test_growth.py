@@ -45,6 +45,43 @@ def test_diff_gives_the_exact_change(heapscope, start_job, one_python, tmp_path)
     assert report["growth_summary"]["seconds_to_limit"] > 0
 
 
+RENAMED = """
+import torch, types
+
+def blocks(count):
+    return [torch.ones(1 << 16) for _ in range(count)]
+
+class Player:
+    def __init__(self):
+        self.frames = blocks(20)
+
+players, shelf, model = [Player() for _ in range(4)], types.SimpleNamespace(), torch.nn.Linear(512, 512)
+vars(shelf).update({f"batch_{index}": block for index, block in enumerate(blocks(20))})
+model.register_buffer("seen", torch.cat(blocks(24)))
+
+def advance():
+    for player in players:
+        player.frames += blocks(20)
+    vars(shelf).update({f"batch_{index}": block for index, block in enumerate(blocks(16), 20)})
+    model.seen = torch.cat([model.seen, *blocks(12)])
+"""
+
+
+def test_a_holder_whose_path_changes_gives_only_its_growth(heapscope, start_job, one_python, tmp_path):
+    job = start_job(one_python, RENAMED)
+    old = dump(heapscope, job, tmp_path / "old")
+    job.run("advance()")
+    report = heapscope.json("diff", old, dump(heapscope, job, tmp_path / "new"))
+    changes = {row["path"]: tensor_bytes(row) for row in report["growth"] if tensor_bytes(row)}
+    assert changes == {
+        "__main__.players[*].frames": 20 * MIB,
+        "__main__.shelf.batch_*": 4 * MIB,
+        "__main__.model.seen": 3 * MIB,
+    }
+    assert not changes.keys() & {row["path"] for row in heapscope.json("core", old)["holders"]}
+    assert report["warnings"] == []
+
+
 @pytest.mark.parametrize("leaks", [False, True])
 def test_watching_names_a_leak_and_nothing_else(heapscope, start_job, one_python, leaks):
     job = start_job(one_python, SOURCE)

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/growth/renames.h"
 #include "analysis/growth/trend.h"
 #include "analysis/growth/verdict.h"
 #include "analysis/paths.h"
@@ -76,7 +77,7 @@ static int64_t figure_of(const struct hs_path_total *total, enum figure figure)
     if (!total)
         return 0;
     const int64_t figures[] = {total->tensor_bytes, total->graph_nodes, total->host_bytes, total->tensors,
-                               total->first->length == HS_UNKNOWN ? 0 : total->first->length};
+                               total->length == HS_UNKNOWN ? 0 : total->length};
     return figures[figure];
 }
 
@@ -160,8 +161,9 @@ static bool measure_row(const struct measuring *measuring, const struct hs_holde
     row->weight = (struct hs_weight){device_changes(measuring, holder->path), trends[GRAPH_NODES].change,
                                      trends[HOST_BYTES].change};
     row->tensors = trends[TENSORS].change;
-    /* A small collection has no row, so its length then is not known. */
-    bool has_lengths = holder->length != HS_UNKNOWN && hs_path_total(&measuring->totals[0], holder->path);
+    /* A small collection has no row, and a renamed one had another, so its length then is not known. */
+    const struct hs_path_total *oldest = hs_path_total(&measuring->totals[0], holder->path);
+    bool has_lengths = holder->length != HS_UNKNOWN && oldest && oldest->length != HS_UNKNOWN;
     row->length = has_lengths ? trends[ITEMS].change : HS_UNKNOWN;
     row->is_steady = is_steady(measuring, holder, trends);
     double seconds = measuring->report->growth->seconds;
@@ -255,6 +257,24 @@ static void record_timeline(const struct measuring *measuring)
     hs_list_copy(&measuring->report->arena, &measuring->report->timeline, &samples);
 }
 
+/* From the newest look back, so that each holder goes by its latest name. */
+static void match_paths(const struct measuring *measuring)
+{
+    const char *shared_out = NULL;
+    for (size_t look = measuring->count; look-- > 0;) {
+        struct hs_path_totals *totals = &measuring->totals[look];
+        hs_path_totals_init(totals, measuring->looks[look]);
+        const char *path = look + 1 < measuring->count ? hs_follow_renames(totals, totals + 1) : NULL;
+        shared_out = shared_out ? shared_out : path;
+    }
+    if (shared_out)
+        hs_report_add_warning(
+            measuring->report,
+            "%s was one row at an earlier look, so how its growth divides among its parts is "
+            "an estimate. Their sum is exact.",
+            shared_out);
+}
+
 struct hs_error *hs_growth_measure(struct hs_report *const *looks, size_t count)
 {
     uint64_t failures = hs_alloc_failures();
@@ -275,8 +295,7 @@ struct hs_error *hs_growth_measure(struct hs_report *const *looks, size_t count)
         is_timed ? fmax(report->process.captured_at - looks[0]->process.captured_at, 0) : 0;
 
     struct measuring measuring = {looks, count, report, totals, values};
-    for (size_t look = 0; look < count; look++)
-        hs_path_totals_init(&totals[look], looks[look]);
+    match_paths(&measuring);
     measure_rows(&measuring);
     hs_growth_judge(report, measure_ledger(&measuring));
     if (report->growth->seconds > 0 && !report->timeline.count)
