@@ -16,6 +16,7 @@ enum {
     CACHE_LINE = 64,
     PREFETCHED_BYTES = 3 * CACHE_LINE, /* a function, or most of a code object */
     MOST_SCANNED_ITEMS = 1 << 16,
+    STRING_TABLE_SAMPLE = 64,
 };
 
 void hs_py_warn_torn(struct hs_python *python, hs_node node)
@@ -186,6 +187,37 @@ static bool absorb_leaf(struct hs_python *python, hs_node from, hs_addr leaf, co
     return true;
 }
 
+/*
+ * Before 3.12 only a C static refers to the dict that interns strings, so its count has room for any stale
+ * pointer. It maps each string to itself without counting either reference.
+ */
+static bool is_unowned_string_table(struct hs_python *python, hs_addr object, const struct hs_py_plan *plan)
+{
+    struct hs_py_table table;
+    if (plan->body != HS_PY_BODY_DICT || hs_map_find(&python->string_tables, object) ||
+        !hs_py_dict_table(python, object, &table) || table.count < STRING_TABLE_SAMPLE)
+        return false;
+    for (uint64_t sample = 0; sample < STRING_TABLE_SAMPLE; sample++) {
+        struct hs_py_entry entry =
+            hs_py_table_entry(python, &table, sample * table.count / STRING_TABLE_SAMPLE);
+        if (entry.key != entry.value)
+            return false;
+        if (hs_python_references(python, entry.key) == 1)
+            return true;
+    }
+    return false;
+}
+
+static bool is_good_guess(struct hs_python *python, hs_addr object, const struct hs_py_plan *plan,
+                          uint32_t references)
+{
+    bool had_missed = python->has_missed;
+    bool is_good = hs_py_is_plausible(python, object, plan, references) &&
+                   !is_unowned_string_table(python, object, plan);
+    python->has_missed = had_missed;
+    return is_good;
+}
+
 void hs_python_link(struct hs_python *python, hs_node from, hs_addr object, hs_edge_label label)
 {
     if (!object || object == python->none || from == HS_NO_NODE)
@@ -200,8 +232,7 @@ void hs_python_link(struct hs_python *python, hs_node from, hs_addr object, hs_e
     if (plan->is_leaf && absorb_leaf(python, from, object, plan, references, label))
         return;
     hs_node node = hs_graph_find(python->graph, object);
-    if (node == HS_NO_NODE &&
-        (!(label & HS_EDGE_GUESSED) || hs_py_is_plausible(python, object, plan, references)))
+    if (node == HS_NO_NODE && (!(label & HS_EDGE_GUESSED) || is_good_guess(python, object, plan, references)))
         node = add_node(python, object, plan, references);
     if ((label & HS_EDGE_GUESSED) && hs_edge_spelling(label) == HS_EDGE_MEMBER &&
         (plan->role == HS_ROLE_CLASS || plan->role == HS_ROLE_MODULE))

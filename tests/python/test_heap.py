@@ -129,3 +129,19 @@ def test_small_leaves_are_parts_of_their_owner(start_job, each_python, heapscope
     assert walked.folded >= 10_000
     leaves = job.eval("sum(-(-sys.getsizeof(row) // 16) * 16 for row in rows)")
     assert 0 <= rows.size - leaves - job.eval("sys.getsizeof(rows)") < 16
+
+
+def test_a_stale_pointer_does_not_own_the_interned_strings(start_job, each_python, heapscope):
+    # Like the interpreter's own table: untracked, held from C, and not counted in its strings.
+    source = """
+        import ctypes
+        words = [f"word {n}" for n in range(1000)]
+        table = {word: word for word in words}
+        for word in words * 2:
+            ctypes.pythonapi.Py_DecRef(ctypes.py_object(word))
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(table))
+        ctypes.pythonapi.PyObject_GC_UnTrack(ctypes.py_object(table))
+        stale = ctypes.c_void_p(id(table))
+        del table
+    """
+    assert heapscope.attach(start_job(each_python, source))["warnings"] == []
