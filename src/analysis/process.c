@@ -10,16 +10,9 @@ enum {
     DEEPEST_STACK = 200
 };
 
-static const char *inert(struct hs_arena *arena, const void *bytes, size_t length, size_t most)
-{
-    HS_AUTO_TEXT struct hs_text text = {0};
-    hs_text_append_inert(&text, bytes, length, most);
-    return hs_arena_string(arena, hs_text_string(&text));
-}
-
 static const char *copy(struct hs_arena *arena, const char *string)
 {
-    return string ? inert(arena, string, strlen(string), LONGEST_COMMAND) : NULL;
+    return string ? hs_arena_inert(arena, string, strlen(string), LONGEST_COMMAND) : NULL;
 }
 
 static const char *describe_layout(struct hs_arena *arena, const struct hs_layout *layout)
@@ -90,7 +83,7 @@ void hs_process_describe(const struct hs_heap *heap, struct hs_report *report)
         .started_at = process->started_at,
         .captured_at = process->captured_at,
         .signal = process->signal,
-        .trigger = trigger ? inert(arena, trigger->bytes, trigger->size, LONGEST_NOTE) : NULL,
+        .trigger = trigger ? hs_arena_inert(arena, trigger->bytes, trigger->size, LONGEST_NOTE) : NULL,
         .missing_bytes = heap->target->missing_bytes,
     };
     add_stacks(heap, report);

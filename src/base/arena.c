@@ -60,6 +60,13 @@ const char *hs_arena_printf(struct hs_arena *arena, const char *format, ...)
     return hs_arena_string(arena, hs_text_string(&text));
 }
 
+const char *hs_arena_inert(struct hs_arena *arena, const void *bytes, size_t length, size_t most)
+{
+    HS_AUTO_TEXT struct hs_text text = {0};
+    hs_text_append_inert(&text, bytes, length, most);
+    return hs_arena_string(arena, hs_text_string(&text));
+}
+
 void hs_arena_deinit(struct hs_arena *arena)
 {
     while (arena->newest) {

@@ -103,9 +103,8 @@ static void add_if_python(struct hs_python_processes *processes, int64_t pid)
     };
     if (!recognise(&process, hs_text_string(&command)))
         return;
-    HS_AUTO_TEXT struct hs_text inert = {0};
-    hs_text_append_inert(&inert, hs_text_string(&command), command.count, MOST_COMMAND_CHARACTERS);
-    process.command = hs_arena_string(&processes->arena, hs_text_string(&inert));
+    process.command =
+        hs_arena_inert(&processes->arena, hs_text_string(&command), command.count, MOST_COMMAND_CHARACTERS);
     hs_vec_push(processes, process);
 }
 

@@ -21,11 +21,6 @@ static const struct hs_module *find_interpreter_module(struct hs_target *target)
                : NULL;
 }
 
-bool hs_python_is_present(struct hs_target *target)
-{
-    return find_interpreter_module(target);
-}
-
 static bool read_version_number(struct hs_python *python)
 {
     enum {

@@ -58,9 +58,8 @@ static struct layer read_layer(struct hs_python *python, hs_addr type, uint64_t 
 
 static const char *inert(struct hs_python *python, const char *raw)
 {
-    HS_AUTO_TEXT struct hs_text text = {0};
-    hs_text_append_inert(&text, raw, strlen(raw), HS_PY_LONGEST_NAME);
-    return hs_arena_string(python->graph ? &python->graph->arena : &python->arena, hs_text_string(&text));
+    struct hs_arena *arena = python->graph ? &python->graph->arena : &python->arena;
+    return hs_arena_inert(arena, raw, strlen(raw), HS_PY_LONGEST_NAME);
 }
 
 static void add_member(struct hs_py_plan *plan, uint64_t offset, hs_edge_label label)

@@ -21,8 +21,6 @@ struct hs_python;
 struct hs_error *hs_python_open(struct hs_target *target, const struct hs_progress *progress,
                                 struct hs_python **python);
 void hs_python_destroy(struct hs_python *python);
-/* A quick look, which needs no layout. */
-bool hs_python_is_present(struct hs_target *target);
 
 const char *hs_python_version(const struct hs_python *python);
 const struct hs_layout *hs_python_layout(const struct hs_python *python);

@@ -78,9 +78,8 @@ struct hs_class *hs_torch_static_class(struct hs_torch *torch, struct hs_plan *p
     uint64_t *known = hs_map_insert(&torch->static_classes, (uintptr_t)plan);
     if (!known || *known)
         return known ? (struct hs_class *)(uintptr_t)*known : NULL; /* NOLINT(performance-no-int-to-ptr) */
-    HS_AUTO_TEXT struct hs_text name = {0};
-    hs_text_append_inert(&name, plan->shape->name, strlen(plan->shape->name), LONGEST_TYPE_NAME);
-    struct hs_class class = {.name = hs_arena_string(&torch->arena, hs_text_string(&name)),
+    const char *name = plan->shape->name;
+    struct hs_class class = {.name = hs_arena_inert(&torch->arena, name, strlen(name), LONGEST_TYPE_NAME),
                              .plan = plan,
                              .kind = HS_KIND_NATIVE,
                              .is_whole = true};

@@ -56,7 +56,7 @@ static bool is_named(const struct hs_shape *shape, const char *name)
     return shape && strcmp(shape->name, name) == 0;
 }
 
-bool hs_shape_is_saved_variable(const struct hs_shape *shape)
+static bool is_saved_variable(const struct hs_shape *shape)
 {
     return is_named(shape, "torch::autograd::SavedVariable");
 }
@@ -67,7 +67,7 @@ static const char *spell(struct compiler *compiler, const struct hs_field *field
         if (strcmp(field->name, spellings[index].field) == 0)
             return spellings[index].spelling;
     HS_AUTO_TEXT struct hs_text name = {0};
-    if (hs_shape_is_saved_variable(field->shape) || hs_shape_is_saved_variable(field->shape->element))
+    if (is_saved_variable(field->shape) || is_saved_variable(field->shape->element))
         hs_text_append(&name, "_saved_");
     hs_text_append_inert(&name, field->name, strlen(field->name) - hs_ends_with(field->name, "_"),
                          LONGEST_LABEL);
@@ -173,7 +173,7 @@ static void compile_struct(struct compiler *compiler, const struct hs_shape *sha
     /* A union does not say which member it holds, and a handle owns nothing. */
     if (shape->is_union || is_named(shape, "c10::SafePyHandle") || is_named(shape, "c10::DataPtr"))
         return;
-    if (hs_shape_is_saved_variable(shape))
+    if (is_saved_variable(shape))
         emit(compiler, place, (struct hs_step){.kind = HS_STEP_SAVED, .data = place.offset});
     for (uint32_t index = 0; index < shape->field_count && compiler->visits++ < MOST_VISITS; index++) {
         const struct hs_field *field = &shape->fields[index];

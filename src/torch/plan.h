@@ -62,5 +62,3 @@ static inline struct hs_plan *hs_step_element_plan(struct hs_plans *plans, struc
         step->element_plan = hs_plan_of(plans, step->element);
     return step->element_plan;
 }
-
-bool hs_shape_is_saved_variable(const struct hs_shape *shape);

@@ -29,7 +29,8 @@ struct tallying {
     uint8_t *is_counted;     /* for each storage: the lists that have its bytes already */
 };
 
-void hs_tensor_spell(const struct hs_tensor_facts *facts, struct hs_text *text)
+/* Appends "float32[1024, 1024]". */
+static void spell_tensor(const struct hs_tensor_facts *facts, struct hs_text *text)
 {
     hs_text_printf(text, "%s[", facts->dtype);
     for (uint32_t index = 0; index < HS_MIN(facts->dimensions, HS_MOST_DIMENSIONS); index++)
@@ -93,7 +94,7 @@ static const char *name_entry(const struct hs_heap *heap, const struct entry *en
     HS_AUTO_TEXT struct hs_text name = {0};
     struct hs_tensor_facts facts;
     if (entry->list == TENSORS && hs_heap_tensor_facts(heap, entry->example, &facts))
-        hs_tensor_spell(&facts, &name);
+        spell_tensor(&facts, &name);
     else
         hs_text_append(&name, hs_graph_type(&heap->graph, entry->example)->name);
     if (entry->list == SAVED)

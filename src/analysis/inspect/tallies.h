@@ -9,6 +9,3 @@ void hs_tally_groups(const struct hs_heap *heap, const uint32_t *group_of, struc
                      size_t count, struct hs_arena *arena);
 /* How the torch walker starts the name of an edge to a saved tensor. */
 #define HS_SAVED_PREFIX "_saved_"
-
-/* Appends "float32[1024, 1024]". */
-void hs_tensor_spell(const struct hs_tensor_facts *facts, struct hs_text *text);

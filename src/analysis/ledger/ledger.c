@@ -120,9 +120,7 @@ static void publish_parts(struct hs_accounts *accounts)
 
 static const char *inert(struct hs_report *report, const char *raw)
 {
-    HS_AUTO_TEXT struct hs_text text = {0};
-    hs_text_append_inert(&text, raw, strlen(raw), LONGEST_NAME);
-    return hs_arena_string(&report->arena, hs_text_string(&text));
+    return hs_arena_inert(&report->arena, raw, strlen(raw), LONGEST_NAME);
 }
 
 static int64_t add_known(int64_t a, int64_t b)
