@@ -251,3 +251,24 @@ def test_bytes_that_only_start_like_an_array_hide_nothing(driver, start_job, eac
     """)
     assert_exact(driver, job, "snapshot", job.pid)
     assert_has_texts(driver, job)
+
+
+def test_an_array_that_malloc_has_taken_back_hides_nothing(driver, start_job, each_python):
+    """The last chunk of a fast bin starts with its own page number, which in a low heap is like a count."""
+    job = start_job(each_python, HELPERS, needs=["numpy"])
+    job.run("""
+        import numpy
+        model = numpy.ones(2**13)
+        texts = [bytearray(b"x") * 2**16]
+        map_at = ctypes.CDLL(None).mmap
+        map_at.restype = ctypes.c_void_p
+        access, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | mmap.MAP_ANON
+        low = map_at(*map(ctypes.c_long, (2**31, mmap.PAGESIZE, access, flags, -1, 0)))
+        ctypes.memmove(low, id(model), numpy.ndarray.__basicsize__)
+        freed = (ctypes.c_uint64 * 3).from_address(low)
+        freed[0], freed[2] = low >> 12, address(texts[0])
+    """)
+    if job.eval("low") >= 2**32:
+        pytest.skip("the kernel gave no low address")
+    assert_exact(driver, job, "snapshot", job.pid)
+    assert_has_texts(driver, job)

@@ -9,6 +9,10 @@
 /* Going round anything smaller takes longer than copying it. */
 #define SMALLEST_PAYLOAD (16 * HS_KIB)
 
+enum {
+    SAFE_LINK_SHIFT = 12
+};
+
 struct hs_error *hs_payload_kinds_init(struct hs_payload_kinds *kinds, struct hs_target *target,
                                        const struct hs_progress *progress)
 {
@@ -52,11 +56,22 @@ void hs_owners_scan(struct hs_owners *owners, const struct hs_payload_kinds *kin
         hs_vec_push(&owners->unsized_arrays, address + offset - kinds->type_offset);
 }
 
+/*
+ * glibc leaves a chunk in a fast bin as it was, but for a link in its first word. The last one's link is its
+ * own address shifted right, which in a low heap passes for a reference count.
+ */
+static bool ends_fast_bin(struct hs_memory *memory, hs_addr object)
+{
+    uint64_t link = 0;
+    return hs_read_u64(memory, object, &link) && link == object >> SAFE_LINK_SHIFT;
+}
+
 static void size_array(const struct hs_payload_kinds *kinds, struct hs_memory *memory, hs_addr array,
                        hs_found_payloads *found)
 {
     struct hs_range data;
-    if (hs_numpy_plain_data(kinds->numpy, memory, array, &data) && hs_range_size(data) >= SMALLEST_PAYLOAD)
+    if (hs_numpy_plain_data(kinds->numpy, memory, array, &data) && hs_range_size(data) >= SMALLEST_PAYLOAD &&
+        !ends_fast_bin(memory, array))
         hs_vec_push(found, (struct hs_found_payload){array, data});
 }
 
