@@ -114,6 +114,49 @@ static bool is_on_cpu(const struct hs_graph *graph, const struct hs_claim *claim
            strcmp(graph->devices.items[claim->payload.device], "cpu") == 0;
 }
 
+static void find_storages_of_tensors(const struct hs_graph *graph, struct hs_map *storages)
+{
+    for (hs_node node = 0; node < graph->nodes.count; node++)
+        if (hs_graph_type(graph, node)->kind == HS_KIND_TENSOR)
+            hs_graph_each_edge (edge, graph, node)
+                if (hs_graph_type(graph, graph->edge_targets.items[edge])->kind == HS_KIND_STORAGE)
+                    hs_map_set(storages, graph->edge_targets.items[edge], true);
+}
+
+static bool is_a_private_file(const struct hs_torch *torch, const struct hs_claim *claim)
+{
+    const struct hs_mapping *mapping = hs_target_mapping_at(torch->target, claim->payload.address);
+    return is_on_cpu(torch->graph, claim) && mapping &&
+           (mapping->flags & (HS_MAPPING_FILE | HS_MAPPING_SHARED)) == HS_MAPPING_FILE;
+}
+
+/*
+ * A checkpoint is mapped as one storage, and each weight is a slice of it. The rest of the file, such as a
+ * head that the model lacks, is never read and takes no memory. So there the slices count in place of the
+ * whole.
+ */
+static void count_only_slices_of_files(struct hs_torch *torch, const alias_list *aliases)
+{
+    HS_CLEANUP(hs_map_deinit) struct hs_map used = {0};
+    hs_addr counted_to = 0;
+    hs_vec_each (alias, aliases) {
+        struct hs_claim *file = &torch->claims.items[alias->container];
+        if (!is_a_private_file(torch, file))
+            continue;
+        if (!used.count && hs_map_set(&used, HS_TOP_NODE, true))
+            find_storages_of_tensors(torch->graph, &used);
+        if (hs_map_find(&used, file->payload.owner))
+            continue;
+        struct hs_payload slice = alias->claim.payload;
+        slice.address = HS_MAX(slice.address, counted_to);
+        counted_to = HS_MAX(counted_to, end_of(&alias->claim));
+        slice.size = counted_to - slice.address;
+        slice.owner = file->payload.owner;
+        hs_vec_push(&torch->graph->payloads, slice);
+        file->payload.size = 0;
+    }
+}
+
 void hs_torch_settle_payloads(struct hs_torch *torch)
 {
     struct hs_graph *graph = torch->graph;
@@ -127,6 +170,7 @@ void hs_torch_settle_payloads(struct hs_torch *torch)
     }
     if (borrowed.count)
         cut_blocks(graph, &borrowed);
+    count_only_slices_of_files(torch, &aliases);
     hs_vec_each (claim, &torch->claims) {
         add_keeping_edge(graph, claim, claim->lender);
         claim->payload.owner = claim->lender;

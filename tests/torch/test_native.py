@@ -101,15 +101,16 @@ def test_a_long_chain_needs_no_stack(heapscope, job):
     assert held_by(report, "chain") == (8, 100_001)
 
 
-def test_safetensors_weights_count_their_file_once(heapscope, job, require, each_python, tmp_path):
+def test_safetensors_weights_count_their_own_part_of_the_file(heapscope, job, require, each_python, tmp_path):
     require(each_python, "safetensors")
     path = tmp_path / "weights.safetensors"
     job.run(f"""
         import safetensors.torch as safe
         safe.save_file({{name: torch.ones(50_000) for name in "abc"}}, {str(path)!r})
     """)
-    report, (_, _, grown) = change(heapscope, job, f"weights = safe.load_file({str(path)!r})")
-    assert 600_000 <= grown <= path.stat().st_size
+    source = f"weights = safe.load_file({str(path)!r}); del weights['b']"
+    report, (_, _, grown) = change(heapscope, job, source)
+    assert grown == job.eval("sum(weight.storage().nbytes() for weight in weights.values())") == 400_000
     assert held_by(report, "weights") == (grown, 0)
 
 
