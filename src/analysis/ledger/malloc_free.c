@@ -115,10 +115,10 @@ static bool blame_holder(const struct hs_report *report, const struct survey *su
     int64_t own = own_bytes(report, holder);
     bool is_sparse_list = strcmp(holder->type, "list") == 0 && holder->length >= most->count &&
                           most->bytes / LEAST_PINNED_TO_A_LIST >= own && !holder->is_working_set;
+    const struct hs_finding *cause = hs_finding_about(report, holder->path);
     bool is_culprit =
-        hs_finding_about(report, holder->path)
-            ? most->bytes >= LEAST_RETURNABLE_BYTES
-            : (most->count >= LEAST_PINNED_HOLES || is_sparse_list) && 2 * most->bytes >= survey->all.bytes;
+        cause ? most->bytes >= LEAST_RETURNABLE_BYTES
+              : (most->count >= LEAST_PINNED_HOLES || is_sparse_list) && 2 * most->bytes >= survey->all.bytes;
     if (!is_culprit || most->bytes < LEAST_PINNED_TO_OWN * own)
         return false;
     finding->path = holder->path;
@@ -127,10 +127,12 @@ static bool blame_holder(const struct hs_report *report, const struct survey *su
     hs_text_printf(message, " %s takes only %s, but its small blocks split %s of that into %s holes.",
                    holder->path, hs_bytes_label(own).text, hs_bytes_label(most->bytes).text,
                    hs_count_label(most->count).text);
-    hs_text_printf(fix,
-                   "Keep fewer small pieces in %s: plain numbers, or one tensor made beforehand. Failing "
-                   "that, " TRIM_ADVICE ".",
-                   holder->path);
+    if (cause)
+        hs_text_printf(fix, "Mending %s, as above, ends this too.", holder->path);
+    else
+        hs_text_printf(fix, "Keep fewer small pieces in %s: plain numbers, or one tensor made beforehand.",
+                       holder->path);
+    hs_text_append(fix, " Failing that, " TRIM_ADVICE ".");
     return true;
 }
 
@@ -182,6 +184,20 @@ static bool blame_scatter(const struct survey *survey, struct hs_text *message, 
     return true;
 }
 
+/* The holes are at stake in the leak that makes them, so that comes before this finding. */
+static void put_cause_first(struct hs_report *report, const struct hs_finding *effect)
+{
+    const struct hs_finding *found = *effect->path ? hs_finding_about(report, effect->path) : NULL;
+    if (!found)
+        return;
+    struct hs_finding cause = *found;
+    cause.bytes += effect->bytes;
+    for (size_t index = (size_t)(found - report->findings.items) + 1; index < report->findings.count; index++)
+        report->findings.items[index - 1] = report->findings.items[index];
+    report->findings.count--;
+    hs_report_add_finding(report, cause);
+}
+
 void hs_find_malloc_free(const struct hs_accounts *accounts)
 {
     struct hs_report *report = accounts->report;
@@ -204,6 +220,7 @@ void hs_find_malloc_free(const struct hs_accounts *accounts)
         blame_kernel_cache(accounts, &message, &fix) || blame_scatter(&survey, &message, &fix)) {
         finding.message = hs_text_string(&message);
         finding.fix = hs_text_string(&fix);
+        put_cause_first(report, &finding);
         hs_report_add_finding(report, finding);
     }
 }

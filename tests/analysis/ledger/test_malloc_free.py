@@ -116,8 +116,8 @@ def test_a_known_leak_is_blamed_for_fewer_holes(heapscope, start_job, one_python
         del activations
         """,
     )
-    [finding] = malloc_findings(heapscope.attach(job))
-    assert finding["path"] == "__main__.losses"
+    findings = [(finding["kind"], finding["path"]) for finding in heapscope.attach(job)["findings"]]
+    assert findings == [("graph-kept", "__main__.losses"), ("malloc-free", "__main__.losses")]
     job.run("losses = [loss.item() for loss in losses]")
     assert not malloc_findings(heapscope.attach(job))
 
