@@ -2,7 +2,8 @@
 #include "torch/state.h"
 
 enum {
-    MOST_SAVED = 1 << 20
+    /* Of one node. The counts only compare what is kept with what is released. */
+    MOST_SAVED = 256
 };
 
 static hs_node node_of_kind(const struct hs_graph *graph, hs_addr address, enum hs_kind kind)

@@ -72,6 +72,7 @@ struct hs_torch {
     struct hs_graph *graph;
     struct hs_map function_types; /* a custom function's Python type, to its nodes' type in the graph */
     struct hs_map controls;       /* the control block of each other node that has one */
+    uint64_t items_left;          /* bounds the walk of vectors that overlap, as only corrupt ones do */
     uint32_t buffer_type;
     uint32_t last_device_key, last_device;
     hs_ranges early_runs; /* of nodes that were expanded before their turn */

@@ -196,6 +196,7 @@ struct hs_error *hs_torch_begin(struct hs_torch *torch, struct hs_graph *graph)
 {
     static const enum hs_kind kinds[] = {HS_KIND_TENSOR, HS_KIND_STORAGE, HS_KIND_AUTOGRAD, HS_KIND_NATIVE};
     torch->graph = graph;
+    torch->items_left = hs_target_most_items(torch->target);
     torch->plans.names = &graph->arena;
     for (size_t index = 0; index < HS_COUNT(kinds); index++)
         hs_graph_set_expander(graph, kinds[index], hs_torch_expand, torch);

@@ -161,11 +161,13 @@ static void follow_array(const struct visit *visit, struct hs_step *step, hs_add
 {
     struct hs_torch *torch = visit->torch;
     uint32_t size = step->element->size;
-    if (used > allocated || allocated > MOST_ELEMENT_BYTES || used % size ||
+    uint64_t items = used / HS_MAX(size, sizeof(hs_addr));
+    if (used > allocated || allocated > MOST_ELEMENT_BYTES || used % size || items > torch->items_left ||
         (used && !hs_memory_at(torch->memory, start + used - 1))) {
         warn_unreadable(visit, start);
         return;
     }
+    torch->items_left -= items;
     if (start - visit->address >= visit->part->plan->shape->size)
         hs_graph_add_block(torch->graph, visit->node, start, allocated, HS_BLOCK_TORCH);
     queue(visit, step, hs_step_element_plan(&torch->plans, step), start, used / size);
