@@ -336,7 +336,8 @@ def test_what_no_variable_holds_is_named_for_how_it_is_kept(heapscope, start_job
     assert large["<thread MainThread>.context[spans]"] == 2
     assert large["<Thread(saver)>.args"] == 3
     assert large["upload()#*.payload"] == 10
-    (lines,) = [path for path in large if path.endswith(".__self__.lines")]
+    # From 3.14 the callbacks are a list, where a path ends.
+    (lines,) = [path for path in large if path.endswith((".__self__.lines", "<atexit callbacks>.<list>"))]
     assert lines.startswith("<atexit callbacks>") or report["process"]["python"].startswith("3.9.")
     line = HIDDEN.splitlines().index("    pending.put(bytearray(4 * MIB))") + 1
     assert row_at(report, "__main__.filling.pending.queue")["location"].endswith(f":{line}")
