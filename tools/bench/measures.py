@@ -61,6 +61,8 @@ class Measures:
         path = self.folder / "report.json"
         figures = self._watch(self.heapscope, *arguments, "--format", "json", "-o", path)
         report = json.loads(path.read_text())
+        if report["warnings"] and self.target.is_idle:
+            raise NotMeasuredError(f"the report had a warning: {report['warnings'][0]}")
         self.target.payload_bytes = report["memory"]["parts"]["tensors"]
         # The ticking thread changes a few small objects between any two looks.
         rows = [row for row in report["holders"] if row["host_bytes"] >= NOTABLE_BYTES or row["tensors"]]

@@ -13,6 +13,8 @@ LARGEST_SCALE = 10
 LIGHT_PAYLOAD = 0.01
 # Ten times the heap may cost this many times as much.
 LINEAR = 12
+# The ticking thread also sees its own sleep, and the wait for a core after the pause.
+AGREEING = 1.1
 
 
 @dataclass
@@ -87,10 +89,11 @@ def peer_rows(group: str, workload: Workload, has_targets: bool) -> Iterator[Row
     peak = Figure(workload, "attach", "peak")
     comparisons = [
         ("pause", pause, Figure(workload, "collect"), "`gc.collect()`", 1),
-        ("pause", pause, Figure(workload, "floor"), "the copy floor", 1.3),
-        ("pause", pause, Figure(workload, "attach", "stated_pause"), "`pause_seconds`", None),
+        ("pause", pause, Figure(workload, "floor"), "one core's copy, the aim", 1.3),
+        ("pause", pause, Figure(workload, "attach", "stated_pause"), "`pause_seconds`", AGREEING),
         ("pause", pause, Figure(workload, "gcore", "pause"), "`gcore`", None),
         ("report", seconds, Figure(workload, "guppy"), "guppy3", 0.6),
+        ("report", seconds, Figure(workload, "guppy"), "guppy3, the aim", 0.25),
         ("report", seconds, Figure(workload, "heapspy"), "heapspy", 1),
         ("memory", peak, Figure(workload, "attach", "other"), "non-payload", 1.5),
         ("memory", peak, Figure(workload, "attach", "other_anonymous"), "its anonymous part", None),

@@ -68,6 +68,7 @@ class Target:
         self.pid = self.process.pid
         Path(f"/proc/{self.pid}/oom_score_adj").write_text("1000")
         self.payload_bytes = 0
+        self.is_idle = workload.function != "__main__"
 
     def ask(self, request: str) -> float:
         assert self.process.stdin and self.process.stdout
