@@ -277,7 +277,8 @@ static bool is_conduit(const struct hs_splitter *splitter, hs_node node)
         return true;
     hs_graph_each_edge (edge, &splitter->heap->graph, node) {
         hs_node child = weighty_content(splitter, edge);
-        if (child == HS_NO_NODE)
+        /* A leaf leads to no name. From 3.15 a bytearray's buffer is one. */
+        if (child == HS_NO_NODE || !splitter->heap->graph.nodes.items[child].edge_count)
             continue;
         enum hs_role role = hs_heap_role(splitter->heap, child);
         if (role == HS_ROLE_OTHER || role == HS_ROLE_GENERATOR ||
