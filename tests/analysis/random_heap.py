@@ -33,7 +33,7 @@ class Slots:
 
 
 def track(tensor):
-    storage = tensor.untyped_storage()
+    storage = tensor.storage()  # torch 1.13 has no untyped_storage()
     storages.setdefault(storage._cdata, (StorageWeakRef(storage), storage.nbytes()))
     stack = [tensor.grad_fn]
     while stack:

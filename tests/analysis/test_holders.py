@@ -13,7 +13,7 @@ def block(kib):
     return torch.ones(kib * 1024, dtype=torch.uint8)
 
 def storage_bytes(tensors):
-    return sum({t.untyped_storage().data_ptr(): t.untyped_storage().nbytes() for t in tensors}.values())
+    return sum({t.storage().data_ptr(): t.storage().nbytes() for t in tensors}.values())
 
 class Trainer:
     def __init__(self):
