@@ -253,6 +253,9 @@ bool hs_py_is_plausible(struct hs_python *python, hs_addr object, const struct h
     /* A program that is not position-independent has its heap at addresses that could pass for counts. */
     if (references > MOST_GUESSED_REFERENCES)
         return false;
+    /* Every allocator aligns to two words, and so do the headers before an object. */
+    if (object % (2 * HS_PY_WORD) && !hs_module_at(python->target, object))
+        return false;
     /* A tuple of classes has a small number and then a class, as an object does. */
     if (!(plan->flags & at->constant.has_gc))
         return !hs_py_is(python, object - at->size.object, HS_PY_BODY_TUPLE);
@@ -261,9 +264,11 @@ bool hs_py_is_plausible(struct hs_python *python, hs_addr object, const struct h
     uint64_t back = 0;
     if (!hs_read_u64(python->memory, head + at->gc_next.offset, &next))
         return false;
-    return !next ||
-           (hs_read_u64(python->memory, hs_align_down(next, HS_PY_WORD) + at->gc_previous.offset, &back) &&
-            hs_align_down(back, HS_PY_WORD) == head);
+    /* An instance of a Python class is always tracked. */
+    if (!next)
+        return plan->is_written_in_c;
+    return hs_read_u64(python->memory, hs_align_down(next, HS_PY_WORD) + at->gc_previous.offset, &back) &&
+           hs_align_down(back, HS_PY_WORD) == head;
 }
 
 bool hs_python_is_object(struct hs_python *python, hs_addr address)

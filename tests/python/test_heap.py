@@ -145,3 +145,15 @@ def test_a_stale_pointer_does_not_own_the_interned_strings(start_job, each_pytho
         del table
     """
     assert heapscope.attach(start_job(each_python, source))["warnings"] == []
+
+
+def test_a_count_and_a_class_in_native_memory_are_no_object(start_job, each_python, heapscope):
+    source = """
+        import ctypes
+        class Record:
+            __slots__ = ("field",)
+        # Untracked, and with a field that leads nowhere: an instance of a class, and a misaligned tuple.
+        words = (ctypes.c_uint64 * 64)(0, 0, 1, id(Record), 8, 0, 0, 0, 0, 1, id(tuple), 1, 8, 8)
+        stale = [ctypes.c_void_p(ctypes.addressof(words) + 8 * index) for index in (2, 9)]
+    """
+    assert heapscope.attach(start_job(each_python, source))["warnings"] == []
