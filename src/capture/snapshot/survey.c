@@ -13,6 +13,7 @@
 enum {
     WORD = sizeof(uint64_t),
     /* The low bits of a glibc chunk's size. */
+    CHUNK_BEFORE_IS_USED = 1,
     CHUNK_IS_MAPPED = 2,
     CHUNK_NEVER_SET = 8,
     MOST_HEADERS_TRIED = 4,
@@ -72,14 +73,19 @@ static hs_addr after_last_pointer(const struct cursor *cursor)
     return address;
 }
 
-static bool is_arena_header(const struct cursor *cursor, hs_addr chunk)
+/* The next header vouches for a chunk: it marks it as in use, or repeats its size. A pointer does neither,
+ * and in a program at a low address it would pass every other test. */
+static bool is_followed_by_header(const struct cursor *cursor, struct hs_range chunk)
 {
-    uint64_t size = 0;
-    struct hs_range field = {chunk + WORD, chunk + HS_MALLOC_DATA_OFFSET};
-    return hs_ranges_overlap(cursor->search->pages, field) == WORD &&
-           hs_remote_read(cursor->search->survey->remote, field.start, &size, WORD) == WORD &&
-           !(size & (CHUNK_IS_MAPPED | CHUNK_NEVER_SET)) && size >= HS_MALLOC_HEADER_BYTES &&
-           size <= cursor->region.end - chunk + HS_MALLOC_ALIGNMENT;
+    struct {
+        uint64_t size_before, size;
+    } next;
+    struct hs_range fields = {chunk.end, chunk.end + sizeof(next)};
+    return hs_ranges_overlap(cursor->search->pages, fields) == sizeof(next) &&
+           hs_remote_read(cursor->search->survey->remote, fields.start, &next, sizeof(next)) == sizeof(next) &&
+           (next.size & CHUNK_BEFORE_IS_USED || next.size_before == hs_range_size(chunk)) &&
+           !(next.size & (CHUNK_IS_MAPPED | CHUNK_NEVER_SET)) && next.size >= HS_MALLOC_HEADER_BYTES &&
+           next.size <= cursor->region.end - chunk.end + HS_MALLOC_ALIGNMENT;
 }
 
 /* Finds, from `start` on, the header of a large chunk that runs past the window. */
@@ -99,7 +105,7 @@ static bool find_block(const struct cursor *cursor, hs_addr start, struct hs_ran
         if (*is_mapped && block->end % page_size == 0 && word_at(cursor, chunk) == chunk % page_size)
             return true;
         tried += !*is_mapped;
-        if (!*is_mapped && is_arena_header(cursor, block->end))
+        if (!*is_mapped && is_followed_by_header(cursor, *block))
             return true;
     }
     return false;
