@@ -54,7 +54,7 @@ def measure(workload: Workload, names: list[str], options: argparse.Namespace, r
             prefix="heapscope-bench-", dir=os.environ.get("TMPDIR", "/var/tmp")
         ) as folder,
     ):
-        target.ask("gap")
+        target.wait_until_ready()
         measures = Measures(target, options.heapscope, options.heapspy, Path(folder))
         for name in names * options.rounds:
             if (workload, name) in results.failures:

@@ -70,7 +70,7 @@ class Measures:
             **figures,
             "stated_pause": report["process"]["pause_seconds"] or 0,
             "digest": zlib.crc32(json.dumps([rows, report["findings"]]).encode()),
-            "other": self.target.other_bytes("VmRSS"),
+            "other": self.target.other_bytes() + self.target.file_bytes,
             "other_anonymous": self.target.other_bytes(),
         }
 

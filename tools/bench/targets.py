@@ -68,6 +68,7 @@ class Target:
         self.pid = self.process.pid
         Path(f"/proc/{self.pid}/oom_score_adj").write_text("1000")
         self.payload_bytes = 0
+        self.file_bytes = 0
         self.is_idle = workload.function != "__main__"
 
     def ask(self, request: str) -> float:
@@ -78,9 +79,14 @@ class Target:
         except (BrokenPipeError, ValueError):
             raise NotMeasuredError("the target ended") from None
 
-    def other_bytes(self, kind: str = "RssAnon") -> int:
-        """Its memory that is not tensor data, as the latest report counted that."""
-        return proc_bytes(f"{self.pid}/status", kind) - self.payload_bytes
+    def wait_until_ready(self) -> None:
+        self.ask("gap")
+        # Taken once, because gcore makes all of the libraries resident.
+        self.file_bytes = proc_bytes(f"{self.pid}/status", "RssFile")
+
+    def other_bytes(self) -> int:
+        """Its anonymous memory that is not tensor data, as the latest report counted that."""
+        return proc_bytes(f"{self.pid}/status", "RssAnon") - self.payload_bytes
 
     def close(self) -> None:
         self.process.kill()
