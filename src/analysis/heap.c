@@ -3,11 +3,13 @@
 #include "analysis/coroutines.h"
 #include "analysis/notes.h"
 #include "base/prefault.h"
+#include "base/prefetch.h"
 #include "base/units.h"
 #include "graph/roots.h"
 
 enum {
-    MOST_EXCEPTION_PARTS = 4096
+    MOST_EXCEPTION_PARTS = 4096,
+    PREFETCHED_BYTES = 4 * HS_CACHE_LINE, /* a tensor, or the start of an autograd node */
 };
 
 static void add_failed_frame(struct hs_heap *heap, hs_node frame)
@@ -86,13 +88,17 @@ static struct hs_error *measure(struct hs_heap *heap)
     size_t count = heap->graph.nodes.count;
     heap->host_bytes = hs_alloc(count, sizeof(*heap->host_bytes));
     heap->retained = hs_alloc(count, sizeof(*heap->retained));
-    if (!heap->host_bytes || !heap->retained)
+    heap->payload_of = hs_alloc(count, sizeof(*heap->payload_of));
+    heap->payload_bytes = hs_alloc(heap->graph.payloads.count + 1, sizeof(*heap->payload_bytes));
+    if (!heap->host_bytes || !heap->retained || !heap->payload_of || !heap->payload_bytes)
         return hs_error_no_memory();
     hs_vec_each (block, &heap->graph.blocks)
         heap->host_bytes[block->owner] += block->size;
+    uint32_t owners = 0;
     hs_vec_each (payload, &heap->graph.payloads) {
-        hs_map_set(&heap->payload_bytes, payload->owner,
-                   hs_heap_payload(heap, payload->owner) + payload->size);
+        if (!heap->payload_of[payload->owner])
+            heap->payload_of[payload->owner] = ++owners;
+        heap->payload_bytes[heap->payload_of[payload->owner]] += payload->size;
         heap->retained[payload->owner] += payload->size;
     }
     for (size_t index = heap->dominators.count; index-- > 1;) {
@@ -171,7 +177,8 @@ void hs_heap_destroy(struct hs_heap *heap)
 {
     if (!heap)
         return;
-    hs_map_deinit(&heap->payload_bytes);
+    hs_free(heap->payload_bytes);
+    hs_free(heap->payload_of);
     hs_free(heap->holder_of);
     hs_free(heap->retained);
     hs_free(heap->host_bytes);
@@ -186,6 +193,14 @@ void hs_heap_destroy(struct hs_heap *heap)
         hs_python_destroy(heap->python);
     hs_graph_deinit(&heap->graph);
     hs_free(heap);
+}
+
+void hs_heap_prefetch(const struct hs_heap *heap, size_t node)
+{
+    if (node >= heap->graph.nodes.count || hs_heap_kind(heap, (hs_node)node) == HS_KIND_OBJECT)
+        return;
+    hs_addr address = hs_graph_address(&heap->graph, (hs_node)node);
+    hs_prefetch(hs_memory_loaded(&heap->target->memory, address), PREFETCHED_BYTES);
 }
 
 bool hs_heap_tensor_facts(const struct hs_heap *heap, hs_node node, struct hs_tensor_facts *facts)

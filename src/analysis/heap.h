@@ -20,9 +20,11 @@ struct hs_heap {
 
     /* For each node. */
     uint64_t *host_bytes;
-    uint64_t *retained;  /* host and tensor bytes of all that it dominates */
-    uint32_t *holder_of; /* its row in the report's holders; set by hs_holders_find */
-    struct hs_map payload_bytes;
+    uint64_t *retained;   /* host and tensor bytes of all that it dominates */
+    uint32_t *holder_of;  /* its row in the report's holders; set by hs_holders_find */
+    uint32_t *payload_of; /* an index into `payload_bytes`, whose first item is 0 */
+
+    uint64_t *payload_bytes;
 };
 
 /* Walks the heap: the referrers, dominators and sizes are left to hs_heap_settle. */
@@ -65,9 +67,16 @@ static inline hs_node hs_heap_content(const struct hs_heap *heap, uint32_t edge)
 
 static inline uint64_t hs_heap_payload(const struct hs_heap *heap, hs_node node)
 {
-    const uint64_t *bytes = hs_map_find(&heap->payload_bytes, node);
-    return bytes ? *bytes : 0;
+    return node == HS_NO_NODE ? 0 : heap->payload_bytes[heap->payload_of[node]];
 }
+
+enum {
+    HS_HEAP_LOOKAHEAD = 12
+};
+
+/* For a loop that reads many C++ objects: asks for the one that it will come to HS_HEAP_LOOKAHEAD turns on.
+ */
+void hs_heap_prefetch(const struct hs_heap *heap, size_t node);
 
 /* False for anything but a tensor, in Python or in C++. */
 bool hs_heap_tensor_facts(const struct hs_heap *heap, hs_node node, struct hs_tensor_facts *facts);

@@ -15,6 +15,7 @@ libheapscope_a_SOURCES += \
 	src/base/parallel.h \
 	src/base/prefault.c \
 	src/base/prefault.h \
+	src/base/prefetch.h \
 	src/base/progress.h \
 	src/base/ranges.c \
 	src/base/ranges.h \

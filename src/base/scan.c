@@ -2,9 +2,10 @@
 
 #include <string.h>
 
+#include "base/prefetch.h"
+
 enum {
     GROUP_BYTES = 8 * HS_SCAN_STRIDE,
-    CACHE_LINE = 64,
     PREFETCH_DISTANCE = 2048,
 };
 
@@ -32,7 +33,7 @@ size_t hs_scan_words(const uint8_t *bytes, size_t size, size_t offset, struct hs
                !group_may_match(bytes + offset, (uint32_t)values.start, (uint32_t)span);
              offset += GROUP_BYTES) {
             __builtin_prefetch(bytes + offset + PREFETCH_DISTANCE);
-            __builtin_prefetch(bytes + offset + PREFETCH_DISTANCE + CACHE_LINE);
+            __builtin_prefetch(bytes + offset + PREFETCH_DISTANCE + HS_CACHE_LINE);
         }
         for (size_t end = HS_MIN(offset + GROUP_BYTES, size); offset + sizeof(word) <= end;
              offset += HS_SCAN_STRIDE) {

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/prefetch.h"
 #include "python/classes.h"
 #include "python/dict.h"
 #include "python/frame.h"
@@ -13,8 +14,7 @@
 /* A smaller block or run of items costs less to take on trust than to check. */
 #define LARGEST_UNCHECKED (16 * HS_KIB)
 enum {
-    CACHE_LINE = 64,
-    PREFETCHED_BYTES = 3 * CACHE_LINE, /* a function, or most of a code object */
+    PREFETCHED_BYTES = 3 * HS_CACHE_LINE, /* a function, or most of a code object */
     MOST_SCANNED_ITEMS = 1 << 16,
     STRING_TABLE_SAMPLE = 64,
 };
@@ -309,10 +309,8 @@ static void expand_object(void *context, hs_node node)
     const struct hs_graph *graph = python->graph;
     const struct hs_py_fields *at = &python->at;
     if (node + HS_PY_PREFETCH_DISTANCE < graph->nodes.count) {
-        const uint8_t *ahead =
-            hs_memory_loaded(python->memory, hs_graph_address(graph, node + HS_PY_PREFETCH_DISTANCE));
-        for (size_t offset = 0; ahead && offset < PREFETCHED_BYTES; offset += CACHE_LINE)
-            __builtin_prefetch(ahead + offset);
+        hs_addr ahead = hs_graph_address(graph, node + HS_PY_PREFETCH_DISTANCE);
+        hs_prefetch(hs_memory_loaded(python->memory, ahead), PREFETCHED_BYTES);
     }
     const struct hs_py_plan *plan = hs_graph_type(graph, node)->plan;
     struct hs_py_object object = {.node = node, .address = hs_graph_address(graph, node), .plan = plan};

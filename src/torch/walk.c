@@ -2,6 +2,7 @@
  * Runs plans. What has one owner becomes blocks of that owner's node; tensors, storages, autograd nodes and
  * whatever else is shared become nodes.
  */
+#include "base/prefetch.h"
 #include "torch/state.h"
 
 #define MOST_ELEMENT_BYTES (4 * HS_GIB)
@@ -13,7 +14,6 @@ enum {
     SHALLOW = 2,
     SHORT = 8,
     TAG_BITS = 64,
-    CACHE_LINE = 64,
     /* A scan goes from a class into its vectors, and from a std::function into its lambda. */
     GUESS_DEPTH = 1,
 };
@@ -283,9 +283,8 @@ static void prefetch_pointees(const struct hs_memory *memory, const struct hs_pl
         const struct hs_step *step = &plan->steps[index];
         hs_addr pointer =
             step->element && step->element->size <= HS_LARGEST_PLANNED ? hs_word(bytes, step->data) : 0;
-        const uint8_t *pointee = pointer ? hs_memory_loaded(memory, pointer) : NULL;
-        for (uint32_t offset = 0; pointee && offset < step->element->size + CACHE_LINE; offset += CACHE_LINE)
-            __builtin_prefetch(pointee + offset);
+        if (pointer)
+            hs_prefetch(hs_memory_loaded(memory, pointer), step->element->size + HS_CACHE_LINE);
     }
 }
 

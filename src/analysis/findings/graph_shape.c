@@ -67,6 +67,8 @@ struct hs_graph_shape hs_graph_shape_of(const struct hs_inquiry *inquiry, const 
     HS_CLEANUP(hs_map_deinit) struct hs_map seen = {0};
     uint64_t newest_head = 0;
     hs_vec_each (node, &suspect->autograd_nodes) {
+        if (hs_vec_last(&suspect->autograd_nodes) - node >= HS_HEAP_LOOKAHEAD)
+            hs_heap_prefetch(inquiry->heap, node[HS_HEAP_LOOKAHEAD]);
         struct hs_autograd_facts facts;
         if (!hs_torch_autograd_facts(inquiry->heap->torch, *node, &facts) || facts.is_accumulator)
             continue;

@@ -142,6 +142,7 @@ void hs_tally_groups(const struct hs_heap *heap, const uint32_t *group_of, struc
     HS_AUTO_FREE uint8_t *is_counted = hs_alloc(heap->graph.nodes.count, 1);
     struct tallying tallying = {.heap = heap, .group_of = group_of, .is_counted = is_counted};
     for (hs_node node = 0; is_counted && node < heap->graph.nodes.count; node++) {
+        hs_heap_prefetch(heap, (size_t)node + HS_HEAP_LOOKAHEAD);
         uint32_t group = group_of[node];
         if (group >= count || !contents[group])
             continue;

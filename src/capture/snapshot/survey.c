@@ -82,7 +82,8 @@ static bool is_followed_by_header(const struct cursor *cursor, struct hs_range c
     } next;
     struct hs_range fields = {chunk.end, chunk.end + sizeof(next)};
     return hs_ranges_overlap(cursor->search->pages, fields) == sizeof(next) &&
-           hs_remote_read(cursor->search->survey->remote, fields.start, &next, sizeof(next)) == sizeof(next) &&
+           hs_remote_read(cursor->search->survey->remote, fields.start, &next, sizeof(next)) ==
+               sizeof(next) &&
            (next.size & CHUNK_BEFORE_IS_USED || next.size_before == hs_range_size(chunk)) &&
            !(next.size & (CHUNK_IS_MAPPED | CHUNK_NEVER_SET)) && next.size >= HS_MALLOC_HEADER_BYTES &&
            next.size <= cursor->region.end - chunk.end + HS_MALLOC_ALIGNMENT;
