@@ -2,7 +2,7 @@
  * Lets a test take a snapshot step by step, and look inside it. It reads one command a line, and answers in
  * JSON.
  *
- *     plan PID            makes a plan
+ *     plan PID            makes a plan, and gives the pages that it takes for objects
  *     copy 0              takes a snapshot by that plan, however stale it is
  *     snapshot PID [MS]   takes one from scratch, with a limit on the pause
  *     live PID            opens the process without a pause
@@ -94,7 +94,7 @@ static void obey(const char *command, const char *first, const char *second)
         if (error)
             answer(json_pack("{ss ss?}", "error", error->message, "remedy", error->remedy));
         else
-            answer(target ? target_json() : json_object());
+            answer(target ? target_json() : json_pack("{so}", "objects", ranges_json(&plan.objects)));
         hs_error_destroy(error);
     }
 }

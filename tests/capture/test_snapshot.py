@@ -88,6 +88,18 @@ def test_payloads_are_left_out_and_all_else_is_exact(driver, torch_job):
         assert driver.read(start - 16, 16) is not None, "its chunk's header"
 
 
+def test_objects_that_the_survey_leapt_over_are_planned_as_objects(driver, torch_job):
+    """Or they would be searched for payloads once more, in the pause."""
+    torch_job.run("""
+        region = mmap.mmap(-1, 2**24, flags=mmap.MAP_PRIVATE)
+        region[:] = b"x" * (5 * 2**20) + id(int).to_bytes(8, "little") * (11 * 2**17)
+    """)
+    start = torch_job.eval("address(region)") + 5 * MIB
+    objects = driver.do("plan", torch_job.pid)["objects"]
+    torch_job.run("del region")
+    assert overlap(objects, start, start + 11 * MIB) == 11 * MIB
+
+
 def test_a_payload_that_became_objects_after_the_plan_is_copied(driver, torch_job):
     torch_job.run("tensors = [torch.ones(2**14) for _ in range(400)]")
     old = torch_job.eval("spans(tensors)")

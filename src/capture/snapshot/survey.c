@@ -31,6 +31,7 @@ struct worker {
     struct hs_owners owners;
     hs_ranges postponed; /* leapt over, and may yet hold owners */
     hs_ranges blocks;    /* leapt over by a header */
+    hs_ranges mistaken;  /* leapt over, and then found to hold objects */
 };
 
 struct search {
@@ -59,15 +60,18 @@ static uint64_t word_at(const struct cursor *cursor, hs_addr address)
     return hs_word(cursor->bytes, address - cursor->window.start);
 }
 
-/* Where the window's last pointer ends. Objects are full of pointers, and tensor data has none. */
-static hs_addr after_last_pointer(const struct cursor *cursor)
+/* Where the window's last pointer into a mapping with `flags` ends. Objects are full of pointers, and tensor
+ * data has none. */
+static hs_addr after_last_pointer(const struct cursor *cursor, unsigned flags)
 {
     const hs_mappings *mappings = cursor->search->survey->mappings;
     hs_addr address = cursor->window.end;
     for (; address > cursor->window.start; address -= WORD) {
         uint64_t word = word_at(cursor, address - WORD);
-        if (word % WORD == 0 && word >= mappings->items[0].range.start && word < HS_ADDRESS_LIMIT &&
-            hs_mapping_at(mappings, word))
+        bool is_address =
+            word % WORD == 0 && word >= mappings->items[0].range.start && word < HS_ADDRESS_LIMIT;
+        const struct hs_mapping *mapping = is_address ? hs_mapping_at(mappings, word) : NULL;
+        if (mapping && (mapping->flags & flags) == flags)
             break;
     }
     return address;
@@ -123,7 +127,7 @@ static void leap(struct cursor *cursor, hs_addr to, bool must_return)
 static void consider_leap(struct cursor *cursor)
 {
     uint64_t page_size = cursor->search->survey->page_size;
-    hs_addr plain = after_last_pointer(cursor);
+    hs_addr plain = after_last_pointer(cursor, 0);
     struct hs_range block;
     bool is_mapped = false;
     if (find_block(cursor, plain, &block, &is_mapped)) {
@@ -155,6 +159,10 @@ static void read_window(struct cursor *cursor, hs_addr limit)
     cursor->window = (struct hs_range){cursor->next, cursor->next + size};
     cursor->next += wanted;
     cursor->step = HS_MIN(2 * cursor->step, LARGEST_WINDOW);
+    /* A float beside a zero can pass for a pointer into a low heap, but not for one to a type or a vtable. */
+    if (search->round != ROUND_LEAP_FREELY &&
+        after_last_pointer(cursor, HS_MAPPING_FILE) > cursor->window.start)
+        hs_vec_push(&cursor->worker->mistaken, cursor->window);
     /* What has been unmapped meanwhile was most likely a payload. */
     if (size < wanted)
         hs_vec_push(&cursor->worker->blocks, (struct hs_range){cursor->window.end, cursor->next});
@@ -202,6 +210,9 @@ static void run_round(struct search *search, struct hs_owners *owners, hs_ranges
     for (struct worker *worker = search->workers; worker < search->workers + HS_MOST_WORKERS; worker++) {
         hs_owners_merge(owners, &worker->owners, search->survey->kinds, search->survey->memory);
         hs_ranges_unite(&postponed, &worker->postponed);
+        /* A wrong leap may run on over what an earlier round has read. */
+        hs_ranges_order(&worker->blocks);
+        hs_ranges_intersect(&worker->blocks, &search->unread);
         hs_ranges_unite(blocks, &worker->blocks);
         worker->postponed.count = worker->blocks.count = 0;
     }
@@ -221,9 +232,11 @@ void hs_survey_run(const struct hs_survey *survey, const hs_ranges *pages, struc
     hs_mappings_select(survey->mappings, may_hold_owners, &search.regions);
     for (; search.round < ROUND_COUNT && search.unread.count; search.round++)
         run_round(&search, owners, blocks);
-    hs_ranges_intersect(blocks, pages);
     for (struct worker *worker = search.workers; worker < search.workers + HS_MOST_WORKERS; worker++) {
+        hs_ranges_order(&worker->mistaken);
+        hs_ranges_subtract(blocks, &worker->mistaken);
         hs_free(worker->buffer);
+        hs_vec_deinit(&worker->mistaken);
         hs_vec_deinit(&worker->postponed);
         hs_vec_deinit(&worker->blocks);
     }
