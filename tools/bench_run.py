@@ -18,6 +18,9 @@ from pathlib import Path
 TRAINING = """
 import sys, time, torch
 torch.manual_seed(0)
+# Threads that wait for each other, and denormals in a model that has converged, make the rate erratic.
+torch.set_num_threads(1)
+torch.set_flush_denormal(True)
 model = torch.nn.Sequential(torch.nn.Linear(256, 512), torch.nn.ReLU(), torch.nn.Linear(512, 10))
 optimizer = torch.optim.Adam(model.parameters())
 inputs, labels = torch.randn(64, 256), torch.randint(10, (64,))
@@ -78,8 +81,8 @@ def measure(prefix: list[str], options: argparse.Namespace) -> tuple[float, floa
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--python", default=sys.executable, help="one with torch")
-    parser.add_argument("--pairs", type=int, default=6, help="of runs; at least 2")
-    parser.add_argument("--seconds", type=float, default=20, help="that each run is measured for")
+    parser.add_argument("--pairs", type=int, default=10, help="of runs; at least 2")
+    parser.add_argument("--seconds", type=float, default=10, help="that each run is measured for")
     parser.add_argument("--warm-up", type=float, default=5, help="seconds; the first baseline falls in them")
     options = parser.parse_args()
     if options.pairs < 2:
