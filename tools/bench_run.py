@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Measures what `heapscope run` costs a training job: its throughput, and heapscope's own memory and time.
 
-Runs alone and supervised alternate in the order ABBA, so that drift falls on both. It needs a quiet machine.
+A job alone and a supervised one run at once on the same core, so that the machine's changing speed falls on both.
+So does heapscope's own time, which is therefore added to what the supervised job loses.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 TRAINING = """
@@ -37,7 +39,8 @@ def train(seconds):
 train(float(sys.argv[1]))
 print("warm", flush=True)
 print(train(float(sys.argv[2])), flush=True)
-sys.stdin.read()
+# The other job may still be measuring, and must not get the whole core.
+train(float(sys.argv[1]))
 """
 ALLOWED_PERCENT = 1.0
 
@@ -65,7 +68,7 @@ def resident_megabytes(processes: list[Path]) -> float:
 def measure(prefix: list[str], options: argparse.Namespace) -> tuple[float, float, float]:
     """Steps a second, and heapscope's percent of a core and megabytes."""
     command = [*prefix, options.python, "-c", TRAINING, str(options.warm_up), str(options.seconds)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as job:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as job:
         if not job.stdout or not job.stdout.readline():
             sys.exit(f"the job failed: does {options.python} have torch?")
         own = own_processes(job.pid) if prefix else []
@@ -87,17 +90,18 @@ def main() -> int:
     options = parser.parse_args()
     if options.pairs < 2:
         parser.error("the noise cannot be told from fewer than 2 pairs")
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     program = Path(os.environ.get("BUILD_DIR", Path(__file__).parent.parent / "build"), "heapscope")
 
     losses, loads, sizes = [], [], []
-    with tempfile.TemporaryDirectory() as out:
+    with tempfile.TemporaryDirectory() as out, ThreadPoolExecutor(2) as pool:
         prefix = [str(program), "run", "--out", out, "--"]
-        for pair in range(options.pairs):
-            order = (True, False) if pair % 2 else (False, True)
-            runs = {supervised: measure(prefix if supervised else [], options) for supervised in order}
-            alone, (rate, load, size) = runs[False][0], runs[True]
+        for _ in range(options.pairs):
+            supervised = pool.submit(measure, prefix, options)
+            alone = pool.submit(measure, [], options).result()[0]
+            rate, load, size = supervised.result()
             print(f"alone {alone:7.1f} steps/s   supervised {rate:7.1f} steps/s", flush=True)
-            losses.append((1 - rate / alone) * 100)
+            losses.append((1 - rate / alone) * 100 + load)
             loads.append(load)
             sizes.append(size)
     loss, noise = statistics.mean(losses), 2 * statistics.stdev(losses) / len(losses) ** 0.5
