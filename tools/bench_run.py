@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures what `heapscope run` costs a training job: its throughput, and heapscope's own memory and time.
 
-A job alone and a supervised one run at once on the same core, so that the machine's changing speed falls on both.
+A job alone and a supervised one run at once on one core, so that changes in its speed fall on both.
 So does heapscope's own time, which is therefore added to what the supervised job loses.
 """
 
