@@ -94,9 +94,16 @@ static bool has_enough_samples(const struct hs_torch *torch)
            torch->fits[HS_KIND_AUTOGRAD].checked >= ENOUGH_SAMPLES;
 }
 
+/* A chunk's header may lie over a freed object. That leaves the vtable, and its size passes for the count. */
+static void sample_unless_stale(struct hs_torch *torch, struct hs_class *class, hs_addr object)
+{
+    if (hs_torch_references(torch, class, object) < HS_SMALLEST_ALLOCATION)
+        hs_torch_sample(torch, class, object);
+}
+
 void hs_torch_sample_heap(struct hs_torch *torch)
 {
-    struct census census = {.torch = torch, .found = hs_torch_sample};
+    struct census census = {.torch = torch, .found = sample_unless_stale};
     uint64_t left = make_filter(&census) ? MOST_SAMPLED_BYTES : 0;
     hs_vec_each (mapping, &torch->target->mappings) {
         for (hs_addr at = mapping->range.start;

@@ -15,7 +15,6 @@ struct control_block {
 enum {
     CHUNK_FLAGS = 7,
     CHUNK_IS_MAPPED = 2,
-    SMALLEST_CHUNK = 32,
 };
 
 struct hs_counts hs_counts_in(const struct hs_torch_fields *fields, const uint8_t *bytes)
@@ -98,7 +97,7 @@ uint64_t hs_torch_allocation_size(struct hs_torch *torch, hs_addr allocation)
         return 0;
     uint64_t size = header & ~(uint64_t)CHUNK_FLAGS;
     bool is_small_chunk = !(header & CHUNK_IS_MAPPED) && size % HS_ALLOCATION_ALIGNMENT == 0 &&
-                          size >= SMALLEST_CHUNK && size <= HS_LARGEST_PLANNED;
+                          size >= HS_SMALLEST_ALLOCATION && size <= HS_LARGEST_PLANNED;
     return is_small_chunk ? size - sizeof(header) : 0;
 }
 

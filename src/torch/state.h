@@ -9,6 +9,7 @@ enum {
     HS_MOST_STORAGE_VTABLES = 4,
     /* Of malloc on every 64-bit system. */
     HS_ALLOCATION_ALIGNMENT = 16,
+    HS_SMALLEST_ALLOCATION = 32, /* with its header */
     /* Scans prefetch this far ahead, since the processor's own prefetcher stops at each page's end. */
     HS_SCAN_AHEAD = 2048,
 };

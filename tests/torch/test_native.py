@@ -206,6 +206,26 @@ def test_an_unknown_nightly_is_read_with_the_nearest_layout(attach_as):
     assert any("layout" in warning for warning in json.loads(nightly.stdout)["warnings"])
 
 
+def test_freed_tensors_under_new_chunks_do_not_discredit_the_nearest_layout(
+    heapscope, start_job, each_python, tmp_path
+):
+    job = start_job(each_python, "import ctypes, random, torch", needs=["torch"])
+    before = heapscope.attach(job)["totals"]["tensors"]
+    job.run("""
+        malloc = ctypes.CDLL(None).malloc
+        malloc.restype = ctypes.c_void_p
+        freed = [torch.empty(0) for _ in range(20_000)]
+        del freed
+        for size in random.Random(0).choices([24, 40, 56, 72], k=60_000):
+            ctypes.c_uint64.from_address(malloc(size)).value = 1
+        torch.version.__version__ = ".".join([*torch.__version__.split(".")[:2], "9", "dev20990101"])
+    """)
+    env = {**os.environ, "CXX": "false", "XDG_CACHE_HOME": str(tmp_path)}
+    assert (
+        torch_totals(heapscope.run("attach", job.pid, "--format", "json", status=None, env=env))[0] == before
+    )
+
+
 @pytest.mark.parametrize("claimed", ["2.0.1", "2.6.0", "2.16.0"])
 def test_another_release_s_layout_is_never_believed(attach_as, heapscope, job, claimed):
     truth = torch_totals(heapscope.run("attach", job.pid, "--format", "json"))
