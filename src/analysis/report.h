@@ -35,6 +35,8 @@ struct hs_tally {
     int64_t count, bytes;
 };
 typedef HS_LIST(struct hs_tally) hs_tallies;
+/* The name of a last tally that sums those that were cut. */
+#define HS_OTHERS "(others)"
 
 struct hs_part {
     const char *path;

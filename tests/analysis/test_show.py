@@ -1,5 +1,7 @@
 """`show` takes any path that a report prints, says what is inside, and lists all that keeps it."""
 
+import re
+
 import pytest
 from support.program import tensor_bytes
 
@@ -17,6 +19,7 @@ def closure():
 hook = closure()
 def remember(item, memo=[torch.ones(7)]):
     pass
+ragged = [torch.ones(length, 256) for length in range(1, 65)]
 stack = torch.nn.Sequential(*[torch.nn.ReLU() for _ in range(4)])
 for index in range(4):
     stack[index].maps = [torch.ones(5), torch.ones(5)]
@@ -55,6 +58,11 @@ def test_it_counts_graph_nodes_and_saved_tensors(heapscope, dump):
     assert counts(contents["graph_nodes"])["TanhBackward0"] == 20
     saved = {tally["name"]: tally["bytes"] for tally in contents["saved"]}
     assert saved["TanhBackward0.result"] == 20 * 256 * 4
+
+
+def test_the_shapes_that_are_cut_are_summed(heapscope, dump):
+    text = heapscope.run("show", dump, "ragged", "--top", "4").stdout
+    assert re.search(r"1\.8 MiB +60 x \(others\)", text), "the lengths 1 to 60 take 1,830 KiB"
 
 
 def test_it_goes_on_past_a_holder_and_lists_every_keeper(heapscope, dump):

@@ -128,7 +128,7 @@ static void publish(struct tallying *tallying, struct hs_contents **contents, st
             return;
         if (list->count <= MOST_ENTRIES) {
             list->items[list->count].name =
-                list->count < MOST_ENTRIES ? name_entry(tallying->heap, entry, arena) : "(others)";
+                list->count < MOST_ENTRIES ? name_entry(tallying->heap, entry, arena) : HS_OTHERS;
             list->count++;
         }
         hs_vec_last(list)->count += entry->count;

@@ -11,27 +11,35 @@ static size_t rows_shown(const struct hs_sheet *sheet, size_t count)
     return sheet->view.options->top ? HS_MIN(count, sheet->view.options->top) : count;
 }
 
-static void end_list(struct hs_sheet *sheet, size_t count)
+static void print_tally(struct hs_sheet *sheet, const struct hs_tally *tally)
 {
-    if (rows_shown(sheet, count) < count)
-        hs_sheet_cell(sheet, HS_DIM | HS_SPAN, "and %zu more", count - rows_shown(sheet, count));
-    hs_sheet_flush(sheet, HS_INDENT);
+    hs_sheet_bytes(sheet, tally->bytes);
+    hs_sheet_count(sheet, tally->count);
+    hs_sheet_text(sheet, HS_UNIT | HS_DIM, "x");
+    hs_sheet_text(sheet, HS_UNIT, tally->name);
+    hs_sheet_end_row(sheet);
 }
 
+/* What is cut is summed in a last row, which may well be the largest: every batch can have its own shape. */
 static void print_tallies(struct hs_sheet *sheet, const char *title, const char *remark,
                           const hs_tallies *tallies)
 {
     if (!tallies->count)
         return;
     hs_sheet_heading(sheet, title, remark);
-    for (size_t index = 0; index < rows_shown(sheet, tallies->count); index++) {
-        hs_sheet_bytes(sheet, tallies->items[index].bytes);
-        hs_sheet_count(sheet, tallies->items[index].count);
-        hs_sheet_text(sheet, HS_UNIT | HS_DIM, "x");
-        hs_sheet_text(sheet, HS_UNIT, tallies->items[index].name);
-        hs_sheet_end_row(sheet);
+    struct hs_tally rest = {.name = HS_OTHERS};
+    for (size_t index = 0; index < tallies->count; index++) {
+        const struct hs_tally *tally = &tallies->items[index];
+        if (index < rows_shown(sheet, tallies->count)) {
+            print_tally(sheet, tally);
+        } else {
+            rest.count += tally->count;
+            rest.bytes += tally->bytes;
+        }
     }
-    end_list(sheet, tallies->count);
+    if (rest.count)
+        print_tally(sheet, &rest);
+    hs_sheet_flush(sheet, HS_INDENT);
 }
 
 static void print_children(struct hs_sheet *sheet, const struct hs_contents *contents)
