@@ -87,13 +87,14 @@ class SameRow(Row):
 def peer_rows(group: str, workload: Workload, has_targets: bool) -> Iterator[Row]:
     pause, seconds = Figure(workload, "attach", "pause"), Figure(workload, "attach")
     peak = Figure(workload, "attach", "peak")
+    aim = ", the aim" if has_targets else ""
     comparisons = [
         ("pause", pause, Figure(workload, "collect"), "`gc.collect()`", 1),
-        ("pause", pause, Figure(workload, "floor"), "one core's copy, the aim", 1.3),
+        ("pause", pause, Figure(workload, "floor"), f"one core's copy{aim}", 1.3),
         ("pause", pause, Figure(workload, "attach", "stated_pause"), "`pause_seconds`", AGREEING),
         ("pause", pause, Figure(workload, "gcore", "pause"), "`gcore`", None),
         ("report", seconds, Figure(workload, "guppy"), "guppy3", 0.6),
-        ("report", seconds, Figure(workload, "guppy"), "guppy3, the aim", 0.25),
+        *[("report", seconds, Figure(workload, "guppy"), f"guppy3{aim}", 0.25)] * has_targets,
         ("report", seconds, Figure(workload, "heapspy"), "heapspy", 1),
         ("memory", peak, Figure(workload, "attach", "other"), "non-payload", 1.5),
         ("memory", peak, Figure(workload, "attach", "other_anonymous"), "its anonymous part", None),
@@ -113,7 +114,9 @@ def scale_rows() -> Iterator[Row]:
     fitting = (scale for scale in range(LARGEST_SCALE, 0, -1) if reference(scale, LIGHT_PAYLOAD).fits())
     scale = next(fitting, 1)
     large, small = reference(scale, LIGHT_PAYLOAD), reference(scale / 10, LIGHT_PAYLOAD)
-    return growth_rows("scale", f"`{' '.join(large.settings)}`", large, small, f"`{small.settings[0]}`")
+    return growth_rows(
+        "scale", f"`{' '.join(large.settings)}`", large, small, f"`{' '.join(small.settings)}`"
+    )
 
 
 def all_rows() -> Iterator[Row]:
