@@ -29,6 +29,11 @@ def tracer_of(pid):
     return int(proc_fields(pid)["TracerPid"])
 
 
+def guard_in(fields):
+    """The tracer, safe to signal. During an attach or a detach, Linux names the parent: this test."""
+    return 0 if fields["TracerPid"] == fields["PPid"] else int(fields["TracerPid"])
+
+
 def is_free(pid):
     for thread in Path(f"/proc/{pid}/task").iterdir():
         with contextlib.suppress(OSError):
@@ -42,9 +47,7 @@ def catch_pause(driver, job, limit_ms=600_000):
     for _ in range(200):
         driver.send("snapshot", job.pid, limit_ms)
     seen = {}
-    wait_until(
-        lambda: seen.update(proc_fields(job.pid)) or (seen["State"][0] == "t" and int(seen["TracerPid"]))
-    )
+    wait_until(lambda: seen.update(proc_fields(job.pid)) or (seen["State"][0] == "t" and guard_in(seen)))
     return int(seen["TracerPid"])
 
 
@@ -112,7 +115,7 @@ def test_no_signal_is_lost_or_doubled(driver, job, kill_guards):
         for _ in range(2000):
             os.kill(job.pid, signal.SIGRTMIN)
             sent += 1
-            guard = tracer_of(job.pid) if kill_guards else 0
+            guard = guard_in(proc_fields(job.pid)) if kill_guards else 0
             if guard:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(guard, signal.SIGKILL)
