@@ -142,11 +142,10 @@ static void withhold_new_payloads(struct hs_copy *copy, const struct hs_plan *pl
     hs_owners_deinit(&owners);
 
     HS_AUTO_VEC hs_ranges pending = {0};
-    HS_AUTO_VEC hs_ranges blocks = {0};
     list_pending(copy, &pending);
     struct hs_survey survey = {&copy->live.remote, &target->mappings, &target->memory,
                                target->page_size,  &plan->kinds,      deadline};
-    hs_survey_run(&survey, &pending, &owners, &blocks);
+    hs_survey_run(&survey, &pending, &owners, NULL);
     hs_payloads_confirmed(&owners, &plan->kinds, target, &copy->withheld);
 }
 

@@ -3,7 +3,7 @@
 #include "base/parallel.h"
 #include "base/units.h"
 #include "capture/snapshot/pages.h"
-#include "native/malloc.h"
+#include "native/malloc_arena.h"
 
 /* Reads start at one page after a leap, and double up to what stays in a core's cache. */
 #define LARGEST_WINDOW (128 * HS_KIB)
@@ -12,10 +12,7 @@
 
 enum {
     WORD = sizeof(uint64_t),
-    /* The low bits of a glibc chunk's size. */
-    CHUNK_BEFORE_IS_USED = 1,
-    CHUNK_IS_MAPPED = 2,
-    CHUNK_NEVER_SET = 8,
+    CHUNK_NEVER_SET = 8, /* a bit of a glibc chunk's size */
     MOST_HEADERS_TRIED = 4,
 };
 
@@ -39,6 +36,7 @@ struct search {
     enum round round;
     size_t overlap;
     const hs_ranges *pages; /* all that may be read */
+    hs_ranges *blocks;      /* or NULL */
     hs_ranges unread;
     hs_ranges regions; /* adjacent writable mappings: a chunk never leaves one */
     struct worker workers[HS_MOST_WORKERS];
@@ -81,16 +79,15 @@ static hs_addr after_last_pointer(const struct cursor *cursor, unsigned flags)
  * and in a program at a low address it would pass every other test. */
 static bool is_followed_by_header(const struct cursor *cursor, struct hs_range chunk)
 {
-    struct {
-        uint64_t size_before, size;
-    } next;
+    struct hs_chunk_header next;
     struct hs_range fields = {chunk.end, chunk.end + sizeof(next)};
     return hs_ranges_overlap(cursor->search->pages, fields) == sizeof(next) &&
            hs_remote_read(cursor->search->survey->remote, fields.start, &next, sizeof(next)) ==
                sizeof(next) &&
-           (next.size & CHUNK_BEFORE_IS_USED || next.size_before == hs_range_size(chunk)) &&
-           !(next.size & (CHUNK_IS_MAPPED | CHUNK_NEVER_SET)) && next.size >= HS_MALLOC_HEADER_BYTES &&
-           next.size <= cursor->region.end - chunk.end + HS_MALLOC_ALIGNMENT;
+           (next.size_and_flags & HS_PREVIOUS_IN_USE || next.previous_size == hs_range_size(chunk)) &&
+           !(next.size_and_flags & (HS_IS_MAPPED | CHUNK_NEVER_SET)) &&
+           next.size_and_flags >= HS_MALLOC_HEADER_BYTES &&
+           next.size_and_flags <= cursor->region.end - chunk.end + HS_MALLOC_ALIGNMENT;
 }
 
 /* Finds, from `start` on, the header of a large chunk that runs past the window. */
@@ -106,7 +103,7 @@ static bool find_block(const struct cursor *cursor, hs_addr start, struct hs_ran
             chunk + size < cursor->window.end + page_size)
             continue;
         *block = (struct hs_range){chunk, chunk + size};
-        *is_mapped = header & CHUNK_IS_MAPPED;
+        *is_mapped = header & HS_IS_MAPPED;
         if (*is_mapped && block->end % page_size == 0 && word_at(cursor, chunk) == chunk % page_size)
             return true;
         tried += !*is_mapped;
@@ -160,7 +157,7 @@ static void read_window(struct cursor *cursor, hs_addr limit)
     cursor->next += wanted;
     cursor->step = HS_MIN(2 * cursor->step, LARGEST_WINDOW);
     /* A float beside a zero can pass for a pointer into a low heap, but not for one to a type or a vtable. */
-    if (search->round != ROUND_LEAP_FREELY &&
+    if (search->blocks && search->round != ROUND_LEAP_FREELY &&
         after_last_pointer(cursor, HS_MAPPING_FILE) > cursor->window.start)
         hs_vec_push(&cursor->worker->mistaken, cursor->window);
     /* What has been unmapped meanwhile was most likely a payload. */
@@ -203,17 +200,19 @@ static bool may_hold_owners(const struct hs_mapping *mapping)
     return hs_mapping_is_private(mapping) && mapping->flags & HS_MAPPING_WRITE;
 }
 
-static void run_round(struct search *search, struct hs_owners *owners, hs_ranges *blocks)
+static void run_round(struct search *search, struct hs_owners *owners)
 {
     hs_parallel(search->regions.count, search_region, search);
     HS_AUTO_VEC hs_ranges postponed = {0};
     for (struct worker *worker = search->workers; worker < search->workers + HS_MOST_WORKERS; worker++) {
         hs_owners_merge(owners, &worker->owners, search->survey->kinds, search->survey->memory);
         hs_ranges_unite(&postponed, &worker->postponed);
-        /* A wrong leap may run on over what an earlier round has read. */
-        hs_ranges_order(&worker->blocks);
-        hs_ranges_intersect(&worker->blocks, &search->unread);
-        hs_ranges_unite(blocks, &worker->blocks);
+        if (search->blocks) {
+            /* A wrong leap may run on over what an earlier round has read. */
+            hs_ranges_order(&worker->blocks);
+            hs_ranges_intersect(&worker->blocks, &search->unread);
+            hs_ranges_unite(search->blocks, &worker->blocks);
+        }
         worker->postponed.count = worker->blocks.count = 0;
     }
     HS_AUTO_VEC hs_ranges claimed = {0};
@@ -225,16 +224,18 @@ static void run_round(struct search *search, struct hs_owners *owners, hs_ranges
 void hs_survey_run(const struct hs_survey *survey, const hs_ranges *pages, struct hs_owners *owners,
                    hs_ranges *blocks)
 {
-    struct search search = {.survey = survey, .overlap = hs_owners_overlap(survey->kinds), .pages = pages};
+    struct search search = {
+        .survey = survey, .overlap = hs_owners_overlap(survey->kinds), .pages = pages, .blocks = blocks};
     if (!search.overlap)
         return;
     hs_ranges_unite(&search.unread, pages);
     hs_mappings_select(survey->mappings, may_hold_owners, &search.regions);
     for (; search.round < ROUND_COUNT && search.unread.count; search.round++)
-        run_round(&search, owners, blocks);
+        run_round(&search, owners);
     for (struct worker *worker = search.workers; worker < search.workers + HS_MOST_WORKERS; worker++) {
         hs_ranges_order(&worker->mistaken);
-        hs_ranges_subtract(blocks, &worker->mistaken);
+        if (blocks)
+            hs_ranges_subtract(blocks, &worker->mistaken);
         hs_free(worker->buffer);
         hs_vec_deinit(&worker->mistaken);
         hs_vec_deinit(&worker->postponed);

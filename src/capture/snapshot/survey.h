@@ -17,6 +17,6 @@ struct hs_survey {
     double deadline; /* on the monotonic clock; 0 for none */
 };
 
-/* Searches the ordered set `pages`. `blocks` gets, ordered, those of them that lie in large blocks. */
+/* Searches the ordered set `pages`. `blocks`, unless NULL, gets in order those that lie in large blocks. */
 void hs_survey_run(const struct hs_survey *survey, const hs_ranges *pages, struct hs_owners *owners,
                    hs_ranges *blocks);
