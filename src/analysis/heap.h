@@ -74,8 +74,7 @@ enum {
     HS_HEAP_LOOKAHEAD = 12
 };
 
-/* For a loop that reads many C++ objects: asks for the one that it will come to HS_HEAP_LOOKAHEAD turns on.
- */
+/* Asks for the C++ object of `node`, if there is one. A loop calls it HS_HEAP_LOOKAHEAD turns ahead. */
 void hs_heap_prefetch(const struct hs_heap *heap, size_t node);
 
 /* False for anything but a tensor, in Python or in C++. */

@@ -1,6 +1,7 @@
 """Memory that only C++ holds, memory that torch has freed, and a torch that is not all there."""
 
 import ctypes.util
+import functools
 import json
 import os
 
@@ -175,18 +176,22 @@ def test_half_imported_torch_gets_a_report(heapscope, start_job, each_python):
     assert any("import has not finished" in warning for warning in report["warnings"])
 
 
+def attach_claiming(heapscope, job, cache, version):
+    """Attaches with no compiler and no cache, while torch gives itself out as another version."""
+    job.run(f"torch.version.__version__ = {version!r}")
+    env = {**os.environ, "CXX": "false", "XDG_CACHE_HOME": str(cache)}
+    return heapscope.run("attach", job.pid, "--format", "json", status=None, env=env)
+
+
+def nightly_of(version):
+    return ".".join([*version.split(".")[:2], "9", "dev20990101"])
+
+
 @pytest.fixture
 def attach_as(heapscope, job, tmp_path):
-    """Attaches with no compiler and no cache, while torch gives itself out as another version."""
     real = job.eval("torch.version.__version__")
-
-    def attach(version):
-        job.run(f"torch.version.__version__ = {version!r}")
-        env = {**os.environ, "CXX": "false", "XDG_CACHE_HOME": str(tmp_path)}
-        return heapscope.run("attach", job.pid, "--format", "json", status=None, env=env)
-
     job.run("saved = [torch.ones(9, requires_grad=True).exp().sin() for _ in range(20)]")
-    yield attach, real
+    yield functools.partial(attach_claiming, heapscope, job, tmp_path), real
     job.run(f"torch.version.__version__ = {real!r}")
 
 
@@ -201,7 +206,7 @@ def test_an_unknown_nightly_is_read_with_the_nearest_layout(attach_as):
     exact = attach(real)
     if exact.returncode:
         pytest.skip(f"no layout ships for torch {real}")
-    nightly = attach(".".join([*real.split(".")[:2], "9", "dev20990101"]))
+    nightly = attach(nightly_of(real))
     assert torch_totals(nightly) == torch_totals(exact)
     assert any("layout" in warning for warning in json.loads(nightly.stdout)["warnings"])
 
@@ -218,12 +223,9 @@ def test_freed_tensors_under_new_chunks_do_not_discredit_the_nearest_layout(
         del freed
         for size in random.Random(0).choices([24, 40, 56, 72], k=60_000):
             ctypes.c_uint64.from_address(malloc(size)).value = 1
-        torch.version.__version__ = ".".join([*torch.__version__.split(".")[:2], "9", "dev20990101"])
     """)
-    env = {**os.environ, "CXX": "false", "XDG_CACHE_HOME": str(tmp_path)}
-    assert (
-        torch_totals(heapscope.run("attach", job.pid, "--format", "json", status=None, env=env))[0] == before
-    )
+    nightly = attach_claiming(heapscope, job, tmp_path, nightly_of(job.eval("torch.version.__version__")))
+    assert torch_totals(nightly)[0] == before
 
 
 @pytest.mark.parametrize("claimed", ["2.0.1", "2.6.0", "2.16.0"])

@@ -88,13 +88,14 @@ def peer_rows(group: str, workload: Workload, has_targets: bool) -> Iterator[Row
     pause, seconds = Figure(workload, "attach", "pause"), Figure(workload, "attach")
     peak = Figure(workload, "attach", "peak")
     aim = ", the aim" if has_targets else ""
+    report_aim = [("report", seconds, Figure(workload, "guppy"), f"guppy3{aim}", 0.25)] if has_targets else []
     comparisons = [
         ("pause", pause, Figure(workload, "collect"), "`gc.collect()`", 1),
         ("pause", pause, Figure(workload, "floor"), f"one core's copy{aim}", 1.3),
         ("pause", pause, Figure(workload, "attach", "stated_pause"), "`pause_seconds`", AGREEING),
         ("pause", pause, Figure(workload, "gcore", "pause"), "`gcore`", None),
         ("report", seconds, Figure(workload, "guppy"), "guppy3", 0.6),
-        *[("report", seconds, Figure(workload, "guppy"), f"guppy3{aim}", 0.25)] * has_targets,
+        *report_aim,
         ("report", seconds, Figure(workload, "heapspy"), "heapspy", 1),
         ("memory", peak, Figure(workload, "attach", "other"), "non-payload", 1.5),
         ("memory", peak, Figure(workload, "attach", "other_anonymous"), "its anonymous part", None),
