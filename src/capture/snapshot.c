@@ -12,7 +12,7 @@ enum {
     MOST_ATTEMPTS = 4
 };
 
-static struct hs_error *copy_in_pause(struct hs_copy *copy, const struct hs_plan *plan,
+static struct hs_error *copy_in_pause(struct hs_copy *copy, const struct hs_copy_plan *plan,
                                       struct hs_pause *pause)
 {
     struct hs_error *error = hs_pause_begin(pause);
@@ -29,7 +29,7 @@ static struct hs_error *copy_in_pause(struct hs_copy *copy, const struct hs_plan
     return error;
 }
 
-struct hs_error *hs_snapshot_take_planned(const struct hs_plan *plan, struct hs_pause *pause,
+struct hs_error *hs_snapshot_take_planned(const struct hs_copy_plan *plan, struct hs_pause *pause,
                                           struct hs_target **target)
 {
     struct hs_copy *copy = NULL;
@@ -46,11 +46,11 @@ struct hs_error *hs_snapshot_take_planned(const struct hs_plan *plan, struct hs_
     return error;
 }
 
-static struct hs_error *attempt(int64_t pid, struct hs_plan *plan, struct hs_pause *pause,
+static struct hs_error *attempt(int64_t pid, struct hs_copy_plan *plan, struct hs_pause *pause,
                                 struct hs_target **target)
 {
-    HS_TRY(hs_plan_init(plan, pid, pause->progress));
-    HS_TRY(hs_plan_update(plan, pause->progress));
+    HS_TRY(hs_copy_plan_init(plan, pid, pause->progress));
+    HS_TRY(hs_copy_plan_update(plan, pause->progress));
     pause->orders.pid = plan->target->process.pid;
     return hs_snapshot_take_planned(plan, pause, target);
 }
@@ -63,7 +63,7 @@ struct hs_error *hs_snapshot_take(int64_t pid, const struct hs_snapshot_options 
     double most_seconds =
         options->max_pause_seconds > 0 ? options->max_pause_seconds : HS_DEFAULT_MAX_PAUSE_SECONDS;
     for (int count = 1;; count++) {
-        HS_CLEANUP(hs_plan_deinit) struct hs_plan plan = {0};
+        HS_CLEANUP(hs_copy_plan_deinit) struct hs_copy_plan plan = {0};
         HS_CLEANUP(hs_pause_deinit)
         struct hs_pause pause = {.orders.most_seconds = HS_MIN(most_seconds, LONGEST_PAUSE_SECONDS),
                                  .progress = options->progress};
@@ -77,7 +77,7 @@ struct hs_error *hs_snapshot_take(int64_t pid, const struct hs_snapshot_options 
         }
         /* An exit or an exec makes any step fail in its own way. After an exec there is a new program to try.
          */
-        bool is_void = hs_plan_is_void(&plan);
+        bool is_void = hs_copy_plan_is_void(&plan);
         if (is_void && !hs_proc_living_thread(pid)) {
             hs_error_destroy(error);
             return hs_pause_exited(pid);

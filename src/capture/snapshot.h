@@ -19,10 +19,10 @@ struct hs_snapshot_options {
 struct hs_error *hs_snapshot_take(int64_t pid, const struct hs_snapshot_options *options,
                                   struct hs_target **target);
 
-struct hs_plan;
+struct hs_copy_plan;
 struct hs_pause;
 
 /* One try, for a caller that keeps a plan ready (snapshot/plan.h) and sets the pause's terms
  * (snapshot/pause.h). */
-struct hs_error *hs_snapshot_take_planned(const struct hs_plan *plan, struct hs_pause *pause,
+struct hs_error *hs_snapshot_take_planned(const struct hs_copy_plan *plan, struct hs_pause *pause,
                                           struct hs_target **target);

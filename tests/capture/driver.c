@@ -18,7 +18,7 @@
 #include "target/live.h"
 #include "target/modules.h"
 
-static struct hs_plan plan;
+static struct hs_copy_plan plan;
 static struct hs_target *target;
 
 static void answer(json_t *value)
@@ -62,9 +62,9 @@ static struct hs_error *open_target(const char *command, int64_t pid, double mos
         return hs_snapshot_take(pid, &(struct hs_snapshot_options){.max_pause_seconds = most_seconds},
                                 &target);
     if (strcmp(command, "plan") == 0) {
-        hs_plan_deinit(&plan);
-        HS_TRY(hs_plan_init(&plan, pid, NULL));
-        return hs_plan_update(&plan, NULL);
+        hs_copy_plan_deinit(&plan);
+        HS_TRY(hs_copy_plan_init(&plan, pid, NULL));
+        return hs_copy_plan_update(&plan, NULL);
     }
     HS_CLEANUP(hs_pause_deinit)
     struct hs_pause pause = {
@@ -109,6 +109,6 @@ int main(void)
         (void)fflush(stdout);
     }
     hs_target_destroy(target);
-    hs_plan_deinit(&plan);
+    hs_copy_plan_deinit(&plan);
     return 0;
 }

@@ -50,7 +50,7 @@ static bool is_only_counted(const struct hs_mapping *mapping)
 }
 
 /* Walking the page tables of payloads and files would make the pause grow with them, so that is done now. */
-static void look_ahead(struct hs_copy *copy, const struct hs_plan *plan)
+static void look_ahead(struct hs_copy *copy, const struct hs_copy_plan *plan)
 {
     HS_CLEANUP(hs_arena_deinit) struct hs_arena names = {0};
     HS_AUTO_VEC hs_mappings mappings = {0};
@@ -63,7 +63,7 @@ static void look_ahead(struct hs_copy *copy, const struct hs_plan *plan)
     hs_pages_add(&copy->before, &copy->live.remote, &mappings, &where);
 }
 
-static struct hs_error *prepare(struct hs_copy *copy, const struct hs_plan *plan)
+static struct hs_error *prepare(struct hs_copy *copy, const struct hs_copy_plan *plan)
 {
     struct hs_target *target = copy->live.target;
     HS_TRY(hs_live_init(&copy->live, plan->target->process.pid));
@@ -80,7 +80,7 @@ static struct hs_error *prepare(struct hs_copy *copy, const struct hs_plan *plan
     return NULL;
 }
 
-struct hs_error *hs_copy_prepare(const struct hs_plan *plan, struct hs_copy **copy)
+struct hs_error *hs_copy_prepare(const struct hs_copy_plan *plan, struct hs_copy **copy)
 {
     static const struct hs_target_operations operations = {.open_file = hs_live_open_file,
                                                            .destroy = destroy};
@@ -133,7 +133,7 @@ static void fetch(struct hs_copy *copy, const hs_ranges *pages, double deadline)
 
 /* A busy job has made new tensors since the plan. Their owners are in the copy, or among the pending pages.
  */
-static void withhold_new_payloads(struct hs_copy *copy, const struct hs_plan *plan, double deadline)
+static void withhold_new_payloads(struct hs_copy *copy, const struct hs_copy_plan *plan, double deadline)
 {
     struct hs_target *target = copy->live.target;
     HS_CLEANUP(hs_owners_deinit) struct hs_owners owners = {0};
@@ -150,7 +150,7 @@ static void withhold_new_payloads(struct hs_copy *copy, const struct hs_plan *pl
 }
 
 /* The mappings that may hold something of the process's own. */
-static void list_changeable(const struct hs_copy *copy, const struct hs_plan *plan, hs_ranges *ranges)
+static void list_changeable(const struct hs_copy *copy, const struct hs_copy_plan *plan, hs_ranges *ranges)
 {
     hs_vec_each (mapping, &copy->live.target->mappings) {
         bool is_constant =
@@ -162,7 +162,7 @@ static void list_changeable(const struct hs_copy *copy, const struct hs_plan *pl
     }
 }
 
-static bool copy_memory(struct hs_copy *copy, const struct hs_plan *plan, double deadline)
+static bool copy_memory(struct hs_copy *copy, const struct hs_copy_plan *plan, double deadline)
 {
     struct hs_target *target = copy->live.target;
     HS_AUTO_VEC hs_ranges pages = {0};
@@ -176,7 +176,7 @@ static bool copy_memory(struct hs_copy *copy, const struct hs_plan *plan, double
 
     /* From here on, only the still process is believed. */
     hs_payloads_confirmed(&plan->owners, &plan->kinds, target, &copy->withheld);
-    hs_plan_foreign_data(plan, &target->mappings, &copy->withheld);
+    hs_copy_plan_foreign_data(plan, &target->mappings, &copy->withheld);
     hs_payloads_free_chunks(target, &copy->withheld);
     HS_AUTO_VEC hs_ranges settled = {0};
     hs_ranges_unite(&settled, &copy->withheld);
@@ -200,8 +200,8 @@ static bool copy_memory(struct hs_copy *copy, const struct hs_plan *plan, double
     return true;
 }
 
-struct hs_error *hs_copy_take(struct hs_copy *copy, const struct hs_plan *plan, const hs_threads *threads,
-                              double deadline)
+struct hs_error *hs_copy_take(struct hs_copy *copy, const struct hs_copy_plan *plan,
+                              const hs_threads *threads, double deadline)
 {
     struct hs_target *target = copy->live.target;
     struct hs_remote *remote = &copy->live.remote;
@@ -224,8 +224,8 @@ struct hs_error *hs_copy_take(struct hs_copy *copy, const struct hs_plan *plan, 
     copy->is_taking = false;
     if (failures != hs_alloc_failures())
         return hs_error_no_memory();
-    return copied && !hs_remote_is_gone(remote) && !hs_plan_is_void(plan) ? NULL
-                                                                          : hs_pause_exited(remote->pid);
+    return copied && !hs_remote_is_gone(remote) && !hs_copy_plan_is_void(plan) ? NULL
+                                                                               : hs_pause_exited(remote->pid);
 }
 
 static bool starts_as_zeros(const struct hs_mapping *mapping)

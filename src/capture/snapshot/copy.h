@@ -26,11 +26,11 @@ struct hs_copy {
 };
 
 /* On success, the caller must destroy copy->live.target, finished or not. */
-struct hs_error *hs_copy_prepare(const struct hs_plan *plan, struct hs_copy **copy);
+struct hs_error *hs_copy_prepare(const struct hs_copy_plan *plan, struct hs_copy **copy);
 /* `threads` are those that are held (one at least), and `deadline` is on the monotonic clock. Call it once.
  */
-struct hs_error *hs_copy_take(struct hs_copy *copy, const struct hs_plan *plan, const hs_threads *threads,
-                              double deadline);
+struct hs_error *hs_copy_take(struct hs_copy *copy, const struct hs_copy_plan *plan,
+                              const hs_threads *threads, double deadline);
 struct hs_error *hs_copy_finish(struct hs_copy *copy);
 
 /* Internal: the part of hs_copy_finish that says what was in RAM. */

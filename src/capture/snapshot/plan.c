@@ -36,9 +36,9 @@ static struct hs_range zeroed_data(const struct hs_module *module, const hs_mapp
     return largest;
 }
 
-struct hs_error *hs_plan_init(struct hs_plan *plan, int64_t pid, const struct hs_progress *progress)
+struct hs_error *hs_copy_plan_init(struct hs_copy_plan *plan, int64_t pid, const struct hs_progress *progress)
 {
-    *plan = (struct hs_plan){0};
+    *plan = (struct hs_copy_plan){0};
     HS_TRY(hs_live_open(pid, &plan->target));
     HS_TRY(hs_payload_kinds_init(&plan->kinds, plan->target, progress));
     /* Only a library's zeroed data is ever left out, so one with little of it is not worth the question. */
@@ -49,24 +49,24 @@ struct hs_error *hs_plan_init(struct hs_plan *plan, int64_t pid, const struct hs
     return NULL;
 }
 
-void hs_plan_foreign_data(const struct hs_plan *plan, const hs_mappings *mappings, hs_ranges *pages)
+void hs_copy_plan_foreign_data(const struct hs_copy_plan *plan, const hs_mappings *mappings, hs_ranges *pages)
 {
     hs_vec_each (module, &plan->foreign)
         hs_vec_push(pages, hs_range_whole_pages(zeroed_data(module, mappings), plan->target->page_size));
     hs_ranges_order(pages);
 }
 
-static struct hs_live *live_of(const struct hs_plan *plan)
+static struct hs_live *live_of(const struct hs_copy_plan *plan)
 {
     return plan->target->state;
 }
 
-bool hs_plan_is_void(const struct hs_plan *plan)
+bool hs_copy_plan_is_void(const struct hs_copy_plan *plan)
 {
     return plan->target && hs_remote_is_gone(&live_of(plan)->remote);
 }
 
-static void find_constants(struct hs_plan *plan, const hs_mappings *mappings, const hs_ranges *written)
+static void find_constants(struct hs_copy_plan *plan, const hs_mappings *mappings, const hs_ranges *written)
 {
     plan->constants.count = 0;
     hs_vec_each (mapping, mappings)
@@ -76,7 +76,7 @@ static void find_constants(struct hs_plan *plan, const hs_mappings *mappings, co
 }
 
 /* `unclaimed` gets the large blocks that are no payload. */
-static struct hs_error *survey_once(struct hs_plan *plan, hs_ranges *unclaimed)
+static struct hs_error *survey_once(struct hs_copy_plan *plan, hs_ranges *unclaimed)
 {
     struct hs_live *live = live_of(plan);
     HS_CLEANUP(hs_arena_deinit) struct hs_arena names = {0};
@@ -93,7 +93,7 @@ static struct hs_error *survey_once(struct hs_plan *plan, hs_ranges *unclaimed)
     find_constants(plan, &mappings, &pages.written);
 
     plan->payloads.count = 0;
-    hs_plan_foreign_data(plan, &mappings, &plan->payloads);
+    hs_copy_plan_foreign_data(plan, &mappings, &plan->payloads);
     hs_payloads_free_chunks(plan->target, &plan->payloads);
     hs_ranges_subtract(&pages.written, &plan->payloads);
     struct hs_survey survey = {&live->remote,           &mappings,    &plan->target->memory,
@@ -110,7 +110,7 @@ static struct hs_error *survey_once(struct hs_plan *plan, hs_ranges *unclaimed)
     return NULL;
 }
 
-struct hs_error *hs_plan_update(struct hs_plan *plan, const struct hs_progress *progress)
+struct hs_error *hs_copy_plan_update(struct hs_copy_plan *plan, const struct hs_progress *progress)
 {
     hs_owners_deinit(&plan->owners);
     HS_AUTO_VEC hs_ranges lasting = {0};
@@ -129,7 +129,7 @@ struct hs_error *hs_plan_update(struct hs_plan *plan, const struct hs_progress *
     return NULL;
 }
 
-void hs_plan_deinit(struct hs_plan *plan)
+void hs_copy_plan_deinit(struct hs_copy_plan *plan)
 {
     hs_owners_deinit(&plan->owners);
     hs_vec_deinit(&plan->foreign);
@@ -138,5 +138,5 @@ void hs_plan_deinit(struct hs_plan *plan)
     hs_vec_deinit(&plan->constants);
     hs_payload_kinds_deinit(&plan->kinds);
     hs_target_destroy(plan->target);
-    *plan = (struct hs_plan){0};
+    *plan = (struct hs_copy_plan){0};
 }

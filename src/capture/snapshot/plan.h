@@ -8,7 +8,7 @@
 #include "capture/snapshot/payloads.h"
 #include "target/live/source.h"
 
-struct hs_plan {
+struct hs_copy_plan {
     struct hs_target *target; /* live; it carries the layouts */
     struct hs_payload_kinds kinds;
     struct hs_owners owners;
@@ -21,11 +21,13 @@ struct hs_plan {
 };
 
 /* Finds the layouts, which may run a compiler. Call deinit whatever it gives. */
-struct hs_error *hs_plan_init(struct hs_plan *plan, int64_t pid, const struct hs_progress *progress);
+struct hs_error *hs_copy_plan_init(struct hs_copy_plan *plan, int64_t pid,
+                                   const struct hs_progress *progress);
 /* Surveys the process as it is now. It may be called again and again. */
-struct hs_error *hs_plan_update(struct hs_plan *plan, const struct hs_progress *progress);
+struct hs_error *hs_copy_plan_update(struct hs_copy_plan *plan, const struct hs_progress *progress);
 /* Adds to an ordered set the zeroed data of the foreign libraries that `mappings` still has. */
-void hs_plan_foreign_data(const struct hs_plan *plan, const hs_mappings *mappings, hs_ranges *pages);
+void hs_copy_plan_foreign_data(const struct hs_copy_plan *plan, const hs_mappings *mappings,
+                               hs_ranges *pages);
 /* Whether the process has exited or called exec, so that the plan is of no more use. */
-bool hs_plan_is_void(const struct hs_plan *plan);
-void hs_plan_deinit(struct hs_plan *plan);
+bool hs_copy_plan_is_void(const struct hs_copy_plan *plan);
+void hs_copy_plan_deinit(struct hs_copy_plan *plan);

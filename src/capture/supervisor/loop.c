@@ -190,7 +190,7 @@ static void forget_the_gone(struct hs_members *members)
         bool is_over =
             member->is_gone && !member->hold.thread && !member->task.order.kind && !member->next.kind;
         if (is_over) {
-            hs_plan_deinit(&member->plan);
+            hs_copy_plan_deinit(&member->plan);
             hs_record_tidy(&member->record, false);
         }
         if (is_over && !hs_record_has_dump(&member->record))

@@ -52,7 +52,7 @@ void hs_member_destroy(struct hs_member *member)
 {
     hs_hook_hang_up(&member->caller);
     hs_remote_deinit(&member->program);
-    hs_plan_deinit(&member->plan);
+    hs_copy_plan_deinit(&member->plan);
     hs_timeline_deinit(&member->timeline);
     hs_text_deinit(&member->command);
     hs_text_deinit(&member->next.trigger);

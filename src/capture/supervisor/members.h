@@ -33,7 +33,7 @@ struct hs_member {
     struct hs_timeline timeline;
 
     struct hs_hold hold;
-    struct hs_plan plan;
+    struct hs_copy_plan plan;
     struct {
         int64_t library_bytes, own_bytes;
         double seconds, cost;

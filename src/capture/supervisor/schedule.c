@@ -88,7 +88,7 @@ static void conclude(struct hs_supervisor *supervisor, struct hs_member *member,
     if (!error)
         member->failed_chores = 0;
     if (member->role != HS_PROCESS_MAIN && !member->next.kind)
-        hs_plan_deinit(&member->plan);
+        hs_copy_plan_deinit(&member->plan);
     hs_error_destroy(error);
     hs_task_deinit(task);
     malloc_trim(0);
@@ -115,7 +115,7 @@ static void start(struct hs_supervisor *supervisor, struct hs_member *member)
     member->next = (struct hs_order){0};
     /* torch may have been imported since. */
     if (member->planned.library_bytes != member->library_bytes)
-        hs_plan_deinit(&member->plan);
+        hs_copy_plan_deinit(&member->plan);
     member->planned.library_bytes = member->library_bytes;
     member->planned.own_bytes = member->own_bytes;
     member->planned.seconds = supervisor->now;

@@ -95,15 +95,16 @@ static bool tick(void *context, const char *stage)
 
 static struct hs_error *make_plan(struct work *work)
 {
-    struct hs_plan *plan = work->task->plan;
+    struct hs_copy_plan *plan = work->task->plan;
     bool is_new = !plan->target;
-    struct hs_error *error = is_new ? hs_plan_init(plan, work->task->hold->pid, &work->progress) : NULL;
+    struct hs_error *error = is_new ? hs_copy_plan_init(plan, work->task->hold->pid, &work->progress) : NULL;
     if (error) {
-        hs_plan_deinit(plan);
+        hs_copy_plan_deinit(plan);
         return error;
     }
     /* A stale plan does no harm, and a dying process leaves no time for a better one. */
-    return is_new || work->task->order.kind != HS_TASK_DEATH ? hs_plan_update(plan, &work->progress) : NULL;
+    return is_new || work->task->order.kind != HS_TASK_DEATH ? hs_copy_plan_update(plan, &work->progress)
+                                                             : NULL;
 }
 
 static struct hs_error *prepare(struct work *work)

@@ -43,7 +43,7 @@ struct hs_supervised_task {
     /* Set by the caller. */
     struct hs_workshop *workshop;
     struct hs_hold *hold;
-    struct hs_plan *plan; /* the task's alone while it runs; it is made if it is empty */
+    struct hs_copy_plan *plan; /* the task's alone while it runs; it is made if it is empty */
     struct hs_order order;
     struct hs_text path, timeline;
     atomic_bool is_cancelled;
