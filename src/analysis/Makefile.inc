@@ -57,8 +57,8 @@ libheapscope_a_SOURCES += \
 	src/analysis/inspect/inspect.h \
 	src/analysis/inspect/lookup.c \
 	src/analysis/inspect/lookup.h \
-	src/analysis/inspect/tallies.c \
-	src/analysis/inspect/tallies.h \
+	src/analysis/inspect/histograms.c \
+	src/analysis/inspect/histograms.h \
 	src/analysis/notes.h \
 	src/analysis/paths.c \
 	src/analysis/paths.h \
@@ -70,5 +70,5 @@ libheapscope_a_SOURCES += \
 	src/analysis/report.h \
 	src/analysis/timeline.c \
 	src/analysis/timeline.h \
-	src/analysis/weigh.c \
-	src/analysis/weigh.h
+	src/analysis/groups.c \
+	src/analysis/groups.h

@@ -23,12 +23,12 @@ void hs_path_totals_init(struct hs_path_totals *totals, const struct hs_report *
         if (!total)
             continue;
         total->length = total->first->length;
-        total->tensor_bytes += hs_weight_tensor_bytes(report, &holder->weight);
-        total->graph_nodes += holder->weight.graph_nodes;
-        total->host_bytes += holder->weight.host_bytes;
+        total->tensor_bytes += hs_usage_tensor_bytes(report, &holder->usage);
+        total->graph_nodes += holder->usage.graph_nodes;
+        total->host_bytes += holder->usage.host_bytes;
         total->tensors += holder->tensors;
-        for (size_t device = 0; holder->weight.tensor_bytes && device < report->devices.count; device++)
-            total->device_bytes[device] += holder->weight.tensor_bytes[device];
+        for (size_t device = 0; holder->usage.tensor_bytes && device < report->devices.count; device++)
+            total->device_bytes[device] += holder->usage.tensor_bytes[device];
     }
 }
 

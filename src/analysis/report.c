@@ -60,11 +60,11 @@ void hs_report_add_warning(struct hs_report *report, const char *format, ...)
     report->warnings.items = items;
 }
 
-int64_t hs_weight_tensor_bytes(const struct hs_report *report, const struct hs_weight *weight)
+int64_t hs_usage_tensor_bytes(const struct hs_report *report, const struct hs_usage *usage)
 {
     int64_t sum = 0;
-    for (size_t device = 0; weight->tensor_bytes && device < report->devices.count; device++)
-        sum += weight->tensor_bytes[device];
+    for (size_t device = 0; usage->tensor_bytes && device < report->devices.count; device++)
+        sum += usage->tensor_bytes[device];
     return sum;
 }
 

@@ -23,25 +23,25 @@
 typedef HS_LIST(const char *) hs_string_list;
 
 /* The three measures. In a growth row they are changes, and may be negative. */
-struct hs_weight {
+struct hs_usage {
     int64_t *tensor_bytes; /* one for each of the report's devices; NULL stands for all zeros */
     int64_t graph_nodes;
     int64_t host_bytes;
 };
 
 /* So many things of one sort, and their bytes. */
-struct hs_tally {
+struct hs_subtotal {
     const char *name;
     int64_t count, bytes;
 };
-typedef HS_LIST(struct hs_tally) hs_tallies;
+typedef HS_LIST(struct hs_subtotal) hs_subtotals;
 /* The name of a last tally that sums those that were cut. */
 #define HS_OTHERS "(others)"
 
-struct hs_part {
+struct hs_retained_child {
     const char *path;
     const char *type;
-    struct hs_weight weight;
+    struct hs_usage usage;
 };
 
 struct hs_chain_step {
@@ -57,11 +57,11 @@ struct hs_chain {
 
 /* What is inside a holder. Each list is largest first, and cut to a few entries. */
 struct hs_contents {
-    hs_tallies types;       /* Python objects by type, with their host bytes */
-    hs_tallies tensors;     /* by "float32[1024, 1024] cpu", with their storages' bytes */
-    hs_tallies graph_nodes; /* by kind, with their host bytes */
-    hs_tallies saved;       /* saved tensors by operation, as in "TanhBackward0.result" */
-    HS_LIST(struct hs_part) children;
+    hs_subtotals types;       /* Python objects by type, with their host bytes */
+    hs_subtotals tensors;     /* by "float32[1024, 1024] cpu", with their storages' bytes */
+    hs_subtotals graph_nodes; /* by kind, with their host bytes */
+    hs_subtotals saved;       /* saved tensors by operation, as in "TanhBackward0.result" */
+    HS_LIST(struct hs_retained_child) children;
     HS_LIST(struct hs_chain) kept_by;
 };
 
@@ -75,7 +75,7 @@ struct hs_holder {
     const char *type;
     int64_t length, capacity; /* items now, and the most that a bounded container takes */
     int64_t tensors;
-    struct hs_weight weight;
+    struct hs_usage usage;
     const char *summary; /* a few words on what is in it: "float32[1024, 1024]", "Adam state"; or "" */
     struct hs_contents *contents; /* or NULL */
     /* It fills and empties with a step: a model and its gradients, an optimizer's state, one step's graph. */
@@ -104,7 +104,7 @@ struct hs_ledger_part {
     const char *key;   /* the JSON name: "malloc_free" */
     const char *title; /* "free in malloc" */
     int64_t bytes;
-    hs_tallies groups; /* what it is made of, where that is known */
+    hs_subtotals groups; /* what it is made of, where that is known */
 };
 
 struct hs_gpu_row {
@@ -180,7 +180,7 @@ struct hs_report {
     struct hs_process_row process;
     hs_string_list devices;
     int64_t python_objects, tensors;
-    struct hs_weight totals;
+    struct hs_usage totals;
     hs_holder_list holders; /* all of them: they add up to `totals`; formats choose the top ones */
     HS_LIST(struct hs_finding) findings;
     struct hs_ledger memory;
@@ -200,7 +200,7 @@ void hs_report_destroy_at(struct hs_report **report);
 #define HS_AUTO_REPORT HS_CLEANUP(hs_report_destroy_at)
 void hs_report_add_warning(struct hs_report *report, const char *format, ...) HS_PRINTF(2, 3);
 /* Over all devices. */
-int64_t hs_weight_tensor_bytes(const struct hs_report *report, const struct hs_weight *weight);
+int64_t hs_usage_tensor_bytes(const struct hs_report *report, const struct hs_usage *usage);
 /* Copies the finding and its strings, and keeps the list ordered by the bytes at stake. */
 void hs_report_add_finding(struct hs_report *report, struct hs_finding finding);
 

@@ -82,18 +82,18 @@ static json_t *with_keyed(json_t *object, const char *untrusted_key, json_t *val
     return with(object, json_string_value(key), value);
 }
 
-static json_t *with_weight(const struct writer *writer, json_t *object, const struct hs_weight *weight)
+static json_t *with_usage(const struct writer *writer, json_t *object, const struct hs_usage *usage)
 {
     const hs_string_list *devices = &writer->view.report->devices;
     json_t *by_device = json_object();
     for (size_t device = 0; device < devices->count; device++) {
-        int64_t bytes = hs_view_amount(&writer->view, weight, device);
+        int64_t bytes = hs_view_amount(&writer->view, usage, device);
         if (bytes)
             by_device = with_keyed(by_device, devices->items[device], json_integer(bytes));
     }
     object = with(object, "tensor_bytes", by_device);
-    object = with(object, "graph_nodes", integer(weight->graph_nodes));
-    return with(object, "host_bytes", integer(weight->host_bytes));
+    object = with(object, "graph_nodes", integer(usage->graph_nodes));
+    return with(object, "host_bytes", integer(usage->host_bytes));
 }
 
 /* A new object that starts with the path. */
@@ -108,7 +108,7 @@ static json_t *named(const struct writer *writer, const char *path)
     return json_pack("{so so}", "path", text, "steps", steps);
 }
 
-static json_t *tallies(const hs_tallies *list)
+static json_t *tallies(const hs_subtotals *list)
 {
     return ARRAY_OF(tally, list,
                     json_pack("{so so so}", "name", words(tally->name), "count", integer(tally->count),
@@ -122,9 +122,9 @@ static json_t *chain_json(const struct hs_chain *chain)
     return json_pack("{so so}", "root", words(chain->root), "steps", steps);
 }
 
-static json_t *part_json(const struct writer *writer, const struct hs_part *part)
+static json_t *part_json(const struct writer *writer, const struct hs_retained_child *part)
 {
-    return with_weight(writer, with(named(writer, part->path), "type", words(part->type)), &part->weight);
+    return with_usage(writer, with(named(writer, part->path), "type", words(part->type)), &part->usage);
 }
 
 static json_t *contents_json(const struct writer *writer, const struct hs_contents *contents)
@@ -150,7 +150,7 @@ static json_t *holder_json(const struct writer *writer, const struct hs_holder *
     object = with(object, "capacity", integer(row->capacity));
     object = with(object, "summary", words(row->summary));
     object = with(object, "tensors", integer(row->tensors));
-    object = with_weight(writer, object, &row->weight);
+    object = with_usage(writer, object, &row->usage);
     return row->contents ? with(object, "contents", contents_json(writer, row->contents)) : object;
 }
 
@@ -172,12 +172,12 @@ static json_t *omitted_json(const struct writer *writer, const hs_holder_list *r
         return NULL;
     for (size_t measure = 0; measure <= hs_host_measure(view); measure++) {
         hs_vec_each (row, rows)
-            sums[measure] += hs_view_amount(view, &row->weight, measure);
+            sums[measure] += hs_view_amount(view, &row->usage, measure);
         hs_vec_each (shown, chosen)
-            sums[measure] -= hs_view_amount(view, &shown->row->weight, measure);
+            sums[measure] -= hs_view_amount(view, &shown->row->usage, measure);
     }
-    struct hs_weight weight = {sums, sums[hs_graph_measure(view)], sums[hs_host_measure(view)]};
-    return with_weight(writer, json_pack("{sI}", "rows", (json_int_t)(rows->count - chosen->count)), &weight);
+    struct hs_usage usage = {sums, sums[hs_graph_measure(view)], sums[hs_host_measure(view)]};
+    return with_usage(writer, json_pack("{sI}", "rows", (json_int_t)(rows->count - chosen->count)), &usage);
 }
 
 static json_t *with_holders(const struct writer *writer, json_t *object)
@@ -316,7 +316,7 @@ static json_t *report_json(const struct hs_report *report, const struct hs_rende
                                integer(report->tensors));
     json_t *object =
         json_pack("{si so so}", "schema", SCHEMA_VERSION, "process", process_json(&report->process), "totals",
-                  with_weight(&writer, totals, &report->totals));
+                  with_usage(&writer, totals, &report->totals));
     object = with(object, "findings", ARRAY_OF(finding, &report->findings, finding_json(finding)));
     if (report->inspection)
         object = with(object, "inspection", inspection_json(&writer, report->inspection));

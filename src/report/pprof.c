@@ -174,11 +174,11 @@ static void put_row(struct profile *profile, const struct hs_view *view, const s
 
     const hs_string_list *devices = &view->report->devices;
     for (size_t device = 0; device < devices->count; device++) {
-        int64_t payload[SAMPLE_TYPES] = {[TENSOR_BYTES] = hs_view_amount(view, &row->weight, device)};
+        int64_t payload[SAMPLE_TYPES] = {[TENSOR_BYTES] = hs_view_amount(view, &row->usage, device)};
         put_sample(profile, &start, payload, devices->items[device]);
     }
-    int64_t rest[SAMPLE_TYPES] = {[GRAPH_NODES] = hs_view_amount(view, &row->weight, hs_graph_measure(view)),
-                                  [HOST_BYTES] = hs_view_amount(view, &row->weight, hs_host_measure(view))};
+    int64_t rest[SAMPLE_TYPES] = {[GRAPH_NODES] = hs_view_amount(view, &row->usage, hs_graph_measure(view)),
+                                  [HOST_BYTES] = hs_view_amount(view, &row->usage, hs_host_measure(view))};
     put_sample(profile, &start, rest, NULL);
 }
 
@@ -255,7 +255,7 @@ struct hs_error *hs_write_pprof(struct hs_subject subject, const struct hs_rende
     double captured_at = 0;
     for (size_t index = 0; index < hs_subject_count(subject); index++) {
         const struct hs_report *report = hs_subject_report(subject, index);
-        has_tensors |= hs_weight_tensor_bytes(report, &report->totals) != 0;
+        has_tensors |= hs_usage_tensor_bytes(report, &report->totals) != 0;
         captured_at = HS_MAX(captured_at, report->process.captured_at);
     }
     put_header(&profile, has_tensors ? TENSOR_BYTES : HOST_BYTES, captured_at);

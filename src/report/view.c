@@ -23,37 +23,36 @@ bool hs_view_shows_device(const struct hs_view *view, const char *device)
     return strncasecmp(device, wanted, length) == 0 && (!device[length] || device[length] == ':');
 }
 
-int64_t hs_view_amount(const struct hs_view *view, const struct hs_weight *weight, size_t measure)
+int64_t hs_view_amount(const struct hs_view *view, const struct hs_usage *usage, size_t measure)
 {
     int64_t amount = 0;
     if (measure == hs_host_measure(view))
-        amount = weight->host_bytes;
+        amount = usage->host_bytes;
     else if (measure == hs_graph_measure(view))
-        amount = weight->graph_nodes;
-    else if (weight->tensor_bytes && hs_view_shows_device(view, view->report->devices.items[measure]))
-        amount = weight->tensor_bytes[measure];
+        amount = usage->graph_nodes;
+    else if (usage->tensor_bytes && hs_view_shows_device(view, view->report->devices.items[measure]))
+        amount = usage->tensor_bytes[measure];
     return amount == HS_UNKNOWN ? 0 : amount;
 }
 
-int64_t hs_view_tensor_bytes(const struct hs_view *view, const struct hs_weight *weight)
+int64_t hs_view_tensor_bytes(const struct hs_view *view, const struct hs_usage *usage)
 {
     int64_t sum = 0;
     for (size_t device = 0; device < view->report->devices.count; device++)
-        sum += hs_view_amount(view, weight, device);
+        sum += hs_view_amount(view, usage, device);
     return sum;
 }
 
-int64_t hs_view_bytes(const struct hs_view *view, const struct hs_weight *weight)
+int64_t hs_view_bytes(const struct hs_view *view, const struct hs_usage *usage)
 {
-    return hs_view_tensor_bytes(view, weight) + hs_view_amount(view, weight, hs_host_measure(view));
+    return hs_view_tensor_bytes(view, usage) + hs_view_amount(view, usage, hs_host_measure(view));
 }
 
 double hs_view_tensor_rate(const struct hs_view *view, const struct hs_holder *change)
 {
     double seconds = view->report->growth->seconds;
-    return view->options->device && seconds > 0
-               ? (double)hs_view_tensor_bytes(view, &change->weight) / seconds
-               : change->per_second.tensor_bytes;
+    return view->options->device && seconds > 0 ? (double)hs_view_tensor_bytes(view, &change->usage) / seconds
+                                                : change->per_second.tensor_bytes;
 }
 
 bool hs_view_misses_device(const struct hs_view *view)
@@ -91,7 +90,7 @@ static int by_size(const void *left, const void *right)
 void hs_view_rank(const struct hs_view *view, const hs_holder_list *rows, size_t measure, hs_ranking *ranking)
 {
     hs_vec_each (row, rows) {
-        int64_t amount = hs_view_amount(view, &row->weight, measure);
+        int64_t amount = hs_view_amount(view, &row->usage, measure);
         if (amount)
             hs_vec_push(ranking, (struct hs_ranked){row, amount});
     }
@@ -112,7 +111,7 @@ void hs_view_choose(const struct hs_view *view, const hs_holder_list *rows, hs_r
     }
     hs_vec_each (row, rows)
         if (!top || is_top[row - rows->items])
-            hs_vec_push(chosen, (struct hs_ranked){row, hs_view_bytes(view, &row->weight)});
+            hs_vec_push(chosen, (struct hs_ranked){row, hs_view_bytes(view, &row->usage)});
     hs_vec_sort(chosen, by_amount);
 }
 

@@ -16,10 +16,10 @@ struct hs_view {
 size_t hs_graph_measure(const struct hs_view *view);
 size_t hs_host_measure(const struct hs_view *view);
 /* 0 for a figure that is unknown, or on a device that the options leave out. */
-int64_t hs_view_amount(const struct hs_view *view, const struct hs_weight *weight, size_t measure);
-int64_t hs_view_tensor_bytes(const struct hs_view *view, const struct hs_weight *weight);
+int64_t hs_view_amount(const struct hs_view *view, const struct hs_usage *usage, size_t measure);
+int64_t hs_view_tensor_bytes(const struct hs_view *view, const struct hs_usage *usage);
 /* Tensor bytes and host bytes together. */
-int64_t hs_view_bytes(const struct hs_view *view, const struct hs_weight *weight);
+int64_t hs_view_bytes(const struct hs_view *view, const struct hs_usage *usage);
 /* The tensor bytes that a row of the growth gains each second, on the devices that the options choose. */
 double hs_view_tensor_rate(const struct hs_view *view, const struct hs_holder *change);
 

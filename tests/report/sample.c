@@ -11,9 +11,9 @@
 
 static const char *devices[] = {"cpu", "cuda:0"};
 static const char *owners[] = {"train().optimizer", "train().scheduler", "train().ema"};
-static struct hs_tally nodes[] = {{"MulBackward0", 200000, MIB(100)}, {"TanhBackward0", 200000, MIB(90)}};
-static struct hs_tally shapes[] = {{"float32[] cpu", 100000, 400000}};
-static struct hs_part parts[] = {{"train().losses[0]", "Tensor", {NULL, 4, 3000}}};
+static struct hs_subtotal nodes[] = {{"MulBackward0", 200000, MIB(100)}, {"TanhBackward0", 200000, MIB(90)}};
+static struct hs_subtotal shapes[] = {{"float32[] cpu", 100000, 400000}};
+static struct hs_retained_child parts[] = {{"train().losses[0]", "Tensor", {NULL, 4, 3000}}};
 static struct hs_chain_step steps[] = {{"train()", "frame"}, {".losses", "list"}};
 static struct hs_chain chains[] = {{"frame", LIST(steps)}};
 static struct hs_contents contents = {
@@ -21,7 +21,7 @@ static struct hs_contents contents = {
 
 #define ROW(name, kind, items, about, cpu, gpu, graph, host)                                            \
     .path = (name), .root = "frame", .type = (kind), .length = (items), .capacity = NONE, .tensors = 2, \
-    .summary = (about), .weight = {(int64_t[]){(cpu), (gpu)}, (graph), (host)}
+    .summary = (about), .usage = {(int64_t[]){(cpu), (gpu)}, (graph), (host)}
 
 static struct hs_holder holders[] = {
     {ROW("train().losses", "list", 100000, "MulBackward0, TanhBackward0", 400000, 0, 400000, MIB(302)),
@@ -32,13 +32,13 @@ static struct hs_holder holders[] = {
     {ROW("__main__.缓存", "dict", 3, "", MIB(100), 0, 0, 1000)},
     {ROW("torch.nn.tiny", "dict", 3, "", 4, 0, 0, 1000)},
 };
-static struct hs_weight totals = {(int64_t[]){400004 + MIB(4100), MIB(1200)}, 400012, MIB(303) + 162000};
+static struct hs_usage totals = {(int64_t[]){400004 + MIB(4100), MIB(1200)}, 400012, MIB(303) + 162000};
 
 static struct hs_finding findings[] = {
     {"graph-kept", "train().losses",
      "train().losses keeps 100,000 tensors with their autograd graphs (400,000 nodes, 302 MiB).",
      "Store loss.item() or loss.detach() instead.", "train.py:41", "train()", MIB(302)}};
-static struct hs_tally libraries[] = {{"libdnnl.so", 10, MIB(80)}, {"libz.so", 1, 100}};
+static struct hs_subtotal libraries[] = {{"libdnnl.so", 10, MIB(80)}, {"libz.so", 1, 100}};
 static struct hs_ledger_part ledger[] = {{"python_objects", "Python objects", MIB(412), {0}},
                                          {"tensors", "tensors", MIB(4100), {0}},
                                          {"malloc_live", "other malloc blocks", MIB(100), LIST(libraries)},

@@ -97,7 +97,7 @@ static int64_t find_largest_cycle(const struct hs_inquiry *inquiry, const struct
 {
     int64_t count = 0;
     *largest = suspect->head;
-    hs_vec_each (head, &inquiry->holders->places.heads) {
+    hs_vec_each (head, &inquiry->holders->places.bindings) {
         count += head->place == suspect->place;
         if (head->place == suspect->place &&
             inquiry->heap->retained[head->node] > inquiry->heap->retained[*largest])

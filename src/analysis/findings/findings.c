@@ -1,7 +1,7 @@
 #include "analysis/findings/findings.h"
 
 #include "analysis/findings/rules.h"
-#include "analysis/weigh.h"
+#include "analysis/groups.h"
 
 enum {
     MOST_OF_A_KIND = 3

@@ -1,7 +1,7 @@
 /* Stored exceptions, whose tracebacks keep the failed frames and all their locals. */
 #include "analysis/findings/rules.h"
+#include "analysis/groups.h"
 #include "analysis/holders/marks.h"
-#include "analysis/weigh.h"
 
 #define NOTABLE_BYTES (16 * (int64_t)HS_MIB)
 
@@ -12,7 +12,7 @@ struct dead_frames {
 static bool is_dead_frame(const struct hs_inquiry *inquiry, hs_node node)
 {
     return hs_heap_role(inquiry->heap, node) == HS_ROLE_FRAME &&
-           !(inquiry->holders->places.marks[node] & HS_MARK_ANCHORED);
+           !(inquiry->holders->places.marks[node] & HS_MARK_NAMED_ROOT);
 }
 
 /* Calls are seldom deep, and a frame inside another's share is counted with that one. */

@@ -1,7 +1,7 @@
 /* Small views, of tensors or of arrays, that keep the whole of a large buffer alive. */
 #include "analysis/findings/rules.h"
+#include "analysis/groups.h"
 #include "analysis/holders/marks.h"
-#include "analysis/weigh.h"
 
 enum {
     SMALL_SHARE = 4,

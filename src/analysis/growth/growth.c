@@ -108,8 +108,8 @@ static int64_t *device_changes(const struct measuring *measuring, const char *pa
 static bool filled_the_memory(const struct hs_report *report, const struct hs_holder *holder)
 {
     return report->process.trigger && holder->length >= MANY_ITEMS &&
-           hs_weight_tensor_bytes(report, &holder->weight) + holder->weight.host_bytes >
-               (hs_weight_tensor_bytes(report, &report->totals) + report->totals.host_bytes) / 2;
+           hs_usage_tensor_bytes(report, &holder->usage) + holder->usage.host_bytes >
+               (hs_usage_tensor_bytes(report, &report->totals) + report->totals.host_bytes) / 2;
 }
 
 /*
@@ -158,8 +158,8 @@ static bool measure_row(const struct measuring *measuring, const struct hs_holde
         llabs(trends[HOST_BYTES].change) < NOISE_BYTES)
         return false;
     *row = *holder;
-    row->weight = (struct hs_weight){device_changes(measuring, holder->path), trends[GRAPH_NODES].change,
-                                     trends[HOST_BYTES].change};
+    row->usage = (struct hs_usage){device_changes(measuring, holder->path), trends[GRAPH_NODES].change,
+                                   trends[HOST_BYTES].change};
     row->tensors = trends[TENSORS].change;
     /* A small collection has no row, and a renamed one had another, so its length then is not known. */
     const struct hs_path_total *oldest = hs_path_total(&measuring->totals[0], holder->path);
@@ -169,9 +169,9 @@ static bool measure_row(const struct measuring *measuring, const struct hs_holde
     double seconds = measuring->report->growth->seconds;
     if (seconds > 0) {
         row->per_second.tensor_bytes =
-            (double)hs_weight_tensor_bytes(measuring->report, &row->weight) / seconds;
-        row->per_second.graph_nodes = (double)row->weight.graph_nodes / seconds;
-        row->per_second.host_bytes = (double)row->weight.host_bytes / seconds;
+            (double)hs_usage_tensor_bytes(measuring->report, &row->usage) / seconds;
+        row->per_second.graph_nodes = (double)row->usage.graph_nodes / seconds;
+        row->per_second.host_bytes = (double)row->usage.host_bytes / seconds;
         row->per_second.items = has_lengths ? (double)row->length / seconds : 0;
     }
     return true;
@@ -181,8 +181,8 @@ static int compare_rows(const void *left, const void *right, void *report)
 {
     const struct hs_holder *a = left;
     const struct hs_holder *b = right;
-    int64_t a_bytes = hs_weight_tensor_bytes(report, &a->weight) + a->weight.host_bytes;
-    int64_t b_bytes = hs_weight_tensor_bytes(report, &b->weight) + b->weight.host_bytes;
+    int64_t a_bytes = hs_usage_tensor_bytes(report, &a->usage) + a->usage.host_bytes;
+    int64_t b_bytes = hs_usage_tensor_bytes(report, &b->usage) + b->usage.host_bytes;
     if (a->is_steady != b->is_steady)
         return HS_ORDER(b->is_steady, a->is_steady);
     return a_bytes != b_bytes ? HS_ORDER(b_bytes, a_bytes) : strcmp(a->path, b->path);
@@ -251,7 +251,7 @@ static void record_timeline(const struct measuring *measuring)
         const struct hs_report *look = measuring->looks[index];
         hs_vec_push(&samples,
                     (struct hs_sample){look->process.captured_at - measuring->looks[0]->process.captured_at,
-                                       look->memory.rss, hs_weight_tensor_bytes(look, &look->totals),
+                                       look->memory.rss, hs_usage_tensor_bytes(look, &look->totals),
                                        look->totals.graph_nodes});
     }
     hs_list_copy(&measuring->report->arena, &measuring->report->timeline, &samples);

@@ -47,7 +47,7 @@ static const struct hs_holder *holder_at(const struct hs_report *report, const c
 
 static int64_t bytes_of(const struct hs_report *report, const struct hs_holder *row)
 {
-    return hs_weight_tensor_bytes(report, &row->weight) + row->weight.host_bytes;
+    return hs_usage_tensor_bytes(report, &row->usage) + row->usage.host_bytes;
 }
 
 /* The bytes that a bounded container will still take, or infinity. */
@@ -66,14 +66,14 @@ static bool is_lengthening(const struct hs_report *report, const struct hs_holde
 {
     const struct hs_holder *now = holder_at(report, row->path);
     return now && now->tensors >= FEWEST_CACHE_TENSORS && !row->tensors && row->length <= 0 &&
-           hs_weight_tensor_bytes(report, &row->weight) > row->weight.host_bytes;
+           hs_usage_tensor_bytes(report, &row->usage) > row->usage.host_bytes;
 }
 
 static bool is_notable(const struct hs_report *report, const struct hs_holder *row)
 {
     int64_t bytes = bytes_of(report, row);
     if (hs_finding_about(report, row->path))
-        return bytes >= NOTABLE_BYTES || row->weight.graph_nodes >= NOTABLE_GRAPH_NODES;
+        return bytes >= NOTABLE_BYTES || row->usage.graph_nodes >= NOTABLE_GRAPH_NODES;
     if (is_lengthening(report, row))
         return bytes >= NOTABLE_LENGTHENING;
     bool is_fast = (double)bytes * SECONDS_PER_MINUTE >= NOTABLE_RATE * report->growth->seconds;
@@ -88,9 +88,9 @@ static bool is_leak(const struct hs_report *report, const struct hs_holder *row)
 
 static int64_t device_change(const struct hs_report *report, const struct hs_holder *row, const char *name)
 {
-    for (size_t device = 0; row->weight.tensor_bytes && device < report->devices.count; device++)
+    for (size_t device = 0; row->usage.tensor_bytes && device < report->devices.count; device++)
         if (strcmp(report->devices.items[device], name) == 0)
-            return row->weight.tensor_bytes[device];
+            return row->usage.tensor_bytes[device];
     return 0;
 }
 
@@ -107,8 +107,8 @@ static double leaked_on(const struct hs_report *report, const char *device, doub
     int64_t change = 0;
     hs_vec_each (row, &report->growth->rows)
         if (is_leak(report, row) && room_left(report, row) >= room)
-            change += device_change(report, row, device) +
-                      (strcmp(device, "cpu") == 0 ? row->weight.host_bytes : 0);
+            change +=
+                device_change(report, row, device) + (strcmp(device, "cpu") == 0 ? row->usage.host_bytes : 0);
     return (double)change;
 }
 
@@ -157,16 +157,16 @@ static bool has_more_items(const struct hs_report *report, const struct hs_holde
 
 static const char *fix_for(const struct hs_report *report, const struct hs_holder *row)
 {
-    int64_t tensor_bytes = hs_weight_tensor_bytes(report, &row->weight);
+    int64_t tensor_bytes = hs_usage_tensor_bytes(report, &row->usage);
     if (isfinite(room_left(report, row)))
         return "If that is too much, lower its bound or store smaller items.";
-    if (row->weight.graph_nodes > 0)
+    if (row->usage.graph_nodes > 0)
         return "Store loss.item() or output.detach(), so that its items keep no autograd graphs.";
     if (!has_more_items(report, row) && row->tensors <= 0)
         return UNLESS_MEANT "reset it when it has been used, or keep only its last part.";
     if (row->tensors > 0 && tensor_bytes / row->tensors <= LARGEST_SCALAR_BYTES)
         return "Store numbers (.item()) and not tensors, and clear it when they have been used.";
-    if (tensor_bytes > row->weight.host_bytes && !device_change(report, row, "cpu"))
+    if (tensor_bytes > row->usage.host_bytes && !device_change(report, row, "cpu"))
         return UNLESS_MEANT "clear it when its items have been used, or move them off the GPU with .cpu().";
     return UNLESS_MEANT "clear it when its items have been used, write them to a file, or bound it, as "
                         "deque(maxlen=...) and lru_cache(maxsize=...) do.";
@@ -181,8 +181,8 @@ static void add_finding(struct hs_report *report, const struct hs_holder *row, b
     if (row->length > 0)
         hs_text_printf(&message, " (%s more item%s)", hs_count_label(row->length).text,
                        row->length == 1 ? "" : "s");
-    else if (row->weight.graph_nodes > 0)
-        hs_text_printf(&message, " (%s more graph nodes)", hs_count_label(row->weight.graph_nodes).text);
+    else if (row->usage.graph_nodes > 0)
+        hs_text_printf(&message, " (%s more graph nodes)", hs_count_label(row->usage.graph_nodes).text);
     append_rate(report->growth, bytes, &message);
     double room = room_left(report, row);
     if (isfinite(room))

@@ -30,8 +30,8 @@ void hs_cost_root(const struct hs_heap *heap, struct hs_place *place, bool *is_i
 static uint32_t step_cost(const struct hs_heap *heap, const struct hs_place *from, const struct hs_place *to)
 {
     if (heap->graph.edge_labels.items[to->edge] & HS_EDGE_AMBIENT)
-        return to->position.office == HS_OFFICE_GLOBALS && from->is_users ? COST_STEP : COST_CONTEXT;
-    if (to->position.office != HS_OFFICE_VALUE || from->position.office == HS_OFFICE_SUBMODULES)
+        return to->position.slot == HS_SLOT_GLOBALS && from->is_users ? COST_STEP : COST_CONTEXT;
+    if (to->position.slot != HS_SLOT_VALUE || from->position.slot == HS_SLOT_SUBMODULES)
         return 0;
     HS_AUTO_TEXT struct hs_text step = {0};
     hs_step_spell(heap, from->position, to->edge, &step);

@@ -1,7 +1,7 @@
 #include "analysis/holders/holders.h"
 
+#include "analysis/groups.h"
 #include "analysis/holders/source.h"
-#include "analysis/weigh.h"
 
 enum {
     MOST_PROMINENT_ROWS = 300
@@ -11,10 +11,11 @@ enum {
 bool hs_holder_is_prominent(const struct hs_holders *holders, size_t row)
 {
     const struct hs_row *found = &holders->rows.items[row];
-    bool has_weight = found->tensor_bytes || found->graph_nodes;
+    bool has_tensors_or_graph = found->tensor_bytes || found->graph_nodes;
     return (row < MOST_PROMINENT_ROWS &&
-            (has_weight || found->host_bytes >= (int64_t)PROMINENT_HOST_BYTES)) ||
-           (has_weight && hs_holder_place(holders, row)->is_users && row < (size_t)MOST_PROMINENT_ROWS * 10);
+            (has_tensors_or_graph || found->host_bytes >= (int64_t)PROMINENT_HOST_BYTES)) ||
+           (has_tensors_or_graph && hs_holder_place(holders, row)->is_users &&
+            row < (size_t)MOST_PROMINENT_ROWS * 10);
 }
 
 void hs_holder_describe(const struct hs_heap *heap, hs_node node, struct hs_arena *arena,
@@ -44,8 +45,8 @@ static uint32_t drop_unnamed_ending(const struct hs_heap *heap, const struct hs_
 static int64_t sum_lengths(const struct hs_heap *heap, const struct hs_places *places, uint32_t place)
 {
     int64_t sum = 0;
-    hs_vec_each (head, &places->heads) {
-        int64_t length = head->place == place ? hs_heap_length(heap, head->node) : 0;
+    hs_vec_each (binding, &places->bindings) {
+        int64_t length = binding->place == place ? hs_heap_length(heap, binding->node) : 0;
         if (length < 0 || __builtin_add_overflow(sum, length, &sum))
             return HS_UNKNOWN;
     }
@@ -100,14 +101,14 @@ static void name_other_owners(const struct hs_heap *heap, const struct hs_places
     holder->has_more_owners = row->has_more_owners;
 }
 
-static void add_to_totals(struct hs_report *report, const struct hs_group_weight *group)
+static void add_to_totals(struct hs_report *report, const struct hs_group_usage *group)
 {
     report->python_objects += group->objects;
     report->tensors += group->tensors;
-    report->totals.graph_nodes += group->weight.graph_nodes;
-    report->totals.host_bytes += group->weight.host_bytes;
-    for (size_t device = 0; group->weight.tensor_bytes && device < report->devices.count; device++)
-        report->totals.tensor_bytes[device] += group->weight.tensor_bytes[device];
+    report->totals.graph_nodes += group->usage.graph_nodes;
+    report->totals.host_bytes += group->usage.host_bytes;
+    for (size_t device = 0; group->usage.tensor_bytes && device < report->devices.count; device++)
+        report->totals.tensor_bytes[device] += group->usage.tensor_bytes[device];
 }
 
 struct hs_error *hs_holders_find(struct hs_holders *holders, struct hs_heap *heap, struct hs_report *report)
@@ -120,11 +121,11 @@ struct hs_error *hs_holders_find(struct hs_holders *holders, struct hs_heap *hea
     hs_list_copy(arena, &report->devices, &heap->graph.devices);
     hs_vec_each (device, &report->devices)
         *device = hs_arena_string(arena, *device);
-    HS_AUTO_FREE struct hs_group_weight *weights =
-        hs_weigh(heap, heap->holder_of, holders->rows.count, arena);
+    HS_AUTO_FREE struct hs_group_usage *usages =
+        hs_groups_measure(heap, heap->holder_of, holders->rows.count, arena);
     report->holders.items = hs_arena_alloc(arena, holders->rows.count, sizeof(struct hs_holder));
     report->totals.tensor_bytes = hs_arena_alloc(arena, heap->graph.devices.count, sizeof(int64_t));
-    if (!weights || !report->holders.items || !report->totals.tensor_bytes)
+    if (!usages || !report->holders.items || !report->totals.tensor_bytes)
         return hs_error_no_memory();
 
     report->python_objects = (int64_t)heap->graph.folded_objects;
@@ -133,9 +134,9 @@ struct hs_error *hs_holders_find(struct hs_holders *holders, struct hs_heap *hea
         struct hs_holder *holder = &report->holders.items[report->holders.count++];
         hs_holder_name(heap, &holders->places, row->place, arena, holder);
         name_other_owners(heap, &holders->places, row, arena, holder);
-        holder->weight = weights[index].weight;
-        holder->tensors = weights[index].tensors;
-        add_to_totals(report, &weights[index]);
+        holder->usage = usages[index].usage;
+        holder->tensors = usages[index].tensors;
+        add_to_totals(report, &usages[index]);
         if (hs_holder_is_prominent(holders, index)) {
             struct hs_source_line source = hs_source_of(heap, &holders->places, row->place, arena);
             holder->location = source.location;

@@ -1,16 +1,16 @@
 #include "analysis/holders/marks.h"
 
-static void mark_anchors(const struct hs_heap *heap, uint8_t *marks)
+static void mark_named_roots(const struct hs_heap *heap, uint8_t *marks)
 {
     hs_vec_each (entry, &heap->graph.roots) {
         if (entry->root > HS_ROOT_FRAME)
             continue;
-        marks[entry->node] |= HS_MARK_ANCHORED;
+        marks[entry->node] |= HS_MARK_NAMED_ROOT;
         hs_node globals = entry->root == HS_ROOT_MODULE
                               ? hs_heap_follow(heap, entry->node, HS_EDGE_ATTRIBUTES)
                               : HS_NO_NODE;
         if (globals != HS_NO_NODE)
-            marks[globals] |= HS_MARK_ANCHORED;
+            marks[globals] |= HS_MARK_NAMED_ROOT;
     }
 }
 
@@ -19,7 +19,7 @@ uint8_t *hs_marks_create(const struct hs_heap *heap)
     uint8_t *marks = hs_alloc(heap->graph.nodes.count, sizeof(*marks));
     if (!marks)
         return NULL;
-    mark_anchors(heap, marks);
+    mark_named_roots(heap, marks);
 
     HS_AUTO_VEC hs_nodes stack = {0};
     for (hs_node node = 1; node < heap->graph.nodes.count; node++) {
@@ -31,15 +31,15 @@ uint8_t *hs_marks_create(const struct hs_heap *heap)
     hs_vec_each (payload, &heap->graph.payloads)
         hs_vec_push(&stack, payload->owner);
     hs_vec_each (node, &stack)
-        marks[*node] |= HS_MARK_WEIGHTY;
+        marks[*node] |= HS_MARK_SIGNIFICANT;
 
     while (stack.count) {
         hs_node node = hs_vec_pop(&stack);
-        if (marks[node] & HS_MARK_ANCHORED)
+        if (marks[node] & HS_MARK_NAMED_ROOT)
             continue;
         hs_each_referrer (referrer, &heap->referrers, node) {
-            if (!referrer->is_ambient && !(marks[referrer->node] & HS_MARK_WEIGHTY)) {
-                marks[referrer->node] |= HS_MARK_WEIGHTY;
+            if (!referrer->is_ambient && !(marks[referrer->node] & HS_MARK_SIGNIFICANT)) {
+                marks[referrer->node] |= HS_MARK_SIGNIFICANT;
                 hs_vec_push(&stack, referrer->node);
             }
         }

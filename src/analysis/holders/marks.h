@@ -7,8 +7,8 @@
 #define HS_NOTABLE_BYTES (64 * HS_KIB)
 
 enum hs_mark {
-    HS_MARK_WEIGHTY = 1 << 0,
-    HS_MARK_ANCHORED =
+    HS_MARK_SIGNIFICANT = 1 << 0,
+    HS_MARK_NAMED_ROOT =
         1 << 1, /* a module, its dict or a running frame: it has its own name, whoever refers to it */
     HS_MARK_SPLIT = 1 << 2,    /* a namespace, whose parts are named one by one; set by places.c */
     HS_MARK_VARIABLE = 1 << 3, /* a variable holds it; set by places.c too */

@@ -1,8 +1,8 @@
 #include "analysis/holders/owners.h"
 
+#include "analysis/groups.h"
 #include "analysis/holders/marks.h"
 #include "analysis/holders/regions.h"
-#include "analysis/weigh.h"
 
 struct start {
     uint64_t rank;
@@ -88,10 +88,11 @@ static void spread_owners(struct spreading *spreading)
 {
     HS_AUTO_VEC starts direct = {0};
     HS_AUTO_VEC starts through_graph = {0};
-    hs_vec_each (head, &spreading->places->heads) {
-        uint32_t region = spreading->regions.region_of[head->node];
+    hs_vec_each (binding, &spreading->places->bindings) {
+        uint32_t region = spreading->regions.region_of[binding->node];
         if (region != HS_NO_GROUP)
-            hs_vec_push(&direct, (struct start){admission_rank(spreading, head->place), head->place, region});
+            hs_vec_push(&direct,
+                        (struct start){admission_rank(spreading, binding->place), binding->place, region});
     }
     hs_vec_sort(&direct, compare_starts);
     hs_vec_each (start, &direct)
@@ -106,7 +107,7 @@ static void take_region(struct spreading *spreading, uint32_t region, uint32_t p
     if (region == HS_NO_GROUP || spreading->namespace_of[region])
         return;
     if (spreading->set_of[region] &&
-        spreading->places->marks[spreading->regions.items[region].entry] & HS_MARK_WEIGHTY)
+        spreading->places->marks[spreading->regions.items[region].entry] & HS_MARK_SIGNIFICANT)
         return;
     spreading->namespace_of[region] = place + 1;
     hs_vec_push(&spreading->stack, region);
@@ -126,7 +127,7 @@ static void take_small_things(struct spreading *spreading, uint32_t place)
     }
 }
 
-static void assign_shares(struct spreading *spreading)
+static void assign_groups(struct spreading *spreading)
 {
     const struct hs_places *places = spreading->places;
     struct hs_ownership *owners = spreading->owners;
@@ -136,17 +137,17 @@ static void assign_shares(struct spreading *spreading)
             if (places->tree.items[place].is_split && places->tree.items[place].is_users == for_users)
                 take_small_things(spreading, place);
 
-    owners->share_of = spreading->regions.region_of;
+    owners->group_of = spreading->regions.region_of;
     spreading->regions.region_of = NULL;
     for (hs_node node = 0; node < spreading->heap->graph.nodes.count; node++) {
-        uint32_t region = owners->share_of[node];
+        uint32_t region = owners->group_of[node];
         if (region == HS_NO_GROUP) {
             const uint64_t *place = hs_map_find(&places->place_of_split, node);
-            owners->share_of[node] = place ? (uint32_t)*place : 0;
+            owners->group_of[node] = place ? (uint32_t)*place : 0;
         } else if (spreading->namespace_of[region]) {
-            owners->share_of[node] = spreading->namespace_of[region] - 1;
+            owners->group_of[node] = spreading->namespace_of[region] - 1;
         } else {
-            owners->share_of[node] =
+            owners->group_of[node] =
                 spreading->set_of[region] ? owners->place_count + spreading->set_of[region] : 0;
         }
     }
@@ -163,7 +164,7 @@ static struct hs_error *spread(struct spreading *spreading)
         !hs_vec_push(&owners->sets, (struct hs_owner_set){0}) || !hs_vec_push(&spreading->grown, 0))
         return hs_error_no_memory();
     spread_owners(spreading);
-    assign_shares(spreading);
+    assign_groups(spreading);
     return NULL;
 }
 
@@ -183,7 +184,7 @@ struct hs_error *hs_ownership_init(struct hs_ownership *owners, const struct hs_
 
 void hs_ownership_deinit(struct hs_ownership *owners)
 {
-    hs_free(owners->share_of);
+    hs_free(owners->group_of);
     hs_free(owners->graph_reach);
     hs_vec_deinit(&owners->sets);
     *owners = (struct hs_ownership){0};

@@ -21,7 +21,7 @@ struct hs_owner_set {
 
 struct hs_ownership {
     /* For each node: a place, below `place_count`, or else `place_count` plus a set. */
-    uint32_t *share_of;
+    uint32_t *group_of;
     uint32_t place_count;
     HS_VEC(struct hs_owner_set) sets;
     uint64_t *graph_reach; /* for each place, the graph nodes that it reaches */

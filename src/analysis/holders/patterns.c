@@ -10,7 +10,7 @@ enum {
     FEWEST_NUMBERED = 32
 };
 
-/* The ways to sum up one head's path; NULL where there is none. */
+/* The ways to sum up one binding's path; NULL where there is none. */
 struct patterns {
     const char *close; /* model.blocks[*].attention.cache, or save()#*.image */
     const char *loose; /* model.*.cache, or results.epoch* */
@@ -60,7 +60,7 @@ static struct patterns patterns_of(const struct hs_heap *heap, struct hs_places 
     uint32_t start = place;
     bool is_in_item = false;
     for (; !tree[start].name; start = tree[start].parent) {
-        if (layer == HS_NO_PLACE && tree[tree[start].parent].position.office == HS_OFFICE_SUBMODULES)
+        if (layer == HS_NO_PLACE && tree[tree[start].parent].position.slot == HS_SLOT_SUBMODULES)
             layer = start;
         is_in_item |= start != place &&
                       hs_edge_spelling(heap->graph.edge_labels.items[tree[start].edge]) == HS_EDGE_INDEX;
@@ -108,26 +108,26 @@ void hs_places_join_patterns(struct hs_places *places, const struct hs_heap *hea
 {
     HS_CLEANUP(hs_string_map_deinit) struct hs_string_map counts = {0};
     HS_CLEANUP(hs_string_map_deinit) struct hs_string_map joined = {0};
-    HS_AUTO_FREE struct patterns *patterns = hs_alloc(places->heads.count, sizeof(*patterns));
-    for (size_t index = 0; patterns && index < places->heads.count; index++) {
-        uint32_t place = places->heads.items[index].place;
+    HS_AUTO_FREE struct patterns *patterns = hs_alloc(places->bindings.count, sizeof(*patterns));
+    for (size_t index = 0; patterns && index < places->bindings.count; index++) {
+        uint32_t place = places->bindings.items[index].place;
         patterns[index] = patterns_of(heap, places, place);
         count_use(&counts, patterns[index].close);
         count_use(&counts, patterns[index].loose);
     }
-    for (size_t index = 0; patterns && index < places->heads.count; index++) {
-        struct hs_head *head = &places->heads.items[index];
+    for (size_t index = 0; patterns && index < places->bindings.count; index++) {
+        struct hs_binding *binding = &places->bindings.items[index];
         const struct patterns *own = &patterns[index];
         const char *name =
             uses_of(&counts, own->loose) > uses_of(&counts, own->close) ? own->loose : own->close;
         uint64_t *place =
             name && uses_of(&counts, name) >= own->fewest ? hs_string_map_insert(&joined, name) : NULL;
-        struct hs_place pattern = places->tree.items[head->place];
+        struct hs_place pattern = places->tree.items[binding->place];
         pattern.name = name;
         pattern.is_pattern = true;
         if (place && !*place && hs_vec_push(&places->tree, pattern))
             *place = places->tree.count - 1;
         if (place && *place)
-            head->place = (uint32_t)*place;
+            binding->place = (uint32_t)*place;
     }
 }

@@ -57,11 +57,11 @@ static uint32_t remainder_place(struct growing *growing, enum hs_root root)
     return name ? group_place(growing, name, root_place(HS_TOP_NODE, root, NULL)) : HS_NO_PLACE;
 }
 
-static void add_head(struct hs_places *places, uint32_t place, hs_node node)
+static void add_binding(struct hs_places *places, uint32_t place, hs_node node)
 {
     places->marks[node] |= HS_MARK_VARIABLE;
     if (place != HS_NO_PLACE)
-        hs_vec_push(&places->heads, (struct hs_head){place, node});
+        hs_vec_push(&places->bindings, (struct hs_binding){place, node});
 }
 
 static const char *nameless_path(struct growing *growing, enum hs_root root, hs_node node,
@@ -79,7 +79,8 @@ static void add_nameless_root(struct growing *growing, enum hs_root root, hs_nod
     HS_AUTO_TEXT struct hs_text name = {0};
     struct hs_place place = root_place(node, root, NULL);
     place.parent = remainder_place(growing, root);
-    add_head(growing->places, group_place(growing, nameless_path(growing, root, node, &name), place), node);
+    add_binding(growing->places, group_place(growing, nameless_path(growing, root, node, &name), place),
+                node);
 }
 
 static void queue_named_root(struct growing *growing, const struct hs_root_entry *entry, bool *is_inner)
@@ -95,12 +96,12 @@ static void queue_roots(struct growing *growing)
 {
     bool is_inner = false;
     hs_vec_each (entry, &growing->heap->graph.roots) {
-        bool is_weighty = growing->places->marks[entry->node] & HS_MARK_WEIGHTY;
+        bool is_significant = growing->places->marks[entry->node] & HS_MARK_SIGNIFICANT;
         if (entry->root <= HS_ROOT_FRAME && entry->name) {
             queue_named_root(growing, entry, &is_inner);
-        } else if (entry->root == HS_ROOT_INTERPRETER && !is_weighty) {
-            add_head(growing->places, remainder_place(growing, entry->root), entry->node);
-        } else if (entry->root != HS_ROOT_GARBAGE && is_weighty) {
+        } else if (entry->root == HS_ROOT_INTERPRETER && !is_significant) {
+            add_binding(growing->places, remainder_place(growing, entry->root), entry->node);
+        } else if (entry->root != HS_ROOT_GARBAGE && is_significant) {
             struct hs_place place = root_place(entry->node, entry->root, entry->name);
             place.parent = remainder_place(growing, entry->root);
             hs_place_queue_push(&growing->queue, place);
@@ -118,11 +119,11 @@ static bool is_worth_following(const struct growing *growing, const struct hs_pl
     uint8_t marks = growing->places->marks[child];
     if (label & HS_EDGE_DROPPED || marks & HS_MARK_SPLIT)
         return false;
-    if (marks & HS_MARK_ANCHORED)
+    if (marks & HS_MARK_NAMED_ROOT)
         return from->edge == HS_NO_EDGE && from->root == HS_ROOT_MODULE &&
                hs_edge_spelling(label) == HS_EDGE_ATTRIBUTES;
     enum hs_role role = hs_heap_role(heap, child);
-    return marks & HS_MARK_WEIGHTY &&
+    return marks & HS_MARK_SIGNIFICANT &&
            (!(label & HS_EDGE_AMBIENT) || role == HS_ROLE_CLASS || role == HS_ROLE_MAPPING);
 }
 
@@ -130,8 +131,8 @@ static bool stays_in_model(const struct hs_heap *heap, const struct hs_place *fr
 {
     if (!from->is_split)
         return false;
-    if (from->position.office != HS_OFFICE_MODEL_TENSORS)
-        return to.office != HS_OFFICE_VALUE || from->position.office == HS_OFFICE_SUBMODULES;
+    if (from->position.slot != HS_SLOT_MODEL_TENSORS)
+        return to.slot != HS_SLOT_VALUE || from->position.slot == HS_SLOT_SUBMODULES;
     struct hs_tensor_facts facts;
     if (!hs_heap_tensor_facts(heap, to.node, &facts) ||
         strcmp(hs_graph_type(&heap->graph, to.node)->name, "Tensor") != 0)
@@ -139,12 +140,13 @@ static bool stays_in_model(const struct hs_heap *heap, const struct hs_place *fr
     return facts.grad_fn == HS_NO_NODE && (facts.requires_grad || facts.viewed_bytes < LARGE_BUFFER);
 }
 
-static bool is_passing(const struct growing *growing, const struct hs_place *from, const struct hs_place *to)
+static bool is_temporary(const struct growing *growing, const struct hs_place *from,
+                         const struct hs_place *to)
 {
     hs_node owner = from->position.owner;
-    if (from->root == HS_ROOT_FRAME && growing->places->marks[owner] & HS_MARK_ANCHORED)
+    if (from->root == HS_ROOT_FRAME && growing->places->marks[owner] & HS_MARK_NAMED_ROOT)
         return !from->is_users || to->is_unnamed;
-    return from->is_passing && hs_heap_role(growing->heap, owner) != HS_ROLE_INSTANCE;
+    return from->is_temporary && hs_heap_role(growing->heap, owner) != HS_ROLE_INSTANCE;
 }
 
 /* A tensor is never split, but a list that was hung on it, or that its hook fills, has a name of its own. */
@@ -155,12 +157,12 @@ static bool leads_from_tensor_to_names(const struct growing *growing, const stru
     struct hs_position to = hs_step_take(heap, from->position, edge);
     if (hs_heap_kind(heap, to.node) != HS_KIND_OBJECT || !hs_heap_is_collection(heap, to.node))
         return false;
-    if (to.office == HS_OFFICE_VALUE)
+    if (to.slot == HS_SLOT_VALUE)
         return true;
     /* Subclasses keep their data in attributes, and that is the tensor's own. */
     hs_graph_each_edge (attribute, &heap->graph, to.node) {
         hs_node value = hs_heap_content(heap, attribute);
-        if (value != HS_NO_NODE && growing->places->marks[value] & HS_MARK_WEIGHTY &&
+        if (value != HS_NO_NODE && growing->places->marks[value] & HS_MARK_SIGNIFICANT &&
             !hs_heap_is_collection(heap, value))
             return false;
     }
@@ -183,7 +185,7 @@ static void queue_children(struct growing *growing, uint32_t index)
         hs_cost_step(heap, from, &to);
         to.model =
             from->model != HS_NO_PLACE && stays_in_model(heap, from, to.position) ? from->model : HS_NO_PLACE;
-        to.is_passing = is_passing(growing, from, &to);
+        to.is_temporary = is_temporary(growing, from, &to);
         hs_place_queue_push(&growing->queue, to);
     }
 }
@@ -205,7 +207,7 @@ static bool is_driven_generator(const struct growing *growing, const struct hs_p
         return false;
     const struct hs_place *parent = &growing->places->tree.items[place->parent];
     return place->is_unnamed || (place->root == HS_ROOT_FRAME &&
-                                 growing->places->marks[parent->position.owner] & HS_MARK_ANCHORED);
+                                 growing->places->marks[parent->position.owner] & HS_MARK_NAMED_ROOT);
 }
 
 /* The name of the running thread whose threading.Thread `place` is, if only a library leads there. */
@@ -233,7 +235,7 @@ static void name_namespace(struct growing *growing, struct hs_place *place)
     hs_node node = place->position.node;
     HS_AUTO_TEXT struct hs_text name = {0};
     struct hs_code_place code = {0};
-    if (place->position.office == HS_OFFICE_GLOBALS) {
+    if (place->position.slot == HS_SLOT_GLOBALS) {
         place->name = unique_name(growing, "globals()");
     } else if (thread_name(growing, place)) {
         hs_text_printf(&name, "<Thread(%s)>", thread_name(growing, place));
@@ -246,7 +248,7 @@ static void name_namespace(struct growing *growing, struct hs_place *place)
         place->is_unnamed = false;
         place->is_users |= hs_is_users_file(code.file);
     } else if (place->edge == HS_NO_EDGE && place->root != HS_ROOT_MODULE &&
-               growing->places->marks[node] & HS_MARK_WEIGHTY) {
+               growing->places->marks[node] & HS_MARK_SIGNIFICANT) {
         place->name = unique_name(growing, place->name ? place->name
                                                        : nameless_path(growing, place->root, node, &name));
     }
@@ -257,12 +259,12 @@ static bool is_recursive(const struct growing *growing, const struct hs_place *p
 {
     const struct hs_graph *graph = &growing->heap->graph;
     const struct hs_place *tree = growing->places->tree.items;
-    if (place->position.office != HS_OFFICE_VALUE || place->model != HS_NO_PLACE ||
+    if (place->position.slot != HS_SLOT_VALUE || place->model != HS_NO_PLACE ||
         hs_is_context_table(growing->heap, place->position.node))
-        return place->depth > DEEPEST && place->position.office == HS_OFFICE_VALUE;
+        return place->depth > DEEPEST && place->position.slot == HS_SLOT_VALUE;
     uint32_t alike = 0;
     for (uint32_t above = place->parent; above != HS_NO_PLACE; above = tree[above].parent)
-        alike += tree[above].position.office == HS_OFFICE_VALUE &&
+        alike += tree[above].position.slot == HS_SLOT_VALUE &&
                  graph->nodes.items[tree[above].position.node].type ==
                      graph->nodes.items[place->position.node].type;
     return alike > DEEPEST_OF_ONE_TYPE || place->depth > DEEPEST;
@@ -290,7 +292,7 @@ static void add_variable(struct growing *growing, struct hs_place place)
     }
     bool has_names = is_tensor_with_names(growing, &place);
     uint32_t index = place.model == HS_NO_PLACE || has_names ? add_place(places, place) : HS_NO_PLACE;
-    add_head(places, place.model == HS_NO_PLACE ? index : place.model, place.position.node);
+    add_binding(places, place.model == HS_NO_PLACE ? index : place.model, place.position.node);
     if (has_names && index != HS_NO_PLACE)
         queue_children(growing, index);
 }
@@ -341,10 +343,10 @@ struct hs_error *hs_places_init(struct hs_places *places, const struct hs_heap *
 
     /* A worse way to an object may have split it after a better one stopped there. */
     size_t kept = 0;
-    hs_vec_each (head, &places->heads)
-        if (!(places->marks[head->node] & HS_MARK_SPLIT))
-            places->heads.items[kept++] = *head;
-    places->heads.count = kept;
+    hs_vec_each (binding, &places->bindings)
+        if (!(places->marks[binding->node] & HS_MARK_SPLIT))
+            places->bindings.items[kept++] = *binding;
+    places->bindings.count = kept;
     hs_places_join_patterns(places, heap);
 
     hs_map_deinit(&growing.threads);
@@ -358,7 +360,7 @@ struct hs_error *hs_places_init(struct hs_places *places, const struct hs_heap *
 void hs_places_deinit(struct hs_places *places)
 {
     hs_vec_deinit(&places->tree);
-    hs_vec_deinit(&places->heads);
+    hs_vec_deinit(&places->bindings);
     hs_map_deinit(&places->place_of_split);
     hs_free(places->marks);
     hs_arena_deinit(&places->names);

@@ -20,21 +20,21 @@ struct hs_place {
     uint16_t depth;
     bool is_users; /* it is reached from the user's code, not from a library's */
     bool is_split;
-    bool is_unnamed; /* some step on its path has no Python name */
-    bool
-        is_passing; /* a library call's local, or a value on a frame's stack: it goes when the call returns */
-    bool is_pattern; /* it stands for the same variable in many layers, and has the first one's edge */
+    bool is_unnamed;   /* some step on its path has no Python name */
+    bool is_temporary; /* a library call's local, or a value on a frame's stack: it goes when the call returns
+                        */
+    bool is_pattern;   /* it stands for the same variable in many layers, and has the first one's edge */
 };
 
 /* A variable and an object that it holds. A model, or a kind of garbage, is one variable with many. */
-struct hs_head {
+struct hs_binding {
     uint32_t place;
     hs_node node;
 };
 
 struct hs_places {
     HS_VEC(struct hs_place) tree;
-    HS_VEC(struct hs_head) heads;
+    HS_VEC(struct hs_binding) bindings;
     struct hs_map place_of_split; /* from a namespace's node */
     uint8_t *marks;               /* holders/marks.h */
     struct hs_arena names;

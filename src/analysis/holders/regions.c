@@ -1,7 +1,7 @@
 #include "analysis/holders/regions.h"
 
+#include "analysis/groups.h"
 #include "analysis/holders/marks.h"
-#include "analysis/weigh.h"
 
 static struct hs_error *find_regions(struct hs_regions *regions, const struct hs_heap *heap,
                                      const uint8_t *marks)

@@ -15,7 +15,7 @@ struct building {
     const struct hs_places *places;
     struct hs_ownership owners;
     hs_rows rows;
-    uint32_t *row_of_share;
+    uint32_t *row_of_group;
     uint32_t *main_row;    /* for each place: the largest row that bears its name */
     uint32_t *largest_row; /* and the largest that it is any owner of */
 };
@@ -77,9 +77,9 @@ static uint32_t row_of_set(struct building *building, uint32_t set, struct hs_ma
     const struct hs_place *tree = building->places->tree.items;
     bool has_lasting_owner = false;
     for (uint32_t part = set; part; part = sets[part].rest)
-        has_lasting_owner |= !tree[sets[part].place].is_passing;
+        has_lasting_owner |= !tree[sets[part].place].is_temporary;
     for (; set; set = sets[set].rest) {
-        if (has_lasting_owner && tree[sets[set].place].is_passing)
+        if (has_lasting_owner && tree[sets[set].place].is_temporary)
             continue;
         members[count] = rank_member(building, &building->owners.sets.items[set]);
         key += hs_hash_u64(members[count++].place + 1);
@@ -97,23 +97,23 @@ static uint32_t row_of_set(struct building *building, uint32_t set, struct hs_ma
     return slot ? (uint32_t)*slot : 0;
 }
 
-static void weigh_shares(struct building *building)
+static void measure_groups(struct building *building)
 {
     const struct hs_heap *heap = building->heap;
     const struct hs_ownership *owners = &building->owners;
     HS_CLEANUP(hs_map_deinit) struct hs_map known = {0};
-    for (uint32_t share = 0; share < owners->place_count + owners->sets.count; share++)
-        building->row_of_share[share] = share < owners->place_count ? share : NO_ROW;
+    for (uint32_t group = 0; group < owners->place_count + owners->sets.count; group++)
+        building->row_of_group[group] = group < owners->place_count ? group : NO_ROW;
     for (hs_node node = 0; node < heap->graph.nodes.count; node++) {
-        uint32_t share = owners->share_of[node];
-        if (building->row_of_share[share] == NO_ROW)
-            building->row_of_share[share] = row_of_set(building, share - owners->place_count, &known);
-        struct hs_row *row = &building->rows.items[building->row_of_share[share]];
+        uint32_t group = owners->group_of[node];
+        if (building->row_of_group[group] == NO_ROW)
+            building->row_of_group[group] = row_of_set(building, group - owners->place_count, &known);
+        struct hs_row *row = &building->rows.items[building->row_of_group[group]];
         row->host_bytes += (int64_t)heap->host_bytes[node];
         row->graph_nodes += hs_heap_kind(heap, node) == HS_KIND_AUTOGRAD;
     }
     hs_vec_each (payload, &heap->graph.payloads)
-        building->rows.items[building->row_of_share[owners->share_of[payload->owner]]].tensor_bytes +=
+        building->rows.items[building->row_of_group[owners->group_of[payload->owner]]].tensor_bytes +=
             (int64_t)payload->size;
 }
 
@@ -122,7 +122,7 @@ static int64_t bytes_of(const struct hs_row *row)
     return row->tensor_bytes + row->host_bytes;
 }
 
-static bool is_crumb(const struct hs_row *row)
+static bool is_negligible(const struct hs_row *row)
 {
     return !row->tensor_bytes && !row->graph_nodes && row->host_bytes < (int64_t)HS_NOTABLE_BYTES;
 }
@@ -138,8 +138,9 @@ static bool has_owner(const struct hs_row *row, uint32_t place)
 static void keep_larger(const struct building *building, uint32_t *best, uint32_t row)
 {
     const struct hs_row *rows = building->rows.items;
-    if (is_crumb(&rows[*best]) != is_crumb(&rows[row]) ? is_crumb(&rows[*best])
-                                                       : bytes_of(&rows[row]) > bytes_of(&rows[*best]))
+    if (is_negligible(&rows[*best]) != is_negligible(&rows[row])
+            ? is_negligible(&rows[*best])
+            : bytes_of(&rows[row]) > bytes_of(&rows[*best]))
         *best = row;
 }
 
@@ -192,7 +193,7 @@ static bool is_like_an_item(const struct building *building, uint32_t place, uin
     hs_node node = building->places->tree.items[place].position.node;
     enum hs_role role = hs_heap_role(building->heap, node);
     const struct hs_row *home =
-        &building->rows.items[building->row_of_share[building->owners.share_of[node]]];
+        &building->rows.items[building->row_of_group[building->owners.group_of[node]]];
     return role == HS_ROLE_TENSOR || role == HS_ROLE_ARRAY || has_owner(home, owner);
 }
 
@@ -211,12 +212,12 @@ static bool is_minor_part(const struct building *building, const struct hs_row *
 
 /* A crumb joins a row that has all of its owners, so that row's figures stay true. Else it joins its
  * namespace. */
-static void merge_crumb(struct building *building, uint32_t index)
+static void merge_negligible(struct building *building, uint32_t index)
 {
     const struct hs_row *row = &building->rows.items[index];
     const struct hs_place *place = &building->places->tree.items[row->place];
     uint32_t largest = building->largest_row[row->place];
-    bool fits = !is_crumb(&building->rows.items[largest]);
+    bool fits = !is_negligible(&building->rows.items[largest]);
     for (uint32_t other = 0; other < row->other_count; other++)
         fits &= has_owner(&building->rows.items[largest], row->others[other]);
     if (fits)
@@ -237,11 +238,11 @@ static void merge_rows(struct building *building)
         bool is_dict_of_object =
             place->is_split && place->position.node != place->position.owner && !place->name;
         if (place->model != HS_NO_PLACE)
-            merge(building, index, place->model, !is_crumb(row));
+            merge(building, index, place->model, !is_negligible(row));
         else if (is_dict_of_object)
             merge(building, index, place->parent, false);
-        else if (is_crumb(row))
-            merge_crumb(building, index);
+        else if (is_negligible(row))
+            merge_negligible(building, index);
         else if (index != main && is_minor_part(building, row, &building->rows.items[main]))
             merge(building, index, main, true);
     }
@@ -273,15 +274,15 @@ static struct hs_error *keep_final_rows(struct building *building, struct hs_hea
         position_of[rows->items[position].merged_into] = position + 1;
 
     /* A row that was dropped as empty may still have nodes, of no size. Row 0 takes those. */
-    for (uint32_t share = 0; share < building->owners.place_count + building->owners.sets.count; share++) {
-        uint32_t row = building->row_of_share[share];
+    for (uint32_t group = 0; group < building->owners.place_count + building->owners.sets.count; group++) {
+        uint32_t row = building->row_of_group[group];
         uint32_t position = row == NO_ROW ? 0 : position_of[final_row(building, row)];
-        building->row_of_share[share] = (position ? position : position_of[final_row(building, 0)]) - 1;
+        building->row_of_group[group] = (position ? position : position_of[final_row(building, 0)]) - 1;
     }
-    heap->holder_of = building->owners.share_of;
-    building->owners.share_of = NULL;
+    heap->holder_of = building->owners.group_of;
+    building->owners.group_of = NULL;
     for (hs_node node = 0; node < heap->graph.nodes.count; node++)
-        heap->holder_of[node] = building->row_of_share[heap->holder_of[node]];
+        heap->holder_of[node] = building->row_of_group[heap->holder_of[node]];
     return NULL;
 }
 
@@ -289,15 +290,15 @@ static struct hs_error *build(struct building *building, struct hs_heap *heap, h
 {
     HS_TRY(hs_ownership_init(&building->owners, heap, building->places));
     uint32_t place_count = building->owners.place_count;
-    building->row_of_share = hs_alloc(place_count + building->owners.sets.count, sizeof(uint32_t));
+    building->row_of_group = hs_alloc(place_count + building->owners.sets.count, sizeof(uint32_t));
     building->main_row = hs_alloc(place_count, sizeof(uint32_t));
     building->largest_row = hs_alloc(place_count, sizeof(uint32_t));
-    if (!building->row_of_share || !building->main_row || !building->largest_row ||
+    if (!building->row_of_group || !building->main_row || !building->largest_row ||
         !hs_vec_reserve(&building->rows, place_count))
         return hs_error_no_memory();
     for (uint32_t place = 0; place < place_count; place++)
         hs_vec_push(&building->rows, (struct hs_row){.place = place, .merged_into = NO_ROW});
-    weigh_shares(building);
+    measure_groups(building);
     find_largest_rows(building);
     merge_rows(building);
     return keep_final_rows(building, heap, rows);
@@ -309,7 +310,7 @@ struct hs_error *hs_rows_build(struct hs_heap *heap, const struct hs_places *pla
     struct hs_error *error = build(&building, heap, rows);
     hs_ownership_deinit(&building.owners);
     hs_vec_deinit(&building.rows);
-    hs_free(building.row_of_share);
+    hs_free(building.row_of_group);
     hs_free(building.main_row);
     hs_free(building.largest_row);
     return error;

@@ -112,8 +112,8 @@ static uint32_t last_named_place(const struct hs_heap *heap, const struct hs_pla
     const struct hs_place *tree = places->tree.items;
     for (; !tree[index].name || tree[index].is_pattern; index = tree[index].parent) {
         enum hs_spelling spelling = hs_edge_spelling(heap->graph.edge_labels.items[tree[index].edge]);
-        bool is_key = spelling == HS_EDGE_ITEM && tree[tree[index].parent].position.office == HS_OFFICE_VALUE;
-        if (!is_key && spelling != HS_EDGE_FIELD && tree[index].position.office == HS_OFFICE_VALUE &&
+        bool is_key = spelling == HS_EDGE_ITEM && tree[tree[index].parent].position.slot == HS_SLOT_VALUE;
+        if (!is_key && spelling != HS_EDGE_FIELD && tree[index].position.slot == HS_SLOT_VALUE &&
             hs_step_name(heap, tree[index].edge, name))
             break;
     }

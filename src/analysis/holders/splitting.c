@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 enum {
-    MANY_INSTANCES = 16, /* a class with this many weighty instances is a record */
+    MANY_INSTANCES = 16, /* a class with this many significant instances is a record */
     FEWEST_NUMBERED = 3,
     FEW_PARTS = 8,
     LONG_COLLECTION = 32,
@@ -15,7 +15,7 @@ enum {
 /* An instance of this size, with nine tenths of the weight of its whole class, is not one of many alike. */
 #define DWARFING_BYTES (256 * HS_KIB)
 
-/* The weighty things that a container refers to. */
+/* The significant things that a container refers to. */
 struct parts {
     uint32_t count;
     uint32_t values;      /* tensors and arrays that carry no graph */
@@ -23,18 +23,18 @@ struct parts {
     uint32_t namespaces;  /* instances, functions and generators */
     uint32_t unique_kind; /* models, optimizers, functions and generators: two of one type are still unlike */
     uint32_t string_keys;
-    bool has_weighty_key, has_twins;
+    bool has_significant_key, has_twins;
 };
 
 struct hs_error *hs_splitter_init(struct hs_splitter *splitter, const struct hs_heap *heap,
                                   const uint8_t *marks)
 {
     *splitter =
-        (struct hs_splitter){heap, marks, hs_alloc(heap->graph.types.count, sizeof(struct hs_type_weight))};
+        (struct hs_splitter){heap, marks, hs_alloc(heap->graph.types.count, sizeof(struct hs_type_total))};
     if (!splitter->types)
         return hs_error_no_memory();
     for (hs_node node = 0; node < heap->graph.nodes.count; node++) {
-        if (marks[node] & HS_MARK_WEIGHTY) {
+        if (marks[node] & HS_MARK_SIGNIFICANT) {
             splitter->types[heap->graph.nodes.items[node].type].count++;
             splitter->types[heap->graph.nodes.items[node].type].retained += heap->retained[node];
         }
@@ -48,11 +48,11 @@ void hs_splitter_deinit(struct hs_splitter *splitter)
     splitter->types = NULL;
 }
 
-static hs_node weighty_content(const struct hs_splitter *splitter, uint32_t edge)
+static hs_node significant_content(const struct hs_splitter *splitter, uint32_t edge)
 {
     hs_node child = hs_heap_content(splitter->heap, edge);
     uint8_t marks = child == HS_NO_NODE ? 0 : splitter->marks[child];
-    return marks & HS_MARK_WEIGHTY && !(marks & HS_MARK_ANCHORED) ? child : HS_NO_NODE;
+    return marks & HS_MARK_SIGNIFICANT && !(marks & HS_MARK_NAMED_ROOT) ? child : HS_NO_NODE;
 }
 
 static void count_part(const struct hs_heap *heap, uint32_t edge, hs_node child, struct parts *parts)
@@ -66,7 +66,7 @@ static void count_part(const struct hs_heap *heap, uint32_t edge, hs_node child,
     parts->values += is_tensor && !hs_heap_has_history(heap, child);
     parts->namespaces += is_code || role == HS_ROLE_INSTANCE;
     parts->unique_kind += is_code || hs_heap_has_flag(heap, child, HS_TYPE_MODEL | HS_TYPE_OPTIMIZER);
-    parts->has_weighty_key |= hs_edge_spelling(label) == HS_EDGE_MEMBER;
+    parts->has_significant_key |= hs_edge_spelling(label) == HS_EDGE_MEMBER;
     parts->string_keys +=
         hs_edge_spelling(label) == HS_EDGE_ITEM && hs_python_is_str(heap->python, hs_edge_value(label));
 }
@@ -78,7 +78,7 @@ static bool count_parts(const struct hs_splitter *splitter, hs_node node, struct
     uint32_t types[SOME_PARTS];
     *parts = (struct parts){0};
     hs_graph_each_edge (edge, graph, node) {
-        hs_node child = weighty_content(splitter, edge);
+        hs_node child = significant_content(splitter, edge);
         if (child == HS_NO_NODE)
             continue;
         if (parts->count == SOME_PARTS)
@@ -101,7 +101,7 @@ static uint32_t count_containers(const struct hs_splitter *splitter, hs_node nod
 {
     uint32_t count = 0;
     hs_graph_each_edge (edge, &splitter->heap->graph, node) {
-        hs_node child = weighty_content(splitter, edge);
+        hs_node child = significant_content(splitter, edge);
         count += child != HS_NO_NODE && hs_heap_role(splitter->heap, child) == role;
     }
     return count;
@@ -122,7 +122,7 @@ static bool has_numbered_keys(const struct hs_splitter *splitter, hs_node node)
     hs_graph_each_edge (edge, &splitter->heap->graph, node) {
         HS_AUTO_TEXT struct hs_text name = {0};
         HS_AUTO_TEXT struct hs_text stem = {0};
-        if (weighty_content(splitter, edge) == HS_NO_NODE || !hs_step_name(splitter->heap, edge, &name))
+        if (significant_content(splitter, edge) == HS_NO_NODE || !hs_step_name(splitter->heap, edge, &name))
             continue;
         append_without_digits(hs_text_string(&name), count ? &stem : &first);
         if (count++ && strcmp(hs_text_string(&stem), hs_text_string(&first)) != 0)
@@ -135,7 +135,7 @@ static bool is_dict_of_parts(const struct hs_splitter *splitter, hs_node node)
 {
     struct parts parts;
     if (hs_heap_length(splitter->heap, node) > LONGEST_DICT_OF_PARTS ||
-        !count_parts(splitter, node, &parts) || parts.has_weighty_key)
+        !count_parts(splitter, node, &parts) || parts.has_significant_key)
         return false;
     if (are_distinct_namespaces(&parts))
         return true;
@@ -156,7 +156,7 @@ static bool has_long_collection(const struct hs_splitter *splitter, hs_node node
     if (node == HS_NO_NODE || heap->graph.nodes.items[node].edge_count > LONGEST_DICT_OF_PARTS)
         return false;
     hs_graph_each_edge (edge, &heap->graph, node) {
-        hs_node child = weighty_content(splitter, edge);
+        hs_node child = significant_content(splitter, edge);
         enum hs_spelling spelling = hs_edge_spelling(heap->graph.edge_labels.items[edge]);
         if (child != HS_NO_NODE && (spelling == HS_EDGE_ATTRIBUTE || spelling == HS_EDGE_ITEM) &&
             heap->retained[child] >= least_bytes && hs_heap_length(heap, child) >= LONG_COLLECTION &&
@@ -186,7 +186,7 @@ static bool is_sequence_of_collectors(const struct hs_splitter *splitter, hs_nod
         hs_heap_length(splitter->heap, node) >= MANY_INSTANCES)
         return false;
     hs_graph_each_edge (edge, &splitter->heap->graph, node) {
-        hs_node child = weighty_content(splitter, edge);
+        hs_node child = significant_content(splitter, edge);
         if (child == HS_NO_NODE)
             continue;
         if (hs_edge_spelling(splitter->heap->graph.edge_labels.items[edge]) != HS_EDGE_INDEX ||
@@ -201,7 +201,7 @@ static bool is_sequence_of_parts(const struct hs_splitter *splitter, hs_node nod
 {
     struct parts parts;
     if (hs_heap_length(splitter->heap, node) > SOME_PARTS || !count_parts(splitter, node, &parts) ||
-        parts.has_weighty_key)
+        parts.has_significant_key)
         return false;
     return are_distinct_namespaces(&parts) || is_sequence_of_collectors(splitter, node);
 }
@@ -224,7 +224,7 @@ static bool has_twin_in(const struct hs_splitter *splitter, hs_node collection, 
     const struct hs_graph *graph = &splitter->heap->graph;
     uint32_t seen = 0;
     hs_graph_each_edge (edge, graph, collection) {
-        hs_node child = weighty_content(splitter, edge);
+        hs_node child = significant_content(splitter, edge);
         if (child != HS_NO_NODE && child != node &&
             graph->nodes.items[child].type == graph->nodes.items[node].type)
             return true;
@@ -238,7 +238,7 @@ static bool has_twin_in(const struct hs_splitter *splitter, hs_node collection, 
 static bool is_record(const struct hs_splitter *splitter, hs_node node)
 {
     const struct hs_heap *heap = splitter->heap;
-    const struct hs_type_weight *type = &splitter->types[heap->graph.nodes.items[node].type];
+    const struct hs_type_total *type = &splitter->types[heap->graph.nodes.items[node].type];
     bool dwarfs_its_kind =
         heap->retained[node] >= DWARFING_BYTES && heap->retained[node] > type->retained / 10 * 9;
     if (dwarfs_its_kind || hs_heap_has_flag(heap, node, HS_TYPE_MODEL | HS_TYPE_OPTIMIZER))
@@ -250,7 +250,7 @@ static bool is_record(const struct hs_splitter *splitter, hs_node node)
         hs_node holder = referrer->node;
         if (++seen > MOST_REFERRERS_SEEN)
             break;
-        if (hs_heap_is_collection(heap, holder) && !(splitter->marks[holder] & HS_MARK_ANCHORED) &&
+        if (hs_heap_is_collection(heap, holder) && !(splitter->marks[holder] & HS_MARK_NAMED_ROOT) &&
             has_twin_in(splitter, holder, node) && !is_attribute_dict(heap, holder) &&
             !is_sequence_of_collectors(splitter, holder) &&
             !(hs_heap_role(heap, holder) == HS_ROLE_MAPPING && is_dict_of_parts(splitter, holder)))
@@ -266,7 +266,7 @@ static bool is_collection_with_names(const struct hs_splitter *splitter, hs_node
 }
 
 /* An iterator, a thread's state or another C object that only passes on to something with names in it. */
-static bool is_conduit(const struct hs_splitter *splitter, hs_node node)
+static bool is_wrapper(const struct hs_splitter *splitter, hs_node node)
 {
     struct parts parts;
     enum hs_kind kind = hs_heap_kind(splitter->heap, node);
@@ -276,7 +276,7 @@ static bool is_conduit(const struct hs_splitter *splitter, hs_node node)
     if (kind == HS_KIND_SYNTHETIC)
         return true;
     hs_graph_each_edge (edge, &splitter->heap->graph, node) {
-        hs_node child = weighty_content(splitter, edge);
+        hs_node child = significant_content(splitter, edge);
         /* A leaf leads to no name. From 3.15 a bytearray's buffer is one. */
         if (child == HS_NO_NODE || !splitter->heap->graph.nodes.items[child].edge_count)
             continue;
@@ -301,7 +301,7 @@ static bool is_context(const struct hs_heap *heap, hs_node node)
 bool hs_should_split(const struct hs_splitter *splitter, struct hs_position position)
 {
     hs_node node = position.node;
-    if (position.office != HS_OFFICE_VALUE || splitter->marks[node] & HS_MARK_ANCHORED ||
+    if (position.slot != HS_SLOT_VALUE || splitter->marks[node] & HS_MARK_NAMED_ROOT ||
         is_context(splitter->heap, node))
         return true;
     switch (hs_heap_role(splitter->heap, node)) {
@@ -322,7 +322,7 @@ bool hs_should_split(const struct hs_splitter *splitter, struct hs_position posi
                 hs_heap_length(splitter->heap, node) <= FEW_PARTS) ||
                is_sequence_of_parts(splitter, node) || is_collection_with_names(splitter, node);
     case HS_ROLE_OTHER:
-        return is_conduit(splitter, node);
+        return is_wrapper(splitter, node);
     default:
         return false;
     }

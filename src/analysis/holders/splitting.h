@@ -10,8 +10,8 @@
 struct hs_splitter {
     const struct hs_heap *heap;
     const uint8_t *marks;
-    struct hs_type_weight {
-        uint64_t count, retained; /* of its weighty instances */
+    struct hs_type_total {
+        uint64_t count, retained; /* of its significant instances */
     } * types;
 };
 

@@ -28,22 +28,22 @@ bool hs_step_is_named(const struct hs_heap *heap, uint32_t edge, const char *nam
     return hs_step_name(heap, edge, &found) && strcmp(hs_text_string(&found), name) == 0;
 }
 
-static enum hs_office office_after(const struct hs_heap *heap, struct hs_position from, uint32_t edge)
+static enum hs_slot slot_after(const struct hs_heap *heap, struct hs_position from, uint32_t edge)
 {
     hs_edge_label label = heap->graph.edge_labels.items[edge];
     if (hs_edge_spelling(label) == HS_EDGE_ATTRIBUTES)
-        return HS_OFFICE_ATTRIBUTES;
+        return HS_SLOT_ATTRIBUTES;
     if (hs_heap_role(heap, heap->graph.edge_targets.items[edge]) != HS_ROLE_MAPPING)
-        return HS_OFFICE_VALUE;
+        return HS_SLOT_VALUE;
     if (label & HS_EDGE_AMBIENT)
-        return HS_OFFICE_GLOBALS;
-    if (!hs_heap_has_flag(heap, from.owner, HS_TYPE_MODEL) || from.office > HS_OFFICE_ATTRIBUTES)
-        return HS_OFFICE_VALUE;
+        return HS_SLOT_GLOBALS;
+    if (!hs_heap_has_flag(heap, from.owner, HS_TYPE_MODEL) || from.slot > HS_SLOT_ATTRIBUTES)
+        return HS_SLOT_VALUE;
     if (hs_step_is_named(heap, edge, "_modules"))
-        return HS_OFFICE_SUBMODULES;
+        return HS_SLOT_SUBMODULES;
     if (hs_step_is_named(heap, edge, "_parameters") || hs_step_is_named(heap, edge, "_buffers"))
-        return HS_OFFICE_MODEL_TENSORS;
-    return HS_OFFICE_VALUE;
+        return HS_SLOT_MODEL_TENSORS;
+    return HS_SLOT_VALUE;
 }
 
 bool hs_is_context_table(const struct hs_heap *heap, hs_node node)
@@ -77,7 +77,7 @@ static bool leads_to_arguments(const struct hs_heap *heap, hs_node from, uint32_
 bool hs_position_is_arguments(const struct hs_heap *heap, struct hs_position position)
 {
     return position.node != position.owner && hs_heap_role(heap, position.node) == HS_ROLE_SEQUENCE &&
-           position.office == HS_OFFICE_VALUE;
+           position.slot == HS_SLOT_VALUE;
 }
 
 /* The name of the parameter that takes an argument, as a str, or 0. */
@@ -92,10 +92,10 @@ static hs_addr parameter_at(const struct hs_heap *heap, struct hs_position argum
 struct hs_position hs_step_take(const struct hs_heap *heap, struct hs_position from, uint32_t edge)
 {
     hs_node node = heap->graph.edge_targets.items[edge];
-    enum hs_office office = office_after(heap, from, edge);
-    bool is_part = office != HS_OFFICE_VALUE || hs_heap_role(heap, node) == HS_ROLE_CELL ||
+    enum hs_slot slot = slot_after(heap, from, edge);
+    bool is_part = slot != HS_SLOT_VALUE || hs_heap_role(heap, node) == HS_ROLE_CELL ||
                    leads_to_arguments(heap, from.node, edge);
-    return (struct hs_position){.node = node, .owner = is_part ? from.owner : node, .office = office};
+    return (struct hs_position){.node = node, .owner = is_part ? from.owner : node, .slot = slot};
 }
 
 static bool is_identifier(const char *name)
@@ -110,19 +110,18 @@ static void spell_item(const struct hs_heap *heap, struct hs_position from, uint
                        struct hs_text *path)
 {
     HS_AUTO_TEXT struct hs_text text = {0};
-    if (from.office != HS_OFFICE_VALUE && from.office != HS_OFFICE_GLOBALS &&
-        hs_step_name(heap, edge, &text)) {
+    if (from.slot != HS_SLOT_VALUE && from.slot != HS_SLOT_GLOBALS && hs_step_name(heap, edge, &text)) {
         const char *name = hs_text_string(&text);
         if (is_identifier(name)) {
             hs_text_printf(path, ".%s", name);
             return;
         }
-        if (from.office != HS_OFFICE_ATTRIBUTES && *name && !name[strspn(name, "0123456789")]) {
+        if (from.slot != HS_SLOT_ATTRIBUTES && *name && !name[strspn(name, "0123456789")]) {
             hs_text_printf(path, "[%s]", name);
             return;
         }
     }
-    if (from.office == HS_OFFICE_ATTRIBUTES)
+    if (from.slot == HS_SLOT_ATTRIBUTES)
         hs_text_append(path, ".__dict__");
     hs_text_append(path, "[");
     hs_python_append_key(heap->python, hs_edge_value(heap->graph.edge_labels.items[edge]), path);
@@ -131,7 +130,7 @@ static void spell_item(const struct hs_heap *heap, struct hs_position from, uint
 
 /* Whether an edge with no name of its own still deserves a mention: a frame's stack slot does, a cell does
  * not. */
-static bool is_unnamed_slot(const struct hs_heap *heap, struct hs_position from, hs_node to)
+static bool is_shown_without_name(const struct hs_heap *heap, struct hs_position from, hs_node to)
 {
     enum hs_role role = hs_heap_role(heap, from.node);
     return role != HS_ROLE_CELL && role != HS_ROLE_TENSOR && hs_heap_kind(heap, to) == HS_KIND_OBJECT &&
@@ -143,8 +142,7 @@ void hs_step_spell(const struct hs_heap *heap, struct hs_position from, uint32_t
     struct hs_position to = hs_step_take(heap, from, edge);
     hs_edge_label label = heap->graph.edge_labels.items[edge];
     enum hs_spelling spelling = hs_edge_spelling(label);
-    if ((to.office != HS_OFFICE_VALUE && to.office != HS_OFFICE_GLOBALS) ||
-        hs_is_context_table(heap, to.node))
+    if ((to.slot != HS_SLOT_VALUE && to.slot != HS_SLOT_GLOBALS) || hs_is_context_table(heap, to.node))
         return;
     hs_addr parameter = spelling == HS_EDGE_INDEX && hs_position_is_arguments(heap, from)
                             ? parameter_at(heap, from, (int64_t)hs_edge_value(label))
@@ -158,7 +156,7 @@ void hs_step_spell(const struct hs_heap *heap, struct hs_position from, uint32_t
     } else if (spelling == HS_EDGE_ITEM) {
         spell_item(heap, from, edge, path);
     } else if (spelling == HS_EDGE_MEMBER || spelling == HS_EDGE_HIDDEN) {
-        if (spelling == HS_EDGE_MEMBER || is_unnamed_slot(heap, from, to.node))
+        if (spelling == HS_EDGE_MEMBER || is_shown_without_name(heap, from, to.node))
             hs_text_printf(path, ".<%s>", hs_graph_type(&heap->graph, to.node)->name);
     } else {
         hs_text_append(path, spelling == HS_EDGE_CLOSURE ? ".<closure>." : ".");

@@ -9,18 +9,18 @@
 #include "analysis/heap.h"
 
 /* What a node is to the object that it was reached from. */
-enum hs_office {
-    HS_OFFICE_VALUE,
-    HS_OFFICE_ATTRIBUTES,    /* its __dict__ */
-    HS_OFFICE_SUBMODULES,    /* a model's _modules */
-    HS_OFFICE_MODEL_TENSORS, /* a model's _parameters or _buffers */
-    HS_OFFICE_GLOBALS,       /* a frame's globals that are no module's, as under runpy or exec */
+enum hs_slot {
+    HS_SLOT_VALUE,
+    HS_SLOT_ATTRIBUTES,    /* its __dict__ */
+    HS_SLOT_SUBMODULES,    /* a model's _modules */
+    HS_SLOT_MODEL_TENSORS, /* a model's _parameters or _buffers */
+    HS_SLOT_GLOBALS,       /* a frame's globals that are no module's, as under runpy or exec */
 };
 
 struct hs_position {
     hs_node node;
     hs_node owner; /* the object whose part `node` is; `node` itself for a plain value */
-    enum hs_office office;
+    enum hs_slot slot;
 };
 
 static inline struct hs_position hs_position_at(hs_node node)

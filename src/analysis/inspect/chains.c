@@ -31,7 +31,7 @@ static void add_entrance(struct search *search, uint32_t place, hs_node node, bo
 
 static void add_root_entrances(struct search *search)
 {
-    hs_vec_each (head, &search->places->heads)
+    hs_vec_each (head, &search->places->bindings)
         if (search->places->tree.items[head->place].edge == HS_NO_EDGE &&
             !search->places->tree.items[head->place].is_split && hs_map_find(&search->onward, head->node))
             add_entrance(search, head->place, head->node, true);

@@ -1,6 +1,6 @@
 #include "analysis/inspect/children.h"
 
-#include "analysis/weigh.h"
+#include "analysis/groups.h"
 
 enum {
     MOST_CHILDREN = 10,
@@ -30,7 +30,7 @@ static void offer(struct child best[MOST_CHILDREN], size_t *count, struct child 
 static bool is_silent(const struct hs_heap *heap, struct hs_position from, uint32_t edge)
 {
     enum hs_spelling spelling = hs_edge_spelling(heap->graph.edge_labels.items[edge]);
-    if (spelling == HS_EDGE_INDEX || (spelling == HS_EDGE_ITEM && from.office == HS_OFFICE_VALUE))
+    if (spelling == HS_EDGE_INDEX || (spelling == HS_EDGE_ITEM && from.slot == HS_SLOT_VALUE))
         return false;
     HS_AUTO_TEXT struct hs_text step = {0};
     hs_step_spell(heap, from, edge, &step);
@@ -70,7 +70,7 @@ static void claim_layer(const struct hs_heap *heap, struct hs_position layer, ui
             if (hs_heap_content(heap, edge) == HS_NO_NODE)
                 continue;
             struct hs_position to = hs_step_take(heap, from, edge);
-            bool is_part = to.office != HS_OFFICE_VALUE || from.office > HS_OFFICE_ATTRIBUTES ||
+            bool is_part = to.slot != HS_SLOT_VALUE || from.slot > HS_SLOT_ATTRIBUTES ||
                            (hs_heap_role(heap, from.node) == HS_ROLE_TENSOR &&
                             hs_heap_role(heap, to.node) == HS_ROLE_TENSOR);
             if (is_part && child_of[to.node] == HS_NO_GROUP) {
@@ -89,7 +89,7 @@ static void assign_nodes(const struct hs_heap *heap, const uint32_t *group_of,
         struct hs_position position = hs_step_take(heap, child->from, child->edge);
         if (child_of[position.node] == HS_NO_GROUP)
             child_of[position.node] = index;
-        if (child->from.office > HS_OFFICE_ATTRIBUTES && child->from.office != HS_OFFICE_GLOBALS)
+        if (child->from.slot > HS_SLOT_ATTRIBUTES && child->from.slot != HS_SLOT_GLOBALS)
             claim_layer(heap, position, index, child_of);
     }
     hs_groups_spread(heap, child_of);
@@ -99,32 +99,32 @@ static void assign_nodes(const struct hs_heap *heap, const uint32_t *group_of,
             child_of[node] = HS_NO_GROUP;
 }
 
-static int64_t size_of(const struct hs_heap *heap, const struct hs_weight *weight)
+static int64_t size_of(const struct hs_heap *heap, const struct hs_usage *usage)
 {
-    int64_t size = weight->host_bytes;
-    for (size_t device = 0; weight->tensor_bytes && device < heap->graph.devices.count; device++)
-        size += weight->tensor_bytes[device];
+    int64_t size = usage->host_bytes;
+    for (size_t device = 0; usage->tensor_bytes && device < heap->graph.devices.count; device++)
+        size += usage->tensor_bytes[device];
     return size;
 }
 
-static void publish(const struct hs_heap *heap, const struct child *child, struct hs_weight weight,
+static void publish(const struct hs_heap *heap, const struct child *child, struct hs_usage usage,
                     const struct hs_parent *parent, struct hs_arena *arena)
 {
     struct hs_contents *contents = parent->contents;
     if (!contents->children.items)
-        contents->children.items = hs_arena_alloc(arena, MOST_CHILDREN, sizeof(struct hs_part));
-    if (!contents->children.items || !size_of(heap, &weight))
+        contents->children.items = hs_arena_alloc(arena, MOST_CHILDREN, sizeof(struct hs_retained_child));
+    if (!contents->children.items || !size_of(heap, &usage))
         return;
     HS_AUTO_TEXT struct hs_text path = {0};
     hs_text_append(&path, parent->path);
     hs_step_spell(heap, child->from, child->edge, &path);
-    struct hs_part *parts = contents->children.items;
+    struct hs_retained_child *parts = contents->children.items;
     size_t place = contents->children.count++;
-    for (; place && size_of(heap, &parts[place - 1].weight) < size_of(heap, &weight); place--)
+    for (; place && size_of(heap, &parts[place - 1].usage) < size_of(heap, &usage); place--)
         parts[place] = parts[place - 1];
     const char *type = hs_graph_type(&heap->graph, heap->graph.edge_targets.items[child->edge])->name;
-    parts[place] =
-        (struct hs_part){hs_arena_string(arena, hs_text_string(&path)), hs_arena_string(arena, type), weight};
+    parts[place] = (struct hs_retained_child){hs_arena_string(arena, hs_text_string(&path)),
+                                              hs_arena_string(arena, type), usage};
 }
 
 void hs_children_find(const struct hs_heap *heap, const uint32_t *group_of, const struct hs_parent *parents,
@@ -138,8 +138,8 @@ void hs_children_find(const struct hs_heap *heap, const uint32_t *group_of, cons
     if (!child_of)
         return;
     assign_nodes(heap, group_of, parents, &chosen, child_of);
-    HS_AUTO_FREE struct hs_group_weight *weights = hs_weigh(heap, child_of, chosen.count, arena);
-    for (size_t index = 0; weights && index < chosen.count; index++)
-        publish(heap, &chosen.items[index], weights[index].weight, &parents[chosen.items[index].parent],
+    HS_AUTO_FREE struct hs_group_usage *usages = hs_groups_measure(heap, child_of, chosen.count, arena);
+    for (size_t index = 0; usages && index < chosen.count; index++)
+        publish(heap, &chosen.items[index], usages[index].usage, &parents[chosen.items[index].parent],
                 arena);
 }

@@ -2,7 +2,7 @@
 
 #include "analysis/inspect/chains.h"
 #include "analysis/inspect/children.h"
-#include "analysis/inspect/tallies.h"
+#include "analysis/inspect/histograms.h"
 #include "base/units.h"
 
 enum {
@@ -11,7 +11,7 @@ enum {
 };
 static const struct hs_chain_limits quick_search = {.chains = 6, .nodes = 20000};
 
-static int64_t total_bytes(const hs_tallies *tallies)
+static int64_t total_bytes(const hs_subtotals *tallies)
 {
     int64_t bytes = 0;
     hs_vec_each (tally, tallies)
@@ -19,7 +19,7 @@ static int64_t total_bytes(const hs_tallies *tallies)
     return bytes;
 }
 
-static void append_names(const hs_tallies *tallies, const char *except, struct hs_text *text)
+static void append_names(const hs_subtotals *tallies, const char *except, struct hs_text *text)
 {
     size_t named = 0;
     hs_vec_each (tally, tallies) {
@@ -32,9 +32,9 @@ static void append_names(const hs_tallies *tallies, const char *except, struct h
     }
 }
 
-static void append_tensors(const struct hs_holder *holder, const hs_tallies *tensors, struct hs_text *text)
+static void append_tensors(const struct hs_holder *holder, const hs_subtotals *tensors, struct hs_text *text)
 {
-    const struct hs_tally *largest = &tensors->items[0];
+    const struct hs_subtotal *largest = &tensors->items[0];
     if (largest->bytes < total_bytes(tensors) / 2) {
         hs_text_printf(text, "%s tensors", hs_count_label(holder->tensors).text);
         return;
@@ -56,12 +56,12 @@ const char *hs_contents_summary(const struct hs_heap *heap, hs_node head, const 
     if (hs_heap_has_flag(heap, head, HS_TYPE_MODEL) && holder->tensors) {
         hs_text_printf(&text, "%s tensor%s", hs_count_label(holder->tensors).text,
                        holder->tensors == 1 ? "" : "s");
-    } else if (saved_bytes > tensor_bytes / 2 && saved_bytes > holder->weight.host_bytes) {
+    } else if (saved_bytes > tensor_bytes / 2 && saved_bytes > holder->usage.host_bytes) {
         hs_text_append(&text, "saved for backward: ");
         append_names(&contents->saved, "", &text);
-    } else if (contents->graph_nodes.count && tensor_bytes < holder->weight.host_bytes) {
+    } else if (contents->graph_nodes.count && tensor_bytes < holder->usage.host_bytes) {
         append_names(&contents->graph_nodes, "", &text);
-    } else if (tensor_bytes > holder->weight.host_bytes / 2) {
+    } else if (tensor_bytes > holder->usage.host_bytes / 2) {
         append_tensors(holder, &contents->tensors, &text);
     } else if (!heap->numpy || hs_heap_role(heap, head) != HS_ROLE_ARRAY ||
                !hs_numpy_describe(heap->numpy, head, &text, &viewed_bytes)) {
@@ -74,7 +74,7 @@ static int64_t gradient_bytes(const struct hs_heap *heap, const struct hs_holder
 {
     HS_CLEANUP(hs_map_deinit) struct hs_map seen = {0};
     uint64_t bytes = 0;
-    hs_vec_each (head, &holders->places.heads) {
+    hs_vec_each (head, &holders->places.bindings) {
         struct hs_tensor_facts facts;
         if (head->place == holders->rows.items[row].place && hs_heap_tensor_facts(heap, head->node, &facts) &&
             facts.grad != HS_NO_NODE && hs_heap_tensor_facts(heap, facts.grad, &facts) &&
@@ -114,7 +114,7 @@ void hs_contents_describe(const struct hs_heap *heap, const struct hs_holders *h
     for (size_t row = 0; row < count; row++)
         if (hs_holder_is_prominent(holders, row))
             contents[row] = hs_arena_alloc(&report->arena, 1, sizeof(struct hs_contents));
-    hs_tally_groups(heap, heap->holder_of, contents, count, &report->arena);
+    hs_histograms_fill(heap, heap->holder_of, contents, count, &report->arena);
 
     HS_AUTO_VEC HS_VEC(struct hs_parent) parents = {0};
     for (size_t row = 0; row < count; row++) {

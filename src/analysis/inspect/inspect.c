@@ -1,12 +1,12 @@
 #include "analysis/inspect/inspect.h"
 
+#include "analysis/groups.h"
 #include "analysis/holders/source.h"
 #include "analysis/inspect/chains.h"
 #include "analysis/inspect/children.h"
 #include "analysis/inspect/contents.h"
+#include "analysis/inspect/histograms.h"
 #include "analysis/inspect/lookup.h"
-#include "analysis/inspect/tallies.h"
-#include "analysis/weigh.h"
 
 /* The one group of nodes that an inspection is about. */
 enum {
@@ -80,12 +80,12 @@ static struct hs_error *describe(const struct hs_heap *heap, struct hs_position 
 {
     struct hs_arena *arena = &report->arena;
     struct hs_holder *subject = &report->inspection->subject;
-    HS_AUTO_FREE struct hs_group_weight *weight = hs_weigh(heap, group_of, 1, arena);
-    if (!weight)
+    HS_AUTO_FREE struct hs_group_usage *usage = hs_groups_measure(heap, group_of, 1, arena);
+    if (!usage)
         return hs_error_no_memory();
-    subject->weight = weight->weight;
-    subject->tensors = weight->tensors;
-    hs_tally_groups(heap, group_of, &subject->contents, 1, arena);
+    subject->usage = usage->usage;
+    subject->tensors = usage->tensors;
+    hs_histograms_fill(heap, group_of, &subject->contents, 1, arena);
     subject->summary = hs_contents_summary(heap, position.node, subject, subject->contents, arena);
     hs_children_find(heap, group_of, &(struct hs_parent){position, subject->path, SUBJECT, subject->contents},
                      1, arena);

@@ -25,7 +25,7 @@ enum hs_account {
 struct hs_account_book {
     int64_t bytes;
     bool is_unknown;
-    HS_VEC(struct hs_tally) groups;
+    HS_VEC(struct hs_subtotal) groups;
     struct hs_string_map group_by_name;
 };
 
@@ -56,7 +56,7 @@ static inline int64_t hs_accounts_take(struct hs_accounts *accounts, enum hs_acc
 }
 
 /* Notes what some of an account's bytes are. The group's name is inert, and is copied. */
-void hs_accounts_describe(struct hs_accounts *accounts, enum hs_account account, struct hs_tally group);
+void hs_accounts_describe(struct hs_accounts *accounts, enum hs_account account, struct hs_subtotal group);
 
 static inline bool hs_is_host_device(const char *name)
 {

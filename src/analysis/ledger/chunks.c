@@ -23,12 +23,12 @@ enum plain_group {
 struct cpp_type {
     hs_addr type_info;
     const struct hs_module *module;
-    struct hs_tally tally;
+    struct hs_subtotal tally;
 };
 
 struct sorter {
     struct hs_accounts *accounts;
-    struct hs_tally plain[PLAIN_GROUP_COUNT];
+    struct hs_subtotal plain[PLAIN_GROUP_COUNT];
     HS_VEC(struct cpp_type) types;
     struct hs_map type_by_word; /* an index plus one, or 0 for a word that is no vtable */
 };
@@ -43,7 +43,7 @@ static bool may_be_vtable(const struct hs_target *target, const struct hs_module
     return (mapping[0].flags | mapping[1].flags) & HS_MAPPING_WRITE;
 }
 
-static struct hs_tally *tally_of_type(struct sorter *sorter, hs_addr data)
+static struct hs_subtotal *tally_of_type(struct sorter *sorter, hs_addr data)
 {
     struct hs_target *target = sorter->accounts->target;
     hs_addr word = 0;
@@ -64,15 +64,15 @@ static struct hs_tally *tally_of_type(struct sorter *sorter, hs_addr data)
     return known && *known ? &sorter->types.items[*known - 1].tally : NULL;
 }
 
-static struct hs_tally *tally_of_other(struct sorter *sorter, enum hs_chunk_state state,
-                                       struct hs_range range)
+static struct hs_subtotal *tally_of_other(struct sorter *sorter, enum hs_chunk_state state,
+                                          struct hs_range range)
 {
     if (state == HS_CHUNK_METADATA)
         return &sorter->plain[METADATA];
     uint64_t size = hs_range_size(range);
     if (size >= LARGE_BLOCK)
         return &sorter->plain[LARGE_BLOCKS];
-    struct hs_tally *tally = tally_of_type(sorter, range.start + HS_MALLOC_DATA_OFFSET);
+    struct hs_subtotal *tally = tally_of_type(sorter, range.start + HS_MALLOC_DATA_OFFSET);
     return tally ? tally : &sorter->plain[size < SMALL_BLOCK ? SMALL_BLOCKS : MEDIUM_BLOCKS];
 }
 
@@ -126,10 +126,10 @@ void hs_accounts_add_chunks(struct hs_accounts *accounts)
                   [LARGE_BLOCKS] = {.name = "blocks of 128 KiB and more"},
                   [METADATA] = {.name = "malloc's own headers"}},
     };
-    struct hs_tally spare[] = {[HS_CHUNK_BINNED] = {.name = "between live blocks"},
-                               [HS_CHUNK_FAST] = {.name = "in fastbins"},
-                               [HS_CHUNK_CACHED] = {.name = "in thread caches"},
-                               [HS_CHUNK_TOP] = {.name = "at the top of heaps"}};
+    struct hs_subtotal spare[] = {[HS_CHUNK_BINNED] = {.name = "between live blocks"},
+                                  [HS_CHUNK_FAST] = {.name = "in fastbins"},
+                                  [HS_CHUNK_CACHED] = {.name = "in thread caches"},
+                                  [HS_CHUNK_TOP] = {.name = "at the top of heaps"}};
     for (size_t chunk = 0; chunk + 1 < heap->chunks.count; chunk++) {
         enum hs_chunk_state state = hs_chunk_state(heap, chunk);
         if (accounts->chunk_owners[chunk]) {
@@ -137,7 +137,7 @@ void hs_accounts_add_chunks(struct hs_accounts *accounts)
         } else if (state != HS_CHUNK_NONE) {
             struct hs_range range = hs_chunk_range(heap, chunk);
             bool is_free = hs_chunk_is_free(heap, chunk);
-            struct hs_tally *tally = is_free ? &spare[state] : tally_of_other(&sorter, state, range);
+            struct hs_subtotal *tally = is_free ? &spare[state] : tally_of_other(&sorter, state, range);
             tally->count++;
             tally->bytes +=
                 hs_accounts_take(accounts, is_free ? HS_ACCOUNT_MALLOC_FREE : HS_ACCOUNT_MALLOC_OTHER, range);

@@ -27,7 +27,7 @@ static const struct {
     [HS_ACCOUNT_UNATTRIBUTED] = {"unattributed", "unattributed", true},
 };
 
-void hs_accounts_describe(struct hs_accounts *accounts, enum hs_account account, struct hs_tally group)
+void hs_accounts_describe(struct hs_accounts *accounts, enum hs_account account, struct hs_subtotal group)
 {
     struct hs_account_book *book = &accounts->books[account];
     if (!group.bytes)
@@ -94,8 +94,8 @@ static int64_t close_books(struct hs_accounts *accounts)
 
 static int compare_groups(const void *left, const void *right)
 {
-    const struct hs_tally *a = left;
-    const struct hs_tally *b = right;
+    const struct hs_subtotal *a = left;
+    const struct hs_subtotal *b = right;
     return a->bytes != b->bytes ? HS_ORDER(b->bytes, a->bytes) : strcmp(a->name, b->name);
 }
 

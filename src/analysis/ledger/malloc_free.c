@@ -96,9 +96,9 @@ static void survey_holes(const struct hs_accounts *accounts, struct survey *surv
 /* What a holder keeps in this process's own memory. */
 static int64_t own_bytes(const struct hs_report *report, const struct hs_holder *holder)
 {
-    int64_t bytes = holder->weight.host_bytes;
-    for (size_t device = 0; holder->weight.tensor_bytes && device < report->devices.count; device++)
-        bytes += hs_is_host_device(report->devices.items[device]) ? holder->weight.tensor_bytes[device] : 0;
+    int64_t bytes = holder->usage.host_bytes;
+    for (size_t device = 0; holder->usage.tensor_bytes && device < report->devices.count; device++)
+        bytes += hs_is_host_device(report->devices.items[device]) ? holder->usage.tensor_bytes[device] : 0;
     return bytes;
 }
 

@@ -20,7 +20,7 @@ static void book(struct hs_accounts *accounts, enum hs_account account, const ch
     HS_AUTO_TEXT struct hs_text name = {0};
     hs_text_append_inert(&name, raw_name, strlen(raw_name), LONGEST_NAME);
     accounts->books[account].bytes += bytes;
-    hs_accounts_describe(accounts, account, (struct hs_tally){hs_text_string(&name), 1, bytes});
+    hs_accounts_describe(accounts, account, (struct hs_subtotal){hs_text_string(&name), 1, bytes});
 }
 
 /* The C library keeps the stacks of threads that have ended; each still has its guard below it. */

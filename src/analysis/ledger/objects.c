@@ -47,8 +47,8 @@ static void describe_mapped_payload(struct hs_accounts *accounts, hs_addr addres
     if (mapping && mapping->flags & (HS_MAPPING_SHARED | HS_MAPPING_FILE))
         hs_accounts_describe(
             accounts, HS_ACCOUNT_TENSORS,
-            (struct hs_tally){hs_is_shared_memory(mapping) ? "in shared memory" : "in mapped files", 1,
-                              bytes});
+            (struct hs_subtotal){hs_is_shared_memory(mapping) ? "in shared memory" : "in mapped files", 1,
+                                 bytes});
 }
 
 static void add_payloads(struct hs_accounts *accounts)
@@ -75,13 +75,13 @@ static void add_pools(struct hs_accounts *accounts)
         accounts->books[HS_ACCOUNT_PYMALLOC_FREE].is_unknown = true;
         return;
     }
-    struct hs_tally in_pools = {.name = "in pymalloc's pools"};
-    struct hs_tally empty = {.name = "empty pools"};
-    struct hs_tally partial = {.name = "free blocks and headers of pools in use"};
+    struct hs_subtotal in_pools = {.name = "in pymalloc's pools"};
+    struct hs_subtotal empty = {.name = "empty pools"};
+    struct hs_subtotal partial = {.name = "free blocks and headers of pools in use"};
     hs_vec_each (pool, &pools) {
         int64_t resident = (int64_t)hs_unclaimed_take(&accounts->unclaimed, pool->range);
         int64_t used = HS_MIN(resident, (int64_t)pool->used_bytes);
-        struct hs_tally *spare = pool->used_bytes ? &partial : &empty;
+        struct hs_subtotal *spare = pool->used_bytes ? &partial : &empty;
         spare->count++;
         spare->bytes += resident - used;
         in_pools.bytes += used;

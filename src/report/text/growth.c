@@ -30,7 +30,7 @@ static void put_row(struct hs_sheet *sheet, const struct hs_ranked *change)
     if (row->length && row->length != HS_UNKNOWN)
         hs_phrase(&details, "%s%s item%s", sign_of(row->length), hs_count_label(row->length).text,
                   hs_plural(row->length));
-    hs_phrase_weight(&sheet->view, &row->weight, true, &details);
+    hs_phrase_usage(&sheet->view, &row->usage, true, &details);
 
     hs_sheet_cell(sheet, HS_RIGHT, "%s%s", sign_of(change->amount), hs_bytes_label(change->amount).text);
     put_rate(sheet, hs_view_tensor_rate(&sheet->view, row) + row->per_second.host_bytes);
@@ -47,7 +47,7 @@ static void put_row(struct hs_sheet *sheet, const struct hs_ranked *change)
 static bool is_noise(const struct hs_view *view, const struct hs_ranked *change, int64_t largest)
 {
     const struct hs_holder *row = change->row;
-    if (!view->options->top || row->is_steady || hs_view_amount(view, &row->weight, hs_graph_measure(view)))
+    if (!view->options->top || row->is_steady || hs_view_amount(view, &row->usage, hs_graph_measure(view)))
         return false;
     return llabs(change->amount) < NOISE_BYTES || hs_is_negligible(view, change->amount, largest);
 }
@@ -59,7 +59,7 @@ static void print_rows(struct hs_sheet *sheet, const hs_holder_list *rows)
     hs_view_choose(view, rows, &changes);
     int64_t rest = 0;
     hs_vec_each (row, rows)
-        rest += hs_view_bytes(view, &row->weight);
+        rest += hs_view_bytes(view, &row->usage);
 
     size_t shown = 0;
     /* Trends come before swings, however large the swings are. */

@@ -26,18 +26,18 @@ const struct hs_holder *hs_largest_row(const struct hs_view *view, const hs_hold
 {
     struct hs_ranked largest = {0};
     hs_vec_each (row, rows) {
-        int64_t bytes = hs_view_bytes(view, &row->weight);
+        int64_t bytes = hs_view_bytes(view, &row->usage);
         if (bytes > largest.amount)
             largest = (struct hs_ranked){row, bytes};
     }
     return largest.row;
 }
 
-void hs_phrase_weight(const struct hs_view *view, const struct hs_weight *weight, bool is_change,
-                      struct hs_text *list)
+void hs_phrase_usage(const struct hs_view *view, const struct hs_usage *usage, bool is_change,
+                     struct hs_text *list)
 {
     for (size_t measure = 0; measure <= hs_host_measure(view); measure++) {
-        int64_t amount = hs_view_amount(view, weight, measure);
+        int64_t amount = hs_view_amount(view, usage, measure);
         const char *sign = is_change && amount > 0 ? "+" : "";
         if (!amount)
             continue;
@@ -171,7 +171,7 @@ static void print_tensor_bytes(struct hs_sheet *sheet)
     HS_AUTO_TEXT struct hs_text remark = {0};
     if (hs_view_misses_device(view))
         hs_view_explain_missed_device(view, &remark);
-    hs_phrase_weight(view, &(struct hs_weight){.tensor_bytes = report->totals.tensor_bytes}, false, &remark);
+    hs_phrase_usage(view, &(struct hs_usage){.tensor_bytes = report->totals.tensor_bytes}, false, &remark);
     if (!remark.count)
         return;
     hs_sheet_heading(sheet, "Tensor bytes", remark.items);

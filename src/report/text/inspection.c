@@ -11,7 +11,7 @@ static size_t rows_shown(const struct hs_sheet *sheet, size_t count)
     return sheet->view.options->top ? HS_MIN(count, sheet->view.options->top) : count;
 }
 
-static void print_tally(struct hs_sheet *sheet, const struct hs_tally *tally)
+static void print_tally(struct hs_sheet *sheet, const struct hs_subtotal *tally)
 {
     hs_sheet_bytes(sheet, tally->bytes);
     hs_sheet_count(sheet, tally->count);
@@ -22,14 +22,14 @@ static void print_tally(struct hs_sheet *sheet, const struct hs_tally *tally)
 
 /* What is cut is summed in a last row, which may well be the largest: every batch can have its own shape. */
 static void print_tallies(struct hs_sheet *sheet, const char *title, const char *remark,
-                          const hs_tallies *tallies)
+                          const hs_subtotals *tallies)
 {
     if (!tallies->count)
         return;
     hs_sheet_heading(sheet, title, remark);
-    struct hs_tally rest = {.name = HS_OTHERS};
+    struct hs_subtotal rest = {.name = HS_OTHERS};
     for (size_t index = 0; index < tallies->count; index++) {
-        const struct hs_tally *tally = &tallies->items[index];
+        const struct hs_subtotal *tally = &tallies->items[index];
         if (index < rows_shown(sheet, tallies->count)) {
             print_tally(sheet, tally);
         } else {
@@ -46,19 +46,19 @@ static void print_children(struct hs_sheet *sheet, const struct hs_contents *con
 {
     if (!contents->children.count)
         return;
-    int64_t whole = hs_view_bytes(&sheet->view, &sheet->view.report->inspection->subject.weight);
+    int64_t whole = hs_view_bytes(&sheet->view, &sheet->view.report->inspection->subject.usage);
     hs_sheet_heading(sheet, "Largest parts", NULL);
     for (size_t index = 0; index < rows_shown(sheet, contents->children.count); index++) {
-        const struct hs_part *child = &contents->children.items[index];
+        const struct hs_retained_child *child = &contents->children.items[index];
         if (index >= FEWEST_PARTS &&
-            hs_is_negligible(&sheet->view, hs_view_bytes(&sheet->view, &child->weight), whole))
+            hs_is_negligible(&sheet->view, hs_view_bytes(&sheet->view, &child->usage), whole))
             break;
-        HS_AUTO_TEXT struct hs_text weight = {0};
-        hs_phrase_weight(&sheet->view, &child->weight, false, &weight);
-        hs_sheet_bytes(sheet, hs_view_bytes(&sheet->view, &child->weight));
+        HS_AUTO_TEXT struct hs_text usage = {0};
+        hs_phrase_usage(&sheet->view, &child->usage, false, &usage);
+        hs_sheet_bytes(sheet, hs_view_bytes(&sheet->view, &child->usage));
         hs_sheet_text(sheet, HS_NAME, child->path);
         hs_sheet_text(sheet, HS_PLAIN, child->type);
-        hs_sheet_text(sheet, HS_DIM, weight.items);
+        hs_sheet_text(sheet, HS_DIM, usage.items);
         hs_sheet_end_row(sheet);
     }
     hs_sheet_flush(sheet, HS_INDENT);
@@ -114,7 +114,7 @@ static void print_subject(struct hs_sheet *sheet, const struct hs_inspection *in
     HS_AUTO_TEXT struct hs_text list = {0};
     if (subject->tensors > 0)
         hs_phrase_count(&list, subject->tensors, "tensor");
-    hs_phrase_weight(&sheet->view, &subject->weight, false, &list);
+    hs_phrase_usage(&sheet->view, &subject->usage, false, &list);
     if (list.count)
         hs_sheet_paragraph(sheet, HS_INDENT, HS_PLAIN, "Keeps %s.", list.items);
     hs_text_truncate(&list, 0);

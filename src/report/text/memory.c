@@ -25,7 +25,7 @@ static void put_part(struct hs_sheet *sheet, const struct hs_ledger_part *part, 
 {
     HS_AUTO_TEXT struct hs_text groups = {0};
     for (size_t index = 0; index < HS_MIN(part->groups.count, GROUPS_NAMED); index++) {
-        const struct hs_tally *group = &part->groups.items[index];
+        const struct hs_subtotal *group = &part->groups.items[index];
         if (group->bytes >= HS_MAX(rss, part->bytes) / GROUP_PARTS)
             hs_phrase(&groups, "%s %s", group->name, hs_bytes_label(group->bytes).text);
     }

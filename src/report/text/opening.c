@@ -100,7 +100,7 @@ static const struct hs_holder *find_hoard(const struct hs_view *view)
     double least = HOARD_SHARE * (double)hs_view_tensor_bytes(view, &view->report->totals);
     hs_vec_each (row, &view->report->holders)
         if (row->length >= HOARD_ITEMS && row->capacity <= 0 &&
-            (double)hs_view_tensor_bytes(view, &row->weight) > least)
+            (double)hs_view_tensor_bytes(view, &row->usage) > least)
             return row;
     return NULL;
 }
@@ -130,7 +130,7 @@ static void print_hoard_beside_findings(struct hs_sheet *sheet)
             return;
     hs_sheet_paragraph(sheet, 0, HS_BOLD, "Most tensor bytes are in %s (%s items, %s): a cache, or a leak.",
                        hoard->path, hs_count_label(hoard->length).text,
-                       hs_bytes_label(hs_view_tensor_bytes(&sheet->view, &hoard->weight)).text);
+                       hs_bytes_label(hs_view_tensor_bytes(&sheet->view, &hoard->usage)).text);
     if (!report->process.trigger && !report->process.signal)
         print_next_look(sheet);
 }
@@ -144,7 +144,7 @@ static void print_all_clear(struct hs_sheet *sheet)
         if (largest)
             hs_sheet_paragraph(
                 sheet, 0, HS_BOLD, "No known leak pattern was found. The largest holder is %s, with %s.",
-                largest->path, hs_bytes_label(hs_view_bytes(&sheet->view, &largest->weight)).text);
+                largest->path, hs_bytes_label(hs_view_bytes(&sheet->view, &largest->usage)).text);
         return;
     }
     const struct hs_holder *hoard = report->growth ? NULL : find_hoard(&sheet->view);
@@ -152,7 +152,7 @@ static void print_all_clear(struct hs_sheet *sheet)
         hs_sheet_paragraph(sheet, 0, HS_BOLD,
                            "No known leak pattern was found, but most tensor bytes are in %s (%s items, %s).",
                            hoard->path, hs_count_label(hoard->length).text,
-                           hs_bytes_label(hs_view_tensor_bytes(&sheet->view, &hoard->weight)).text);
+                           hs_bytes_label(hs_view_tensor_bytes(&sheet->view, &hoard->usage)).text);
     else
         hs_sheet_paragraph(sheet, 0, HS_BOLD, "Nothing looks wrong: no known leak pattern was found%s.",
                            report->growth ? ", and no growth that points to a leak" : "");

@@ -15,8 +15,8 @@ void hs_print_holders(struct hs_sheet *sheet);
 /* Two cells: "list of 1,000", and what is in it. */
 void hs_describe_holder(struct hs_sheet *sheet, const struct hs_holder *row);
 /* "3.9 GiB cpu, 400 graph nodes, 12 KiB host", each with a sign if `is_change`. */
-void hs_phrase_weight(const struct hs_view *view, const struct hs_weight *weight, bool is_change,
-                      struct hs_text *list);
+void hs_phrase_usage(const struct hs_view *view, const struct hs_usage *usage, bool is_change,
+                     struct hs_text *list);
 /* Whether a row of `amount` would only be noise beside `total`. The more rows are asked for, the fewer are.
  */
 bool hs_is_negligible(const struct hs_view *view, int64_t amount, int64_t total);

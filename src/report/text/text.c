@@ -28,8 +28,7 @@ static const char *path_of_interest(const struct hs_view *view)
             return finding->path;
     const struct hs_holder *largest = hs_largest_row(view, &view->report->holders);
     hs_vec_each (row, &view->report->holders)
-        if (largest &&
-            hs_view_tensor_bytes(view, &row->weight) > hs_view_tensor_bytes(view, &largest->weight))
+        if (largest && hs_view_tensor_bytes(view, &row->usage) > hs_view_tensor_bytes(view, &largest->usage))
             largest = row;
     return largest ? largest->path : NULL;
 }
@@ -141,10 +140,10 @@ static size_t print_largest(struct hs_sheet *sheet, const hs_holder_list *rows, 
             break;
         if (!shown++)
             hs_sheet_paragraph(sheet, 0, HS_PLAIN, is_change ? "What grew most:" : "The largest holders:");
-        HS_AUTO_TEXT struct hs_text weight = {0};
-        hs_phrase_weight(&sheet->view, &next->row->weight, is_change, &weight);
+        HS_AUTO_TEXT struct hs_text usage = {0};
+        hs_phrase_usage(&sheet->view, &next->row->usage, is_change, &usage);
         hs_sheet_text(sheet, HS_NAME, next->row->path);
-        hs_sheet_text(sheet, HS_PLAIN, weight.items);
+        hs_sheet_text(sheet, HS_PLAIN, usage.items);
         hs_sheet_end_row(sheet);
     }
     hs_sheet_flush(sheet, HS_INDENT);

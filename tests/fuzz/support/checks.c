@@ -55,14 +55,14 @@ void fuzz_require_ordered(const hs_mappings *mappings)
 
 void fuzz_require_sound(const struct hs_report *report)
 {
-    int64_t tensor_bytes = hs_weight_tensor_bytes(report, &report->totals);
-    struct hs_weight left = report->totals;
+    int64_t tensor_bytes = hs_usage_tensor_bytes(report, &report->totals);
+    struct hs_usage left = report->totals;
     hs_vec_each (holder, &report->holders) {
-        int64_t own_bytes = hs_weight_tensor_bytes(report, &holder->weight);
-        FUZZ_REQUIRE(own_bytes >= 0 && holder->weight.graph_nodes >= 0 && holder->weight.host_bytes >= 0);
+        int64_t own_bytes = hs_usage_tensor_bytes(report, &holder->usage);
+        FUZZ_REQUIRE(own_bytes >= 0 && holder->usage.graph_nodes >= 0 && holder->usage.host_bytes >= 0);
         tensor_bytes -= own_bytes;
-        left.graph_nodes -= holder->weight.graph_nodes;
-        left.host_bytes -= holder->weight.host_bytes;
+        left.graph_nodes -= holder->usage.graph_nodes;
+        left.host_bytes -= holder->usage.host_bytes;
     }
     FUZZ_REQUIRE(!tensor_bytes && !left.graph_nodes && !left.host_bytes);
 

@@ -1,6 +1,6 @@
-#include "analysis/inspect/tallies.h"
+#include "analysis/inspect/histograms.h"
 
-#include "analysis/weigh.h"
+#include "analysis/groups.h"
 #include "base/hash.h"
 
 enum {
@@ -120,10 +120,10 @@ static void publish(struct tallying *tallying, struct hs_contents **contents, st
     hs_vec_sort(&tallying->entries, compare_entries);
     hs_vec_each (entry, &tallying->entries) {
         struct hs_contents *into = contents[entry->group];
-        hs_tallies *lists[] = {&into->types, &into->tensors, &into->graph_nodes, &into->saved};
-        hs_tallies *list = lists[entry->list];
+        hs_subtotals *lists[] = {&into->types, &into->tensors, &into->graph_nodes, &into->saved};
+        hs_subtotals *list = lists[entry->list];
         if (!list->items)
-            list->items = hs_arena_alloc(arena, MOST_ENTRIES + 1, sizeof(struct hs_tally));
+            list->items = hs_arena_alloc(arena, MOST_ENTRIES + 1, sizeof(struct hs_subtotal));
         if (!list->items)
             return;
         if (list->count <= MOST_ENTRIES) {
@@ -136,8 +136,8 @@ static void publish(struct tallying *tallying, struct hs_contents **contents, st
     }
 }
 
-void hs_tally_groups(const struct hs_heap *heap, const uint32_t *group_of, struct hs_contents **contents,
-                     size_t count, struct hs_arena *arena)
+void hs_histograms_fill(const struct hs_heap *heap, const uint32_t *group_of, struct hs_contents **contents,
+                        size_t count, struct hs_arena *arena)
 {
     HS_AUTO_FREE uint8_t *is_counted = hs_alloc(heap->graph.nodes.count, 1);
     struct tallying tallying = {.heap = heap, .group_of = group_of, .is_counted = is_counted};

@@ -1,30 +1,30 @@
-#include "analysis/weigh.h"
+#include "analysis/groups.h"
 
-struct hs_group_weight *hs_weigh(const struct hs_heap *heap, const uint32_t *group_of, size_t count,
-                                 struct hs_arena *arena)
+struct hs_group_usage *hs_groups_measure(const struct hs_heap *heap, const uint32_t *group_of, size_t count,
+                                         struct hs_arena *arena)
 {
     const struct hs_graph *graph = &heap->graph;
-    struct hs_group_weight *groups = hs_alloc(count, sizeof(*groups));
+    struct hs_group_usage *groups = hs_alloc(count, sizeof(*groups));
     if (!groups)
         return NULL;
     for (hs_node node = 0; node < graph->nodes.count; node++) {
         if (group_of[node] == HS_NO_GROUP)
             continue;
-        struct hs_group_weight *group = &groups[group_of[node]];
+        struct hs_group_usage *group = &groups[group_of[node]];
         enum hs_kind kind = hs_heap_kind(heap, node);
-        group->weight.host_bytes += (int64_t)heap->host_bytes[node];
-        group->weight.graph_nodes += kind == HS_KIND_AUTOGRAD;
+        group->usage.host_bytes += (int64_t)heap->host_bytes[node];
+        group->usage.graph_nodes += kind == HS_KIND_AUTOGRAD;
         group->tensors += kind == HS_KIND_TENSOR;
         group->objects += kind == HS_KIND_OBJECT;
     }
     hs_vec_each (payload, &graph->payloads) {
         if (group_of[payload->owner] == HS_NO_GROUP || payload->device >= graph->devices.count)
             continue;
-        struct hs_weight *weight = &groups[group_of[payload->owner]].weight;
-        if (!weight->tensor_bytes)
-            weight->tensor_bytes = hs_arena_alloc(arena, graph->devices.count, sizeof(int64_t));
-        if (weight->tensor_bytes)
-            weight->tensor_bytes[payload->device] += (int64_t)payload->size;
+        struct hs_usage *usage = &groups[group_of[payload->owner]].usage;
+        if (!usage->tensor_bytes)
+            usage->tensor_bytes = hs_arena_alloc(arena, graph->devices.count, sizeof(int64_t));
+        if (usage->tensor_bytes)
+            usage->tensor_bytes[payload->device] += (int64_t)payload->size;
     }
     return groups;
 }

@@ -5,8 +5,8 @@
 
 #define HS_NO_GROUP UINT32_MAX
 
-struct hs_group_weight {
-    struct hs_weight weight;
+struct hs_group_usage {
+    struct hs_usage usage;
     int64_t tensors, objects; /* objects that are nodes: folded leaves are not among them */
 };
 
@@ -14,8 +14,8 @@ struct hs_group_weight {
  * `group_of` gives each node's group, below `count`, or HS_NO_GROUP. The caller frees the result, which is
  * NULL when out of memory; the figures for each device live in `arena`.
  */
-struct hs_group_weight *hs_weigh(const struct hs_heap *heap, const uint32_t *group_of, size_t count,
-                                 struct hs_arena *arena);
+struct hs_group_usage *hs_groups_measure(const struct hs_heap *heap, const uint32_t *group_of, size_t count,
+                                         struct hs_arena *arena);
 
 /* A new array in which each node is in no group, or NULL. */
 uint32_t *hs_groups_create(const struct hs_heap *heap);

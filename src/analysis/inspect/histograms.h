@@ -1,0 +1,11 @@
+/* What groups of nodes are made of: objects by type, tensors by shape, graph nodes by kind, saved tensors. */
+#pragma once
+
+#include "analysis/heap.h"
+
+/* `contents[group]` is filled for each group below `count` where it is not NULL. See groups.h on `group_of`.
+ */
+void hs_histograms_fill(const struct hs_heap *heap, const uint32_t *group_of, struct hs_contents **contents,
+                        size_t count, struct hs_arena *arena);
+/* How the torch walker starts the name of an edge to a saved tensor. */
+#define HS_SAVED_PREFIX "_saved_"
