@@ -15,15 +15,25 @@ dist-hook:
 	$(TOOLS)/packaging/copy-sources $(distdir)
 
 .PHONY: bench bench-run check-growth check-guest check-processes check-storm check-install coverage lint matrix wheel
+.PHONY: check-acceptance check-release
 
 # `make check` runs the unit tests; this runs those on real processes. PYTEST_FLAGS="-k gdb" picks some.
-check-processes: all
+check-processes: all $(check_PROGRAMS)
 	$(TOOLS)/run-pytest $(PYTEST_FLAGS)
 
 # The long forms of the tests that CI runs briefly.
-check-storm: all
+check-storm: all $(check_PROGRAMS)
 	HEAPSCOPE_TEST_ATTACHES=1000 HEAPSCOPE_TEST_KILLS=300 HEAPSCOPE_TEST_SEEDS=50 $(TOOLS)/run-pytest \
 		-rP tests/capture/test_storm.py tests/analysis/test_differential.py
+
+# The programs of fixtures/acceptance, against their known answers. ACCEPTANCE_FLAGS="--via looks" is an example.
+check-acceptance: all
+	cd $(srcdir) && python=$$($(TOOLS)/environment newest) && "$$python" fixtures/acceptance/check.py \
+		--heapscope $(abs_builddir)/heapscope $(ACCEPTANCE_FLAGS) fixtures/acceptance/*/*.py
+
+# This build's JSON against the last release's, on that release's dumps. RELEASE_PROGRAMS names other programs.
+check-release: all
+	$(TOOLS)/release/check $(RELEASE_PROGRAMS)
 
 check-install: dist wheel
 	$(TOOLS)/packaging/check-install $(abs_builddir)/$(distdir).tar.gz $(abs_srcdir)/dist/$(distdir)-*.whl
@@ -37,7 +47,7 @@ lint: $(BUILT_SOURCES)
 	cd $(srcdir) && $(TOOLS)/lint $(FILES)
 
 # PAIRS="torch2.4 conda" runs only those again.
-matrix: all
+matrix: all $(check_PROGRAMS)
 	$(TOOLS)/matrix.py $(PAIRS)
 
 wheel:
