@@ -39,3 +39,26 @@ def test_a_new_folder_must_be_given_its_place(tmp_path):
 
 def test_tests_may_include_anything(tmp_path):
     assert check(tmp_path, "tests/base/a.c", '#include "torch/torch.h"').returncode == 0
+
+
+def test_layers_that_are_kept_apart_fail_with_the_reason(tmp_path):
+    (tmp_path / "src/target").mkdir(parents=True)
+    (tmp_path / "src/target/memory.h").touch()
+    assert (
+        "knows nothing of a target" in check(tmp_path, "src/graph/a.c", '#include "target/memory.h"').stderr
+    )
+
+
+@pytest.mark.parametrize(("last", "status"), [("a.h", 1), ("c.h", 0)])
+def test_modules_may_not_include_each_other_in_a_circle(tmp_path, last, status):
+    folder = tmp_path / "src" / "graph"
+    folder.mkdir(parents=True)
+    for name, header in {"a": "b.h", "b": "c.h", "c": last}.items():
+        (folder / f"{name}.h").touch()
+        (folder / f"{name}.c").write_text(f'#include "{header}"\n')
+    files = sorted(path.relative_to(tmp_path) for path in folder.iterdir())
+    done = subprocess.run(
+        [sys.executable, CHECK, *files], cwd=tmp_path, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == status
+    assert ("src/graph/a -> src/graph/b" in done.stderr) == bool(status)
