@@ -19,8 +19,6 @@ libheapscope_a_SOURCES += \
 	src/base/progress.h \
 	src/base/ranges.c \
 	src/base/ranges.h \
-	src/base/scan.c \
-	src/base/scan.h \
 	src/base/similar.c \
 	src/base/similar.h \
 	src/base/text.c \

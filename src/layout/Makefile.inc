@@ -1,4 +1,6 @@
 libheapscope_a_SOURCES += \
+	src/layout/accessor.c \
+	src/layout/accessor.h \
 	src/layout/builder.h \
 	src/layout/dwarf/distil.c \
 	src/layout/dwarf/distil.h \

@@ -29,5 +29,7 @@ libheapscope_a_SOURCES += \
 	src/target/proc/proc.h \
 	src/target/rtti.c \
 	src/target/rtti.h \
+	src/target/scan.c \
+	src/target/scan.h \
 	src/target/target.c \
 	src/target/target.h

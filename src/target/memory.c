@@ -6,8 +6,9 @@
 
 bool hs_memory_init(struct hs_memory *memory, hs_pager *pager, void *pager_context)
 {
-    *memory = (struct hs_memory){.pager = pager, .pager_context = pager_context};
-    memory->branches = hs_alloc(BRANCHES, sizeof(struct hs_memory_branch *));
+    *memory = (struct hs_memory){
+        .lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP, .pager = pager, .pager_context = pager_context};
+    memory->branches = hs_alloc(BRANCHES, sizeof(*memory->branches));
     return memory->branches;
 }
 
@@ -39,14 +40,14 @@ static struct hs_memory_leaf *find_leaf(const struct hs_memory *memory, hs_addr 
 
 static struct hs_memory_leaf *make_leaf(struct hs_memory *memory, hs_addr address)
 {
-    struct hs_memory_branch **branch = &memory->branches[address >> 32];
+    struct hs_memory_branch *_Atomic *branch = &memory->branches[address >> 32];
     if (!*branch)
-        *branch = hs_alloc(1, sizeof(**branch));
+        *branch = hs_alloc(1, sizeof(struct hs_memory_branch));
     if (!*branch)
         return NULL;
-    struct hs_memory_leaf **leaf = &(*branch)->leaves[(address >> 22) % HS_MEMORY_FANOUT];
+    struct hs_memory_leaf *_Atomic *leaf = &(*branch)->leaves[(address >> 22) % HS_MEMORY_FANOUT];
     if (!*leaf)
-        *leaf = hs_alloc(1, sizeof(**leaf));
+        *leaf = hs_alloc(1, sizeof(struct hs_memory_leaf));
     return *leaf;
 }
 
@@ -58,7 +59,7 @@ static size_t index_in_leaf(hs_addr address)
 static void set_granule(struct hs_memory_leaf *leaf, hs_addr address, const uint8_t *bytes)
 {
     size_t index = index_in_leaf(address);
-    leaf->granules[index] = bytes;
+    atomic_store_explicit(&leaf->granules[index], bytes, memory_order_release);
     if (!bytes)
         leaf->missing[index / 64] |= UINT64_C(1) << index % 64;
 }
@@ -67,19 +68,17 @@ bool hs_memory_place(struct hs_memory *memory, struct hs_range range, const uint
 {
     if (range.end > HS_ADDRESS_LIMIT || range.start % HS_GRANULE || range.end % HS_GRANULE)
         return false;
-    for (hs_addr address = range.start; address < range.end; address += HS_GRANULE) {
-        struct hs_memory_leaf *leaf = make_leaf(memory, address);
-        if (!leaf)
-            return false;
+    pthread_mutex_lock(&memory->lock);
+    hs_addr address = range.start;
+    for (struct hs_memory_leaf *leaf; address < range.end && (leaf = make_leaf(memory, address));
+         address += HS_GRANULE)
         set_granule(leaf, address, bytes ? bytes + (address - range.start) : NULL);
-    }
-    return true;
+    pthread_mutex_unlock(&memory->lock);
+    return address >= range.end;
 }
 
-const uint8_t *hs_memory_page_in(struct hs_memory *memory, hs_addr address)
+static const uint8_t *ask_pager(struct hs_memory *memory, hs_addr address)
 {
-    if (address >= HS_ADDRESS_LIMIT || !memory->pager)
-        return NULL;
     struct hs_memory_leaf *leaf = find_leaf(memory, address);
     size_t index = index_in_leaf(address);
     if (leaf && leaf->missing[index / 64] >> index % 64 & 1)
@@ -93,6 +92,28 @@ const uint8_t *hs_memory_page_in(struct hs_memory *memory, hs_addr address)
     if (leaf)
         set_granule(leaf, address, granule);
     return granule ? granule + address % HS_GRANULE : NULL;
+}
+
+const uint8_t *hs_memory_page_in(struct hs_memory *memory, hs_addr address)
+{
+    if (address >= HS_ADDRESS_LIMIT || !memory->pager)
+        return NULL;
+    pthread_mutex_lock(&memory->lock);
+    /* Another thread may have paged it in meanwhile. */
+    const uint8_t *bytes = hs_memory_loaded(memory, address);
+    bytes = bytes ? bytes : ask_pager(memory, address);
+    pthread_mutex_unlock(&memory->lock);
+    return bytes;
+}
+
+uint64_t hs_cursor_page_in(struct hs_cursor *cursor, hs_addr address)
+{
+    uint64_t word = 0;
+    if (hs_read_u64(cursor->memory, address, &word))
+        return word;
+    if (!cursor->has_fault)
+        *cursor = (struct hs_cursor){cursor->memory, .has_fault = true, .fault = address};
+    return 0;
 }
 
 bool hs_memory_copy(struct hs_memory *memory, hs_addr address, void *out, size_t size)

@@ -5,10 +5,15 @@
  * through its pager (a core, gdb, files on disk). Missing bytes are a failed read, never zeros. The table
  * owns no bytes: the source keeps them alive. A granule is this table's unit, not the target's page size.
  *
- * Targets are 64-bit and little-endian, like the host. One thread at a time may use a table.
+ * Targets are 64-bit and little-endian, like the host.
+ *
+ * Any number of threads may read at once. Bytes that the table has are found without a lock, and the pager
+ * runs under one. Only hs_memory_clear needs the table to itself.
  */
 #pragma once
 
+#include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/ranges.h"
@@ -24,20 +29,21 @@ enum {
 };
 
 struct hs_memory_leaf {
-    const uint8_t *granules[HS_MEMORY_FANOUT];
+    const uint8_t *_Atomic granules[HS_MEMORY_FANOUT];
     uint64_t missing[HS_MEMORY_FANOUT / 64];
 };
 
 struct hs_memory_branch {
-    struct hs_memory_leaf *leaves[HS_MEMORY_FANOUT];
+    struct hs_memory_leaf *_Atomic leaves[HS_MEMORY_FANOUT];
 };
 
 struct hs_memory {
-    struct hs_memory_branch **branches; /* one for each 4 GiB */
-    hs_pager *pager;                    /* or NULL */
+    pthread_mutex_t lock;                       /* recursive, since a pager may read and place bytes too */
+    struct hs_memory_branch *_Atomic *branches; /* one for each 4 GiB */
+    hs_pager *pager;                            /* or NULL */
     void *pager_context;
     const hs_ranges *promised; /* what the pager should have, or NULL */
-    uint64_t lost_bytes;       /* those of them that were asked for in vain */
+    uint64_t lost_bytes;       /* how much of that it failed to give */
 };
 
 bool hs_memory_init(struct hs_memory *memory, hs_pager *pager, void *pager_context) HS_MUST_CHECK;
@@ -54,17 +60,22 @@ bool hs_memory_copy(struct hs_memory *memory, hs_addr address, void *out, size_t
 /* The fuzzers learn which bytes are worth corrupting from the reads, and can fail any one (tests/fuzz/). */
 bool hs_fuzz_admit_read(hs_addr address, size_t size);
 #define HS_READ_IS_REFUSED(address, size) (!hs_fuzz_admit_read(address, size))
+#define HS_IS_FUZZING true
 #else
+#define HS_IS_FUZZING false
 #define HS_READ_IS_REFUSED(address, size) false
 #endif
+
+#define HS_ACQUIRE(entry) atomic_load_explicit(&(entry), memory_order_acquire)
 
 /* The byte at `address`, if the table has it already. Those after it are valid to the end of its granule. */
 static inline const uint8_t *hs_memory_loaded(const struct hs_memory *memory, hs_addr address)
 {
     const struct hs_memory_branch *branch =
-        address < HS_ADDRESS_LIMIT ? memory->branches[address >> 32] : NULL;
-    const struct hs_memory_leaf *leaf = branch ? branch->leaves[(address >> 22) % HS_MEMORY_FANOUT] : NULL;
-    const uint8_t *granule = leaf ? leaf->granules[(address >> 12) % HS_MEMORY_FANOUT] : NULL;
+        address < HS_ADDRESS_LIMIT ? HS_ACQUIRE(memory->branches[address >> 32]) : NULL;
+    const struct hs_memory_leaf *leaf =
+        branch ? HS_ACQUIRE(branch->leaves[(address >> 22) % HS_MEMORY_FANOUT]) : NULL;
+    const uint8_t *granule = leaf ? HS_ACQUIRE(leaf->granules[(address >> 12) % HS_MEMORY_FANOUT]) : NULL;
     return granule ? granule + address % HS_GRANULE : NULL;
 }
 
@@ -118,3 +129,23 @@ static inline uint64_t hs_word(const uint8_t *bytes, size_t offset)
 
 /* A C string, cut to fit `capacity`. It is raw: see hs_text_append_inert. */
 bool hs_read_string(struct hs_memory *memory, hs_addr address, char *out, size_t capacity) HS_MUST_CHECK;
+
+/*
+ * One thread's reader, for code that reads many fields and then asks once whether all were there. A read that
+ * fails gives 0, and the cursor keeps the address of the first. Take a new cursor for each piece of work.
+ */
+struct hs_cursor {
+    struct hs_memory *memory;
+    bool has_fault;
+    hs_addr fault;
+};
+
+/* The part of hs_cursor_word that pages in, or records the fault. */
+uint64_t hs_cursor_page_in(struct hs_cursor *cursor, hs_addr address) __attribute__((cold));
+
+static inline uint64_t hs_cursor_word(struct hs_cursor *cursor, hs_addr address)
+{
+    const uint8_t *bytes = hs_memory_loaded(cursor->memory, address);
+    bool is_here = bytes && address % HS_GRANULE <= HS_GRANULE - sizeof(uint64_t);
+    return HS_LIKELY(is_here && !HS_IS_FUZZING) ? hs_word(bytes, 0) : hs_cursor_page_in(cursor, address);
+}

@@ -1,6 +1,6 @@
 #include "torch/payloads.h"
 
-#include "base/scan.h"
+#include "target/scan.h"
 #include "torch/state.h"
 
 size_t hs_torch_storage_size(const struct hs_torch *torch)
@@ -35,11 +35,10 @@ void hs_torch_scan_payloads(const struct hs_torch *torch, hs_addr address, const
         highest = HS_MAX(highest, torch->storage_vtables[index]);
     }
     size_t storage_size = hs_torch_storage_size(torch);
-    struct hs_range vtables = {lowest, highest + 1};
-    for (size_t offset = hs_align_up(address, HS_SCAN_STRIDE) - address;
-         (offset = hs_scan_words(bytes, size, offset, vtables)) + storage_size <= size;
-         offset += HS_SCAN_STRIDE) {
-        if (!is_storage_vtable(torch, hs_word(bytes, offset)) || !keeps_cpu_data(torch, bytes + offset))
+    struct hs_scan scan = hs_scan_copy(address, bytes, size, (struct hs_range){lowest, highest + 1});
+    while (hs_scan_next(&scan) && scan.address - address + storage_size <= size) {
+        size_t offset = scan.address - address;
+        if (!is_storage_vtable(torch, scan.word) || !keeps_cpu_data(torch, bytes + offset))
             continue;
         struct hs_range data = hs_storage_data(&torch->fields, bytes + offset);
         if (data.end - data.start >= HS_MAX(smallest, 1))

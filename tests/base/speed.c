@@ -3,35 +3,8 @@
 #include <string.h>
 
 #include "base/prefault.h"
-#include "base/scan.h"
 #include "base/vec.h"
 #include "support/unit.h"
-
-HS_TEST(scan, finds_what_a_test_of_each_word_finds)
-{
-    uint64_t seed = 1;
-    size_t found = 0;
-    for (int round = 0; round < 2000; round++) {
-        /* The range straddles a multiple of 2 to the 32nd, and some words match in their low half alone. */
-        struct hs_range values = {(UINT64_C(7) << 32) - 40, (UINT64_C(7) << 32) + hs_test_random(&seed, 80)};
-        if (round % 10 == 0)
-            values.end += UINT64_C(1) << 32;
-        uint64_t words[100] = {0};
-        for (int planted = 0; planted < 6; planted++)
-            words[hs_test_random(&seed, HS_COUNT(words))] =
-                ((6 + hs_test_random(&seed, 3)) << 32) - 60 + hs_test_random(&seed, 160);
-        size_t size = hs_test_random(&seed, sizeof(words) + 1);
-        size_t start = hs_test_random(&seed, 20) * sizeof(*words);
-        size_t expected = start;
-        while (expected + sizeof(*words) <= size &&
-               !hs_range_contains(values, words[expected / sizeof(*words)]))
-            expected += HS_SCAN_STRIDE;
-        expected = expected + sizeof(*words) <= size ? expected : size;
-        found += expected < size;
-        ck_assert_uint_eq(hs_scan_words((const uint8_t *)words, size, start, values), expected);
-    }
-    ck_assert_uint_gt(found, 200);
-}
 
 static void note_first_thread(void *context)
 {

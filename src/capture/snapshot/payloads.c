@@ -1,9 +1,9 @@
 #include "capture/snapshot/payloads.h"
 
-#include "base/scan.h"
 #include "native/malloc.h"
 #include "native/numpy.h"
 #include "target/modules.h"
+#include "target/scan.h"
 #include "torch/torch.h"
 
 /* Going round anything smaller takes longer than copying it. */
@@ -50,10 +50,11 @@ void hs_owners_scan(struct hs_owners *owners, const struct hs_payload_kinds *kin
     if (!kinds->numpy)
         return;
     hs_addr type = hs_numpy_array_type(kinds->numpy);
-    for (size_t offset = kinds->type_offset;
-         (offset = hs_scan_words(bytes, size, offset, (struct hs_range){type, type + 1})) < size;
-         offset += HS_SCAN_STRIDE)
-        hs_vec_push(&owners->unsized_arrays, address + offset - kinds->type_offset);
+    struct hs_scan scan = hs_scan_copy(address, bytes, size, (struct hs_range){type, type + 1});
+    scan.rest.start += kinds->type_offset;
+    scan.phase = kinds->type_offset;
+    while (hs_scan_next(&scan))
+        hs_vec_push(&owners->unsized_arrays, scan.address - kinds->type_offset);
 }
 
 /*
