@@ -36,6 +36,7 @@ include src/analysis/ledger/Makefile.inc
 include src/report/Makefile.inc
 include src/capture/Makefile.inc
 include src/capture/supervisor/Makefile.inc
+include src/inspection/Makefile.inc
 include src/cli/Makefile.inc
 include gdb/Makefile.inc
 include tests/Makefile.inc

@@ -2,11 +2,10 @@
 
 #include <getopt.h>
 
-#include "analysis/analyse.h"
 #include "base/file.h"
 #include "cli/command.h"
 #include "inferior.h"
-#include "target/core/core.h"
+#include "inspection/inspection.h"
 
 enum {
     MOST_COMPLETIONS = 10000
@@ -28,22 +27,6 @@ static struct hs_error *parse(const struct hs_gdb_request *request, struct hs_ar
     return NULL;
 }
 
-static struct hs_error *analyse(const struct hs_gdb_inferior *inferior, const struct hs_gdb_request *request,
-                                const struct hs_arguments *arguments, struct hs_report **report)
-{
-    HS_CLEANUP(hs_gdb_source_deinit) struct hs_gdb_source source;
-    HS_TRY(hs_gdb_source_init(&source, inferior));
-    struct hs_analysis_options options = {
-        .with_contents = arguments->render.format == HS_FORMAT_HTML,
-        .show_path = request->show_path,
-        .why_address = request->why_address,
-        .progress = &source.progress,
-    };
-    struct hs_error *error = hs_core_explain(source.target, hs_analyse(source.target, &options, report));
-    /* Reads fail from the moment of an interrupt, so what was made after it is wrong. */
-    return error ? error : hs_progress_tick(&source.progress, "");
-}
-
 static struct hs_error *deliver(const struct hs_report *report, const struct hs_arguments *arguments,
                                 const struct hs_gdb_request *request)
 {
@@ -60,16 +43,29 @@ static struct hs_error *deliver(const struct hs_report *report, const struct hs_
     return NULL;
 }
 
-void hs_gdb_run(const struct hs_gdb_inferior *inferior, const struct hs_gdb_request *request)
+static struct hs_error *answer(const struct hs_gdb_inferior *inferior, const struct hs_gdb_request *request)
 {
     struct hs_arguments arguments;
-    struct hs_report *report = NULL;
-    struct hs_error *error = parse(request, &arguments);
-    if (!error)
-        error = analyse(inferior, request, &arguments, &report);
-    if (!error)
-        error = deliver(report, &arguments, request);
-    hs_report_destroy(report);
+    HS_TRY(parse(request, &arguments));
+    HS_CLEANUP(hs_gdb_source_deinit) struct hs_gdb_source source;
+    HS_AUTO_INSPECTOR struct hs_inspector *inspector = NULL;
+    const struct hs_report *report = NULL;
+    HS_TRY(hs_gdb_source_init(&source, inferior));
+    HS_TRY(hs_inspector_open_target(source.target, &source.progress, &inspector));
+    if (request->show_path)
+        HS_TRY(hs_inspector_show(inspector, request->show_path, &report));
+    else if (request->why_address)
+        HS_TRY(hs_inspector_why(inspector, request->why_address, &report));
+    else
+        HS_TRY(hs_inspector_report(inspector, arguments.render.format, &report));
+    /* Reads fail from the moment of an interrupt, so what was made after it is wrong. */
+    HS_TRY(hs_progress_tick(&source.progress, ""));
+    return deliver(report, &arguments, request);
+}
+
+void hs_gdb_run(const struct hs_gdb_inferior *inferior, const struct hs_gdb_request *request)
+{
+    struct hs_error *error = answer(inferior, request);
     if (!error)
         return;
     HS_AUTO_TEXT struct hs_text message = {0};

@@ -1,6 +1,4 @@
 libheapscope_a_SOURCES += \
-	src/analysis/analyse.c \
-	src/analysis/analyse.h \
 	src/analysis/findings/cycles.c \
 	src/analysis/findings/findings.c \
 	src/analysis/findings/findings.h \

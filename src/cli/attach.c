@@ -1,7 +1,6 @@
 #include <math.h>
 #include <time.h>
 
-#include "analysis/growth/growth.h"
 #include "base/hash.h"
 #include "base/units.h"
 #include "capture/discover.h"
@@ -68,11 +67,11 @@ static double moment_of_look(size_t look, size_t looks, double seconds)
 static struct hs_error *look_at(const struct hs_arguments *arguments, struct watched *process,
                                 bool is_only_one)
 {
-    struct hs_report *report = NULL;
-    struct hs_error *error = hs_cli_report_on_process(arguments, process->pid, NULL, &report);
+    struct hs_inspector *inspector = NULL;
+    struct hs_error *error = hs_cli_open_process(arguments, process->pid, &inspector);
     if (!error)
-        return hs_reports_add(&process->looks, report);
-    if (error->kind == HS_ERROR_CANCELLED || (is_only_one && !process->looks.count))
+        error = hs_reports_collect(&process->looks, &inspector, arguments->render.format);
+    if (!error || error->kind == HS_ERROR_CANCELLED || (is_only_one && !process->looks.count))
         return error;
     hs_console_error(error);
     process->has_failed = true;
@@ -114,7 +113,7 @@ static struct hs_error *run(struct hs_arguments *arguments)
     HS_TRY(watch(arguments, &processes));
     hs_vec_each (process, &processes) {
         if (process->looks.count > 1)
-            HS_TRY(hs_growth_measure(process->looks.items, process->looks.count));
+            HS_TRY(hs_reports_compare_looks(&process->looks));
         if (process->looks.count)
             HS_TRY(hs_reports_add(&reports, hs_vec_pop(&process->looks)));
     }

@@ -43,9 +43,11 @@ static struct hs_error *keep_latest(hs_reports *reports, struct hs_report *repor
 static struct hs_error *add_dump(const struct hs_arguments *arguments, const char *name, hs_reports *reports)
 {
     HS_AUTO_FREE char *path = hs_format("%s/%s", arguments->operands[0], name);
+    struct hs_inspector *inspector = NULL;
     struct hs_report *report = NULL;
-    struct hs_error *error =
-        path ? hs_cli_report_on_file(arguments, path, NULL, &report) : hs_error_no_memory();
+    struct hs_error *error = path ? hs_cli_open_file(arguments, path, &inspector) : hs_error_no_memory();
+    if (!error)
+        error = hs_inspector_finish(&inspector, arguments->render.format, &report);
     if (!error)
         return keep_latest(reports, report);
     if (error->kind == HS_ERROR_CANCELLED)
@@ -86,7 +88,9 @@ static struct hs_error *run(struct hs_arguments *arguments)
     if (stat(arguments->operands[0], &status) == 0 && S_ISDIR(status.st_mode))
         return report_on_folder(arguments);
     HS_AUTO_REPORT struct hs_report *report = NULL;
-    HS_TRY(hs_cli_report_on_file(arguments, arguments->operands[0], NULL, &report));
+    struct hs_inspector *inspector = NULL;
+    HS_TRY(hs_cli_open_file(arguments, arguments->operands[0], &inspector));
+    HS_TRY(hs_inspector_finish(&inspector, arguments->render.format, &report));
     arguments->render.file = arguments->operands[0];
     return hs_cli_print(arguments, report);
 }

@@ -1,6 +1,5 @@
 #include <limits.h>
 
-#include "analysis/growth/growth.h"
 #include "cli/command.h"
 #include "cli/reporting.h"
 
@@ -8,14 +7,14 @@ static struct hs_error *run(struct hs_arguments *arguments)
 {
     HS_CLEANUP(hs_reports_deinit) hs_reports looks = {0};
     HS_TRY(hs_cli_prepare(arguments));
-    struct hs_report *report = NULL;
     for (char **path = arguments->operands; *path; path++) {
-        HS_TRY(hs_cli_report_on_file(arguments, *path, NULL, &report));
-        HS_TRY(hs_reports_add(&looks, report));
+        struct hs_inspector *inspector = NULL;
+        HS_TRY(hs_cli_open_file(arguments, *path, &inspector));
+        HS_TRY(hs_reports_collect(&looks, &inspector, arguments->render.format));
         arguments->render.file = *path;
     }
-    HS_TRY(hs_growth_measure(looks.items, looks.count));
-    return hs_cli_print(arguments, report);
+    HS_TRY(hs_reports_compare_looks(&looks));
+    return hs_cli_print(arguments, *hs_vec_last(&looks));
 }
 
 const struct hs_command hs_command_diff = {

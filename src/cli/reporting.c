@@ -4,31 +4,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "analysis/ranks.h"
 #include "base/units.h"
 #include "capture/discover.h"
-#include "capture/snapshot.h"
 #include "cli/console.h"
-#include "target/core/core.h"
 
 /* What heapscope needs outside its own allocator: libraries, stacks, decompression. */
 #define UNBUDGETED_BYTES (48 * HS_MIB)
 #define LEAST_MAX_MEMORY (64 * HS_MIB)
-
-void hs_reports_deinit(hs_reports *reports)
-{
-    hs_vec_each (report, reports)
-        hs_report_destroy(*report);
-    hs_vec_deinit(reports);
-}
-
-struct hs_error *hs_reports_add(hs_reports *reports, struct hs_report *report)
-{
-    if (hs_vec_push(reports, report))
-        return NULL;
-    hs_report_destroy(report);
-    return hs_error_no_memory();
-}
 
 struct hs_error *hs_cli_prepare(const struct hs_arguments *arguments)
 {
@@ -57,47 +39,37 @@ struct hs_error *hs_cli_find_python(const char *operand, int64_t *pid)
     return NULL;
 }
 
-struct hs_error *hs_cli_snapshot(const struct hs_arguments *arguments, int64_t pid, struct hs_target **target)
+static struct hs_open_options open_options(const struct hs_arguments *arguments)
 {
-    struct hs_snapshot_options options = {.max_pause_seconds = arguments->max_pause_seconds,
-                                          .progress = hs_console_progress()};
-    return hs_snapshot_take(pid, &options, target);
+    return (struct hs_open_options){arguments->max_pause_seconds, arguments->sysroot, arguments->executable,
+                                    hs_console_progress()};
 }
 
-/* Takes the target. */
-static struct hs_error *analyse(const struct hs_arguments *arguments, struct hs_target *target,
-                                const char *show_path, struct hs_report **report)
+struct hs_error *hs_cli_open_process(const struct hs_arguments *arguments, int64_t pid,
+                                     struct hs_inspector **inspector)
 {
-    struct hs_analysis_options options = {.with_contents = arguments->render.format == HS_FORMAT_HTML,
-                                          .show_path = show_path,
-                                          .progress = hs_console_progress()};
-    struct hs_error *error = hs_analyse(target, &options, report);
-    if (error)
-        error = hs_core_explain(target, error);
-    hs_target_destroy(target);
-    return error;
+    struct hs_open_options options = open_options(arguments);
+    return hs_inspector_open_process(pid, &options, inspector);
 }
 
-struct hs_error *hs_cli_report_on_process(const struct hs_arguments *arguments, int64_t pid,
-                                          const char *show_path, struct hs_report **report)
+struct hs_error *hs_cli_open_file(const struct hs_arguments *arguments, const char *path,
+                                  struct hs_inspector **inspector)
 {
-    struct hs_target *target = NULL;
-    HS_TRY(hs_cli_snapshot(arguments, pid, &target));
-    return analyse(arguments, target, show_path, report);
-}
-
-struct hs_error *hs_cli_report_on_file(const struct hs_arguments *arguments, const char *path,
-                                       const char *show_path, struct hs_report **report)
-{
-    struct hs_core_options options = {.sysroot = arguments->sysroot,
-                                      .executable = arguments->executable,
-                                      .progress = hs_console_progress()};
-    struct hs_target *target = NULL;
+    struct hs_open_options options = open_options(arguments);
     if (hs_is_number(path) && access(path, F_OK) != 0)
         return hs_error_remedy(hs_error_new(HS_ERROR_NOT_FOUND, "there is no file named %s", path),
                                "For a running process, use `heapscope attach %s`.", path);
-    HS_TRY(hs_core_open(path, &options, &target));
-    return analyse(arguments, target, show_path, report);
+    return hs_inspector_open_file(path, &options, inspector);
+}
+
+struct hs_error *hs_cli_open(const struct hs_arguments *arguments, const char *operand,
+                             struct hs_inspector **inspector)
+{
+    int64_t pid = 0;
+    if (!hs_is_number(operand))
+        return hs_cli_open_file(arguments, operand, inspector);
+    HS_TRY(hs_cli_find_python(operand, &pid));
+    return hs_cli_open_process(arguments, pid, inspector);
 }
 
 static struct hs_error *deliver(const struct hs_arguments *arguments, const struct hs_text *text)
@@ -117,11 +89,7 @@ struct hs_error *hs_cli_print(const struct hs_arguments *arguments, const struct
 
 struct hs_error *hs_cli_print_ranks(const struct hs_arguments *arguments, hs_reports *reports)
 {
-    HS_CLEANUP(hs_job_report_deinit) struct hs_job_report job = {0};
     HS_AUTO_TEXT struct hs_text text = {0};
-    size_t count = reports->count;
-    reports->count = 0;
-    HS_TRY(hs_job_report_init(&job, reports->items, count));
-    HS_TRY(hs_render_job(&job, &arguments->render, &text));
+    HS_TRY(hs_reports_render_ranks(reports, &arguments->render, &text));
     return deliver(arguments, &text);
 }

@@ -3,21 +3,16 @@
 
 static struct hs_error *run(struct hs_arguments *arguments)
 {
-    const char *target = arguments->operands[0];
     const char *path = arguments->operands[1];
-    HS_AUTO_REPORT struct hs_report *report = NULL;
+    HS_AUTO_INSPECTOR struct hs_inspector *inspector = NULL;
+    const struct hs_report *answer = NULL;
     if (!*path)
         return hs_error_remedy(hs_error_new(HS_ERROR_USAGE, "the path is empty"),
                                "Give one as a report prints it, in quotes.");
     HS_TRY(hs_cli_prepare(arguments));
-    if (hs_is_number(target)) {
-        int64_t pid = 0;
-        HS_TRY(hs_cli_find_python(target, &pid));
-        HS_TRY(hs_cli_report_on_process(arguments, pid, path, &report));
-    } else {
-        HS_TRY(hs_cli_report_on_file(arguments, target, path, &report));
-    }
-    return hs_cli_print(arguments, report);
+    HS_TRY(hs_cli_open(arguments, arguments->operands[0], &inspector));
+    HS_TRY(hs_inspector_show(inspector, path, &answer));
+    return hs_cli_print(arguments, answer);
 }
 
 const struct hs_command hs_command_show = {

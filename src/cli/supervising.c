@@ -4,11 +4,9 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "analysis/analyse.h"
-#include "analysis/growth/growth.h"
 #include "base/file.h"
 #include "cli/console.h"
-#include "target/core/core.h"
+#include "inspection/inspection.h"
 
 enum {
     SHELL_SIGNAL_BASE = 128
@@ -21,13 +19,9 @@ static void say(const char *lines)
 
 static struct hs_error *open_report(const char *path, enum hs_format format, struct hs_report **report)
 {
-    struct hs_core_options options = {0};
-    struct hs_target *target = NULL;
-    HS_TRY(hs_core_open(path, &options, &target));
-    struct hs_error *error =
-        hs_analyse(target, &(struct hs_analysis_options){.with_contents = format == HS_FORMAT_HTML}, report);
-    hs_target_destroy(target);
-    return error;
+    struct hs_inspector *inspector = NULL;
+    HS_TRY(hs_inspector_open_file(path, &(struct hs_open_options){0}, &inspector));
+    return hs_inspector_finish(&inspector, format, report);
 }
 
 static void add_growth(const char *baseline, struct hs_report *report)
@@ -35,7 +29,8 @@ static void add_growth(const char *baseline, struct hs_report *report)
     HS_AUTO_REPORT struct hs_report *earlier = NULL;
     struct hs_error *error = open_report(baseline, HS_FORMAT_TEXT, &earlier);
     if (!error)
-        error = hs_growth_measure((struct hs_report *const[]){earlier, report}, 2);
+        error = hs_reports_compare_looks(
+            &(hs_reports){.items = (struct hs_report *[]){earlier, report}, .count = 2});
     if (error)
         hs_report_add_warning(report, "The baseline could not be used, so what grew is not known.");
     hs_error_destroy(error);

@@ -12,11 +12,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "analysis/analyse.h"
 #include "base/hash.h"
 #include "capture/dump.h"
 #include "fuzz/support/subject.h"
-#include "report/render.h"
+#include "inspection/inspection.h"
 #include "target/core/core.h"
 
 enum {
@@ -77,9 +76,11 @@ WRAP(ssize_t, pwrite, (int file, const void *bytes, size_t size, off_t offset))
 
 static struct hs_error *report_on(struct hs_target *target, const char *path, struct result *result)
 {
-    HS_AUTO_REPORT struct hs_report *report = NULL;
-    HS_TRY(
-        hs_analyse(target, &(struct hs_analysis_options){.with_contents = true, .show_path = path}, &report));
+    HS_AUTO_INSPECTOR struct hs_inspector *inspector = NULL;
+    const struct hs_report *report = NULL;
+    HS_TRY(hs_inspector_open_target(target, NULL, &inspector));
+    HS_TRY(path ? hs_inspector_show(inspector, path, &report)
+                : hs_inspector_report(inspector, HS_FORMAT_HTML, &report));
     hs_vec_each (warning, &report->warnings)
         result->warnings += hs_hash_string(*warning);
     for (enum hs_format format = HS_FORMAT_TEXT; format <= HS_FORMAT_PPROF; format++)

@@ -1,10 +1,10 @@
 /* Cores and dumps: their compressions, apport reports, ELF structure, notes, and the binaries inside. */
 #include <unistd.h>
 
-#include "analysis/analyse.h"
 #include "analysis/notes.h"
 #include "analysis/timeline.h"
 #include "fuzz/support/checks.h"
+#include "inspection/inspection.h"
 #include "target/core/core.h"
 #include "target/core/dump_notes.h"
 #include "target/core/linux_notes.h"
@@ -57,8 +57,9 @@ static void use(struct hs_target *target)
     read_binaries(target);
 
     HS_AUTO_REPORT struct hs_report *report = NULL;
-    if (fuzz_is_refused(
-            hs_core_explain(target, hs_analyse(target, &(struct hs_analysis_options){0}, &report))))
+    struct hs_inspector *inspector = NULL;
+    fuzz_require_success(hs_inspector_open_target(target, NULL, &inspector));
+    if (fuzz_is_refused(hs_inspector_finish(&inspector, HS_FORMAT_TEXT, &report)))
         report = hs_report_create();
     const struct hs_attachment *timeline = hs_target_attachment(target, HS_NOTE_TIMELINE);
     if (timeline)

@@ -4,12 +4,10 @@
  */
 #include <stdio.h>
 
-#include "analysis/analyse.h"
-#include "analysis/growth/growth.h"
 #include "analysis/ranks.h"
 #include "fuzz/support/patches.h"
+#include "inspection/inspection.h"
 #include "native/malloc.h"
-#include "report/render.h"
 
 struct question {
     uint8_t dump, kind;
@@ -40,8 +38,9 @@ static void add_dump(const char *path)
     fuzz_subject_init(&dump->patcher.subject, path);
     fuzz_require_success(fuzz_subject_open(&dump->patcher.subject, &target));
     fuzz_reads.recorder = &dump->patcher.reads;
-    fuzz_require_success(
-        hs_analyse(target, &(struct hs_analysis_options){.with_contents = true}, &dump->sound));
+    struct hs_inspector *inspector = NULL;
+    fuzz_require_success(hs_inspector_open_target(target, NULL, &inspector));
+    fuzz_require_success(hs_inspector_finish(&inspector, HS_FORMAT_HTML, &dump->sound));
     fuzz_reads.recorder = NULL;
     hs_target_destroy(target);
     dump->sound->process.captured_at -= 1;
@@ -61,15 +60,19 @@ int LLVMFuzzerInitialize(int *count, char ***arguments)
     return 0;
 }
 
-static struct hs_analysis_options options_for(const struct dump *dump, struct question question)
+/* A report may follow a show or a why, so each stage also runs late. */
+static void inspect(const struct dump *dump, struct question question, struct hs_inspector *inspector)
 {
-    struct hs_analysis_options options = {.with_contents = true};
     const struct fuzz_sites *reads = &dump->patcher.reads;
-    if (question.kind % KIND_COUNT == KIND_SHOW)
-        options.show_path = dump->sound->holders.items[question.choice % dump->sound->holders.count].path;
-    if (question.kind % KIND_COUNT == KIND_WHY)
-        options.why_address = fuzz_site_sample(&reads->items[question.choice % reads->count], 0)->address;
-    return options;
+    const struct hs_report *answer = NULL;
+    const char *path = dump->sound->holders.items[question.choice % dump->sound->holders.count].path;
+    hs_addr address = fuzz_site_sample(&reads->items[question.choice % reads->count], 0)->address;
+    if (fuzz_is_refused(question.kind % KIND_COUNT == KIND_SHOW
+                            ? hs_inspector_show(inspector, path, &answer)
+                            : hs_inspector_why(inspector, address, &answer)))
+        return;
+    fuzz_require_sound(answer);
+    fuzz_render(answer, question.top, question.width);
 }
 
 static void render_as_ranks(struct hs_report *const *reports, size_t count)
@@ -87,14 +90,17 @@ static void answer(const struct dump *dump, struct question question, struct hs_
 {
     HS_AUTO_VEC hs_ranges insides = {0};
     HS_AUTO_REPORT struct hs_report *report = NULL;
-    struct hs_analysis_options options = options_for(dump, question);
-    if (fuzz_is_refused(hs_analyse(target, &options, &report)))
+    struct hs_inspector *inspector = NULL;
+    fuzz_require_success(hs_inspector_open_target(target, NULL, &inspector));
+    if (question.kind % KIND_COUNT <= KIND_WHY)
+        inspect(dump, question, inspector);
+    if (fuzz_is_refused(hs_inspector_finish(&inspector, HS_FORMAT_HTML, &report)))
         return;
     hs_malloc_free_insides(target, HS_KIB, &insides);
     fuzz_require_sound(report);
     struct hs_report *both[] = {dump->sound, report};
     if (question.kind % KIND_COUNT == KIND_GROWTH)
-        fuzz_is_refused(hs_growth_measure(both, HS_COUNT(both)));
+        fuzz_is_refused(hs_reports_compare_looks(&(hs_reports){.items = both, .count = HS_COUNT(both)}));
     if (question.kind % KIND_COUNT == KIND_RANKS)
         render_as_ranks(both, HS_COUNT(both));
     else

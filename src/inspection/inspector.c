@@ -1,0 +1,207 @@
+/* The stages of an analysis, in their order. Each runs once, when a question first needs it. */
+#include "analysis/findings/findings.h"
+#include "analysis/inspect/contents.h"
+#include "analysis/inspect/inspect.h"
+#include "analysis/ledger/ledger.h"
+#include "analysis/process.h"
+#include "capture/snapshot.h"
+#include "inspection/inspection.h"
+#include "target/core/core.h"
+
+struct hs_inspector {
+    struct hs_target *target;
+    bool owns_target;
+    const struct hs_progress *progress;
+
+    struct hs_heap *heap;
+    struct hs_holders holders;
+    struct hs_accounts *accounts;
+    struct hs_report *report;
+    struct hs_report *answer; /* to the latest show or why; it borrows from `report` */
+    bool is_report_complete, has_contents, has_failed;
+};
+
+static struct hs_error *create(struct hs_target *target, bool owns_target, const struct hs_progress *progress,
+                               struct hs_inspector **inspector)
+{
+    *inspector = hs_alloc(1, sizeof(**inspector));
+    if (*inspector)
+        **inspector =
+            (struct hs_inspector){.target = target, .owns_target = owns_target, .progress = progress};
+    else if (owns_target)
+        hs_target_destroy(target);
+    return *inspector ? NULL : hs_error_no_memory();
+}
+
+struct hs_error *hs_inspector_open_process(int64_t pid, const struct hs_open_options *options,
+                                           struct hs_inspector **inspector)
+{
+    struct hs_target *target = NULL;
+    struct hs_snapshot_options snapshot = {options->max_pause_seconds, options->progress};
+    HS_TRY(hs_snapshot_take(pid, &snapshot, &target));
+    return create(target, true, options->progress, inspector);
+}
+
+struct hs_error *hs_inspector_open_file(const char *path, const struct hs_open_options *options,
+                                        struct hs_inspector **inspector)
+{
+    struct hs_target *target = NULL;
+    struct hs_core_options core = {options->sysroot, options->executable, options->progress};
+    HS_TRY(hs_core_open(path, &core, &target));
+    return create(target, true, options->progress, inspector);
+}
+
+struct hs_error *hs_inspector_open_target(struct hs_target *target, const struct hs_progress *progress,
+                                          struct hs_inspector **inspector)
+{
+    return create(target, false, progress, inspector);
+}
+
+void hs_inspector_close(struct hs_inspector **inspector)
+{
+    struct hs_inspector *closed = *inspector;
+    if (!closed)
+        return;
+    hs_report_destroy(closed->answer);
+    hs_report_destroy(closed->report);
+    hs_ledger_destroy(closed->accounts);
+    hs_holders_deinit(&closed->holders);
+    hs_heap_destroy(closed->heap);
+    if (closed->owns_target)
+        hs_target_destroy(closed->target);
+    hs_free(closed);
+    *inspector = NULL;
+}
+
+/* An allocation that failed since `failures` was read makes both the figures and an error's cause suspect. */
+static struct hs_error *check_allocations(uint64_t failures, struct hs_error *error)
+{
+    if (hs_alloc_failures() == failures)
+        return error;
+    hs_error_destroy(error);
+    return hs_error_no_memory();
+}
+
+static struct hs_error *create_ledger(void *context)
+{
+    struct hs_inspector *inspector = context;
+    return hs_ledger_create(inspector->heap, inspector->progress, inspector->report, &inspector->accounts);
+}
+
+static struct hs_error *skip_ledger(void *context)
+{
+    (void)context;
+    return NULL;
+}
+
+/* What every question needs. A ledger that is wanted from the start is made on a second core. */
+static struct hs_error *find_holders(struct hs_inspector *inspector, bool with_ledger)
+{
+    uint64_t failures = hs_alloc_failures();
+    inspector->report = hs_report_create();
+    if (!inspector->report)
+        return hs_error_no_memory();
+    HS_TRY(check_allocations(failures,
+                             hs_heap_create(inspector->target, inspector->progress, &inspector->heap)));
+    HS_TRY(check_allocations(
+        failures, hs_heap_settle(inspector->heap, with_ledger ? create_ledger : skip_ledger, inspector)));
+    HS_TRY(hs_progress_tick(inspector->progress, "naming the holders"));
+    HS_TRY(hs_holders_find(&inspector->holders, inspector->heap, inspector->report));
+    hs_process_describe(inspector->heap, inspector->report);
+    return NULL;
+}
+
+static struct hs_error *complete_report(struct hs_inspector *inspector, bool with_contents)
+{
+    struct hs_report *report = inspector->report;
+    if (!inspector->accounts)
+        HS_TRY(create_ledger(inspector));
+    hs_contents_describe(inspector->heap, &inspector->holders, with_contents, report);
+    inspector->has_contents = with_contents;
+    hs_findings_make(inspector->heap, &inspector->holders, report);
+    hs_ledger_publish(inspector->accounts);
+    hs_process_copy_warnings(inspector->target, report);
+    inspector->is_report_complete = true;
+    return NULL;
+}
+
+/* Runs those of the stages that have not run yet. */
+static struct hs_error *analyse(struct hs_inspector *inspector, bool whole_report, bool with_contents)
+{
+    if (inspector->has_failed)
+        return hs_error_new(HS_ERROR_UNSUPPORTED, "the analysis of this heap has already failed");
+    uint64_t failures = hs_alloc_failures();
+    struct hs_error *error = inspector->report ? NULL : find_holders(inspector, whole_report);
+    if (!error && whole_report && !inspector->is_report_complete)
+        error = complete_report(inspector, with_contents);
+    if (!error && with_contents && !inspector->has_contents)
+        hs_contents_describe(inspector->heap, &inspector->holders, true, inspector->report);
+    error = check_allocations(failures, error);
+    inspector->has_failed = error;
+    return hs_core_explain(inspector->target, error);
+}
+
+struct hs_error *hs_inspector_report(struct hs_inspector *inspector, enum hs_format format,
+                                     const struct hs_report **report)
+{
+    bool with_contents = format == HS_FORMAT_HTML;
+    HS_TRY(analyse(inspector, true, with_contents));
+    inspector->has_contents = with_contents;
+    /* The other formats must not depend on whether a page was asked for earlier. */
+    if (!with_contents)
+        hs_vec_each (holder, &inspector->report->holders)
+            holder->contents = NULL;
+    *report = inspector->report;
+    return NULL;
+}
+
+struct hs_error *hs_inspector_finish(struct hs_inspector **inspector, enum hs_format format,
+                                     struct hs_report **report)
+{
+    const struct hs_report *complete = NULL;
+    struct hs_error *error = hs_inspector_report(*inspector, format, &complete);
+    if (!error) {
+        *report = (*inspector)->report;
+        (*inspector)->report = NULL;
+    }
+    hs_inspector_close(inspector);
+    return error;
+}
+
+/* Inspects `path`, or `address` if that is NULL. The answer has no findings and no ledger. */
+static struct hs_error *inspect(struct hs_inspector *inspector, const char *path, hs_addr address,
+                                const struct hs_report **result)
+{
+    HS_TRY(analyse(inspector, false, false));
+    uint64_t failures = hs_alloc_failures();
+    const struct hs_report *report = inspector->report;
+    hs_report_destroy(inspector->answer);
+    struct hs_report *answer = inspector->answer = hs_report_create();
+    if (!answer)
+        return hs_error_no_memory();
+    answer->process = report->process;
+    answer->devices = report->devices;
+    answer->python_objects = report->python_objects;
+    answer->tensors = report->tensors;
+    answer->totals = report->totals;
+    answer->holders = report->holders;
+    answer->stacks = report->stacks;
+    answer->timeline = report->timeline;
+    struct hs_error *error = path ? hs_inspect_path(inspector->heap, &inspector->holders, path, answer)
+                                  : hs_inspect_address(inspector->heap, &inspector->holders, address, answer);
+    hs_process_copy_warnings(inspector->target, answer);
+    *result = answer;
+    return hs_core_explain(inspector->target, check_allocations(failures, error));
+}
+
+struct hs_error *hs_inspector_show(struct hs_inspector *inspector, const char *path,
+                                   const struct hs_report **answer)
+{
+    return inspect(inspector, path, 0, answer);
+}
+
+struct hs_error *hs_inspector_why(struct hs_inspector *inspector, hs_addr address,
+                                  const struct hs_report **answer)
+{
+    return inspect(inspector, NULL, address, answer);
+}
