@@ -33,6 +33,7 @@ include src/torch/Makefile.inc
 include src/native/Makefile.inc
 include src/analysis/Makefile.inc
 include src/analysis/ledger/Makefile.inc
+include src/findings/Makefile.inc
 include src/report/Makefile.inc
 include src/capture/Makefile.inc
 include src/capture/supervisor/Makefile.inc

@@ -31,6 +31,7 @@ OPTION_VALUES = {
     "--output": (),
     "--top": (),
 }
+FLAGS = ("--explain",)
 OPTIONS_HELP = """
 
 Options:
@@ -38,6 +39,7 @@ Options:
   -o, --output FILE  write to FILE; a report's format follows its ending
   --top N            rows for each measure (default 10; 0 is all)
   --device NAME      count tensors on this device alone: cpu, cuda, cuda:1
+  --explain          also list what the rules saw and let pass, with their reasons
   --color WHEN       auto (the default), always or never"""
 WORD = re.compile(r"""(?:'(?:\\.|[^'])*'|"(?:\\.|[^"])*"|\S)+""")
 
@@ -315,7 +317,7 @@ class Subcommand(gdb.Command):
         if before and before[-1] in OPTION_VALUES:
             choices = list(OPTION_VALUES[before[-1]])
         elif last.startswith("-") or not self.operand:
-            choices = list(OPTION_VALUES)
+            choices = sorted([*OPTION_VALUES, *FLAGS])
         elif self.operand == "PATH":
             choices = Subcommand.known_paths
         else:

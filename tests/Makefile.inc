@@ -15,6 +15,7 @@ include tests/python/Makefile.inc
 include tests/torch/Makefile.inc
 include tests/native/Makefile.inc
 include tests/analysis/Makefile.inc
+include tests/findings/Makefile.inc
 include tests/report/Makefile.inc
 include tests/capture/Makefile.inc
 include tests/fuzz/Makefile.inc

@@ -1,22 +1,17 @@
 libheapscope_a_SOURCES += \
-	src/analysis/findings/cycles.c \
-	src/analysis/findings/findings.c \
-	src/analysis/findings/findings.h \
-	src/analysis/findings/graph_shape.c \
-	src/analysis/findings/graph_shape.h \
-	src/analysis/findings/graphs.c \
-	src/analysis/findings/optimizers.c \
-	src/analysis/findings/rules.h \
-	src/analysis/findings/tracebacks.c \
-	src/analysis/findings/views.c \
+	src/analysis/evidence/cycles.c \
+	src/analysis/evidence/evidence.h \
+	src/analysis/evidence/graphs.c \
+	src/analysis/evidence/survey.h \
+	src/analysis/evidence/variables.c \
+	src/analysis/evidence/variables.h \
+	src/analysis/evidence/views.c \
 	src/analysis/growth/growth.c \
 	src/analysis/growth/growth.h \
 	src/analysis/growth/renames.c \
 	src/analysis/growth/renames.h \
 	src/analysis/growth/trend.c \
 	src/analysis/growth/trend.h \
-	src/analysis/growth/verdict.c \
-	src/analysis/growth/verdict.h \
 	src/analysis/coroutines.c \
 	src/analysis/coroutines.h \
 	src/analysis/heap.c \

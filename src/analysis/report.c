@@ -67,25 +67,3 @@ int64_t hs_usage_tensor_bytes(const struct hs_report *report, const struct hs_us
         sum += usage->tensor_bytes[device];
     return sum;
 }
-
-void hs_report_add_finding(struct hs_report *report, struct hs_finding finding)
-{
-    const char **strings[] = {&finding.kind, &finding.path,     &finding.message,
-                              &finding.fix,  &finding.location, &finding.function};
-    for (size_t index = 0; index < HS_COUNT(strings); index++)
-        if (*strings[index])
-            *strings[index] = hs_arena_string(&report->arena, *strings[index]);
-
-    size_t count = report->findings.count;
-    struct hs_finding *items = hs_arena_alloc(&report->arena, count + 1, sizeof(*items));
-    if (!items)
-        return;
-    size_t place = 0;
-    while (place < count && report->findings.items[place].bytes >= finding.bytes)
-        place++;
-    for (size_t index = 0; index < count; index++)
-        items[index + (index >= place)] = report->findings.items[index];
-    items[place] = finding;
-    report->findings.items = items;
-    report->findings.count = count + 1;
-}

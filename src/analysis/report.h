@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "analysis/growth/trend.h"
 #include "base/arena.h"
 #include "base/error.h"
 
@@ -65,6 +66,12 @@ struct hs_contents {
     HS_LIST(struct hs_chain) kept_by;
 };
 
+/* How a holder's figures moved over several looks. */
+struct hs_holder_trends {
+    struct hs_trend tensor_bytes, graph_nodes, host_bytes, items;
+    bool was_there_first, was_there_midway; /* it had a row at the first look, and at the middle one */
+};
+
 struct hs_holder {
     const char *path;
     hs_string_list also_held_by; /* the most telling first */
@@ -78,15 +85,13 @@ struct hs_holder {
     struct hs_usage usage;
     const char *summary; /* a few words on what is in it: "float32[1024, 1024]", "Adam state"; or "" */
     struct hs_contents *contents; /* or NULL */
-    /* It fills and empties with a step: a model and its gradients, an optimizer's state, one step's graph. */
-    bool is_working_set;
-    bool is_librarys; /* none of the user's variables leads to it */
 
     /* Growth rows only. There `length` and `tensors` are changes too. */
     struct {
         double tensor_bytes, graph_nodes, host_bytes, items;
     } per_second;
-    bool is_steady; /* it rose from look to look, so it is a trend and no swing */
+    struct hs_holder_trends trends;
+    bool is_steady; /* the findings stage took its rise for a trend, and not for a step's swing */
 };
 typedef HS_LIST(struct hs_holder) hs_holder_list;
 
@@ -100,11 +105,25 @@ struct hs_finding {
     int64_t bytes;        /* the memory at stake, which orders the findings */
 };
 
+/* Something that fits a rule's pattern, and why the rule let it pass. */
+struct hs_excuse {
+    const char *kind, *path, *reason;
+};
+
+/* What the report says after its findings, or in place of them. */
+struct hs_conclusion {
+    const char *message;   /* or NULL if the findings say it all */
+    const char *path;      /* of the holder that it names, or NULL */
+    bool is_clear;         /* it is an all-clear */
+    bool needs_more_looks; /* the job is alive, and a second look would show what grows */
+};
+
 struct hs_ledger_part {
     const char *key;   /* the JSON name: "malloc_free" */
     const char *title; /* "free in malloc" */
     int64_t bytes;
     hs_subtotals groups; /* what it is made of, where that is known */
+    bool rises; /* in a growth only: it rose from look to look */
 };
 
 struct hs_gpu_row {
@@ -182,7 +201,10 @@ struct hs_report {
     int64_t python_objects, tensors;
     struct hs_usage totals;
     hs_holder_list holders; /* all of them: they add up to `totals`; formats choose the top ones */
+    struct hs_evidence *evidence; /* evidence/evidence.h; NULL in an inspection */
     HS_LIST(struct hs_finding) findings;
+    HS_LIST(struct hs_excuse) excused;
+    struct hs_conclusion conclusion;
     struct hs_ledger memory;
     HS_LIST(struct hs_child_row) children;
     HS_LIST(struct hs_stack) stacks;
@@ -201,8 +223,6 @@ void hs_report_destroy_at(struct hs_report **report);
 void hs_report_add_warning(struct hs_report *report, const char *format, ...) HS_PRINTF(2, 3);
 /* Over all devices. */
 int64_t hs_usage_tensor_bytes(const struct hs_report *report, const struct hs_usage *usage);
-/* Copies the finding and its strings, and keeps the list ordered by the bytes at stake. */
-void hs_report_add_finding(struct hs_report *report, struct hs_finding finding);
 
 /* The reports of several processes of one job, side by side. */
 struct hs_job_report {

@@ -28,6 +28,7 @@ static const struct option_row {
     {HS_OPTION_OUTPUT, "output", "FILE", "write to FILE; a report's format follows its ending"},
     {HS_OPTION_TOP, "top", "N", "rows for each measure (default 10; 0 is all)"},
     {HS_OPTION_DEVICE, "device", "NAME", "count tensors on this device alone: cpu, cuda, cuda:1"},
+    {HS_OPTION_EXPLAIN, "explain", NULL, "also list what the rules saw and let pass, with their reasons"},
     {HS_OPTION_COLOR, "color", "WHEN", "auto (the default), always or never"},
     {HS_OPTION_SYSROOT, "sysroot", "DIR", "find a core's binaries under DIR"},
     {HS_OPTION_EXE, "exe", "FILE", "a core's Python executable"},
@@ -103,6 +104,9 @@ static struct hs_error *take_option(enum hs_option option, const char *value, st
         break;
     case HS_OPTION_DEVICE:
         arguments->render.device = value;
+        break;
+    case HS_OPTION_EXPLAIN:
+        arguments->render.explain = true;
         break;
     case HS_OPTION_SYSROOT:
         arguments->sysroot = value;

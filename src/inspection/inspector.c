@@ -1,10 +1,11 @@
 /* The stages of an analysis, in their order. Each runs once, when a question first needs it. */
-#include "analysis/findings/findings.h"
+#include "analysis/evidence/variables.h"
 #include "analysis/inspect/contents.h"
 #include "analysis/inspect/inspect.h"
 #include "analysis/ledger/ledger.h"
 #include "analysis/process.h"
 #include "capture/snapshot.h"
+#include "findings/findings.h"
 #include "inspection/inspection.h"
 #include "target/core/core.h"
 
@@ -118,11 +119,11 @@ static struct hs_error *complete_report(struct hs_inspector *inspector, bool wit
         HS_TRY(create_ledger(inspector));
     hs_contents_describe(inspector->heap, &inspector->holders, with_contents, report);
     inspector->has_contents = with_contents;
-    hs_findings_make(inspector->heap, &inspector->holders, report);
+    HS_TRY(hs_variables_measure(inspector->heap, &inspector->holders, report));
     hs_ledger_publish(inspector->accounts);
     hs_process_copy_warnings(inspector->target, report);
     inspector->is_report_complete = true;
-    return NULL;
+    return hs_findings_make(report);
 }
 
 /* Runs those of the stages that have not run yet. */

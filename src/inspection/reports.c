@@ -1,6 +1,7 @@
 /* Several reports together: growth between looks, and ranks side by side. */
 #include "analysis/growth/growth.h"
 #include "analysis/ranks.h"
+#include "findings/findings.h"
 #include "inspection/inspection.h"
 
 void hs_reports_deinit(hs_reports *reports)
@@ -28,7 +29,8 @@ struct hs_error *hs_reports_collect(hs_reports *reports, struct hs_inspector **i
 
 struct hs_error *hs_reports_compare_looks(hs_reports *looks)
 {
-    return hs_growth_measure(looks->items, looks->count);
+    HS_TRY(hs_growth_measure(looks->items, looks->count));
+    return hs_findings_make(looks->items[looks->count - 1]);
 }
 
 struct hs_error *hs_reports_render_ranks(hs_reports *ranks, const struct hs_render_options *options,

@@ -2,6 +2,7 @@ libheapscope_a_SOURCES += \
 	src/report/formats.h \
 	src/report/html.c \
 	src/report/json.c \
+	src/report/options.h \
 	src/report/pprof.c \
 	src/report/render.c \
 	src/report/render.h \

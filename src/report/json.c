@@ -274,6 +274,18 @@ static json_t *finding_json(const struct hs_finding *finding)
                      integer(finding->bytes));
 }
 
+static json_t *excuse_json(const struct hs_excuse *excuse)
+{
+    return json_pack("{so so so}", "kind", words(excuse->kind), "path", words(excuse->path), "reason",
+                     words(excuse->reason));
+}
+
+static json_t *conclusion_json(const struct hs_conclusion *conclusion)
+{
+    return json_pack("{so so sb sb}", "message", string(conclusion->message), "path", string(conclusion->path),
+                     "is_clear", conclusion->is_clear, "needs_more_looks", conclusion->needs_more_looks);
+}
+
 static json_t *thread_json(const struct hs_stack *stack)
 {
     json_t *frames =
@@ -318,6 +330,8 @@ static json_t *report_json(const struct hs_report *report, const struct hs_rende
         json_pack("{si so so}", "schema", SCHEMA_VERSION, "process", process_json(&report->process), "totals",
                   with_usage(&writer, totals, &report->totals));
     object = with(object, "findings", ARRAY_OF(finding, &report->findings, finding_json(finding)));
+    object = with(object, "excused", ARRAY_OF(excuse, &report->excused, excuse_json(excuse)));
+    object = with(object, "conclusion", conclusion_json(&report->conclusion));
     if (report->inspection)
         object = with(object, "inspection", inspection_json(&writer, report->inspection));
     if (report->growth)

@@ -3,22 +3,7 @@
 
 #include "analysis/report.h"
 #include "base/text.h"
-
-enum hs_format {
-    HS_FORMAT_TEXT,
-    HS_FORMAT_JSON,
-    HS_FORMAT_HTML,
-    HS_FORMAT_PPROF
-};
-
-struct hs_render_options {
-    enum hs_format format;
-    size_t top;         /* rows for each measure; 0 is all */
-    const char *device; /* count tensor bytes on this device alone ("cuda" is every GPU); NULL for all */
-    bool colour;
-    size_t width;     /* of the terminal; 0 if there is none */
-    const char *file; /* the core or dump that was read, for the command that the text suggests; or NULL */
-};
+#include "report/options.h"
 
 /* "text", "json", "html" or "pprof"; anything else is a usage error. */
 struct hs_error *hs_format_parse(const char *name, enum hs_format *format);

@@ -1,8 +1,10 @@
 /* What every format shares: which devices and rows the options choose, and what the other rows hold. */
 #pragma once
 
+#include "analysis/report.h"
+#include "base/text.h"
 #include "base/vec.h"
-#include "report/render.h"
+#include "report/options.h"
 
 /* The most characters that any format prints of one string. */
 #define HS_STRING_MOST 2000

@@ -38,12 +38,13 @@ static struct hs_finding findings[] = {
     {"graph-kept", "train().losses",
      "train().losses keeps 100,000 tensors with their autograd graphs (400,000 nodes, 302 MiB).",
      "Store loss.item() or loss.detach() instead.", "train.py:41", "train()", MIB(302)}};
+static struct hs_excuse excuses[] = {{"graph-kept", "train().window", "It is bounded, and small."}};
 static struct hs_subtotal libraries[] = {{"libdnnl.so", 10, MIB(80)}, {"libz.so", 1, 100}};
-static struct hs_ledger_part ledger[] = {{"python_objects", "Python objects", MIB(412), {0}},
-                                         {"tensors", "tensors", MIB(4100), {0}},
-                                         {"malloc_live", "other malloc blocks", MIB(100), LIST(libraries)},
-                                         {"stacks", "stacks", MIB(1), {0}},
-                                         {"unattributed", "unattributed", MIB(7), {0}}};
+static struct hs_ledger_part ledger[] = {{"python_objects", "Python objects", MIB(412), {0}, false},
+                                         {"tensors", "tensors", MIB(4100), {0}, false},
+                                         {"malloc_live", "other malloc blocks", MIB(100), LIST(libraries), false},
+                                         {"stacks", "stacks", MIB(1), {0}, false},
+                                         {"unattributed", "unattributed", MIB(7), {0}, false}};
 static struct hs_gpu_row gpus[] = {{"cuda:0", MIB(2000), MIB(1200), MIB(81920)}};
 static struct hs_child_row children[] = {
     {4250, 4242, "pt_data_worker", MIB(900), MIB(400), MIB(300), MIB(250)},
@@ -59,7 +60,7 @@ static struct hs_holder changes[] = {
      .per_second = {5333, 5333, 4.2e6, 1333}, .is_steady = true},
     {ROW("re._cache", "dict", 1, "", 0, 0, 0, 300)},
 };
-static struct hs_ledger_part part_changes[] = {{"graph", "autograd graphs", MIB(118), {0}}};
+static struct hs_ledger_part part_changes[] = {{"graph", "autograd graphs", MIB(118), {0}, false}};
 static struct hs_growth growth = {30, 3, LIST(changes), LIST(part_changes), MIB(120), 900};
 static const char *warnings[] = {"3 objects could not be read, so host bytes may be too low."};
 
@@ -81,6 +82,7 @@ struct hs_report hs_sample_report(void)
         .totals = totals,
         .holders = LIST(holders),
         .findings = LIST(findings),
+        .excused = LIST(excuses),
         .memory = {MIB(4620), 0, MIB(8192), MIB(5000), MIB(5020), "glibc", LIST(ledger), LIST(gpus)},
         .children = LIST(children),
         .stacks = LIST(stacks),
@@ -95,6 +97,7 @@ struct hs_report hs_sample_named(const char *name)
     static const char *names[2];
     static struct hs_holder row;
     static struct hs_finding finding;
+    static struct hs_excuse excuse;
     static struct hs_stack_frame frame;
     static struct hs_stack stack;
     names[0] = names[1] = name;
@@ -109,6 +112,9 @@ struct hs_report hs_sample_named(const char *name)
     report.process.command = report.process.trigger = name;
     report.holders = (hs_holder_list){&row, 1};
     report.findings.items = &finding;
+    excuse = (struct hs_excuse){"graph-kept", name, name};
+    report.excused.items = &excuse;
+    report.conclusion = (struct hs_conclusion){.message = name, .path = name};
     report.stacks.items = &stack;
     report.devices = report.warnings = (hs_string_list)LIST(names);
     return report;

@@ -128,43 +128,32 @@ HS_TEST(render, text_fits_every_terminal_and_keeps_the_name)
     }
 }
 
-HS_TEST(render, a_partial_report_says_so_first_and_gives_no_all_clear)
+HS_TEST(render, a_partial_report_says_so_first)
 {
     struct hs_report report = hs_sample_report();
-    report.findings.count = 0;
-    report.process.signal = 0;
-    HS_AUTO_FREE char *whole = rendered(&report, TEN_ROWS);
-    ck_assert_has(whole, "Nothing looks wrong");
-    ck_assert_lacks(whole, "Python stacks");
     report.process.missing_bytes = 3 << 20;
-    HS_AUTO_FREE char *partial = rendered(&report, TEN_ROWS);
-    ck_assert(hs_starts_with(partial, "Partial report: 3.0 MiB"));
-    ck_assert_lacks(partial, "Nothing looks wrong");
+    HS_AUTO_FREE char *text = rendered(&report, TEN_ROWS);
+    ck_assert(hs_starts_with(text, "Partial report: 3.0 MiB"));
 }
 
-HS_TEST(render, one_look_at_a_large_open_collection_gives_no_all_clear)
+HS_TEST(render, text_gives_the_conclusion_and_no_stacks_for_a_living_job)
 {
     struct hs_report report = hs_sample_report();
-    report.findings.count = 0;
     report.process.signal = 0;
-    report.growth = NULL;
-    HS_AUTO_FREE char *text = rendered(&report, OPTIONS(.device = "cpu"));
-    ck_assert_has(text, "most tensor bytes are in __main__.probe.outputs['a.b'] (1,000 items, 3.9 GiB)");
+    report.conclusion = (struct hs_conclusion){.message = "It may be a cache.", .needs_more_looks = true};
+    HS_AUTO_FREE char *text = rendered(&report, TEN_ROWS);
+    ck_assert_has(text, "It may be a cache.");
     ck_assert_has(text, "heapscope attach 4242 --for 30s");
-    ck_assert_lacks(text, "Nothing looks wrong");
+    ck_assert_lacks(text, "Python stacks");
 }
 
-HS_TEST(render, a_finding_does_not_hide_a_large_open_collection)
+HS_TEST(render, text_lists_excuses_only_when_asked)
 {
     struct hs_report report = hs_sample_report();
-    report.growth = NULL;
-    report.findings.count = 1;
-    report.findings.items[0].path = "__main__.another";
-    HS_AUTO_FREE char *text = rendered(&report, OPTIONS(.device = "cpu"));
-    ck_assert_has(text, "Most tensor bytes are in __main__.probe.outputs['a.b'] (1,000 items, 3.9 GiB)");
-    report.findings.items[0].path = "__main__.probe.outputs['a.b']";
-    HS_AUTO_FREE char *blamed = rendered(&report, OPTIONS(.device = "cpu"));
-    ck_assert_lacks(blamed, "Most tensor bytes");
+    HS_AUTO_FREE char *plain = rendered(&report, TEN_ROWS);
+    ck_assert_lacks(plain, "It is bounded");
+    HS_AUTO_FREE char *explained = rendered(&report, OPTIONS(.explain = true));
+    ck_assert_has(explained, "  train().window  (graph-kept)\n    It is bounded, and small.");
 }
 
 HS_TEST(render, a_verdict_names_the_trend_and_not_the_swing)

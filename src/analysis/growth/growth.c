@@ -5,18 +5,12 @@
 
 #include "analysis/growth/renames.h"
 #include "analysis/growth/trend.h"
-#include "analysis/growth/verdict.h"
 #include "analysis/paths.h"
 
 /* Smaller changes in host memory alone are the interpreter's everyday churn. */
 #define NOISE_BYTES (16 * (int64_t)HS_KIB)
-#define NOTABLE_NATIVE_BYTES (32 * (int64_t)HS_MIB)
 /* A start time is worked out from the clock and the uptime, so it wobbles. */
 #define START_TOLERANCE_SECONDS 2.0
-enum {
-    LOOKS_FOR_A_TREND = 4,
-    MANY_ITEMS = 16
-};
 enum figure {
     TENSOR_BYTES,
     GRAPH_NODES,
@@ -103,39 +97,6 @@ static int64_t *device_changes(const struct measuring *measuring, const char *pa
     return changes;
 }
 
-/* A supervisor's baseline may come before the leak's first item. What then took most of the memory is no
- * swing. */
-static bool filled_the_memory(const struct hs_report *report, const struct hs_holder *holder)
-{
-    return report->process.trigger && holder->length >= MANY_ITEMS &&
-           hs_usage_tensor_bytes(report, &holder->usage) + holder->usage.host_bytes >
-               (hs_usage_tensor_bytes(report, &report->totals) + report->totals.host_bytes) / 2;
-}
-
-/*
- * A slow step rises through all the looks too, and two looks show no trend at all. So a rise must be of a
- * kind that a step does not make: more items in a collection, or more of what a finding has already blamed.
- */
-static bool is_steady(const struct measuring *measuring, const struct hs_holder *holder,
-                      const struct hs_trend *trends)
-{
-    bool rises = trends[TENSOR_BYTES].rises || trends[GRAPH_NODES].rises || trends[HOST_BYTES].rises;
-    bool is_blamed = hs_finding_about(measuring->report, holder->path);
-    bool was_there = hs_path_total(&measuring->totals[(measuring->count - 1) / 2], holder->path);
-    if (!rises || is_blamed)
-        return rises;
-    if (strcmp(holder->root, "garbage") == 0 || holder->is_working_set)
-        return false;
-    if (!was_there)
-        return filled_the_memory(measuring->report, holder);
-    if (trends[ITEMS].rises)
-        return strcmp(holder->type, "tuple") != 0;
-    return measuring->count >= LOOKS_FOR_A_TREND && !trends[GRAPH_NODES].change &&
-           !trends[GRAPH_NODES].swings && !trends[ITEMS].swings &&
-           hs_path_total(&measuring->totals[0], holder->path) &&
-           (trends[TENSOR_BYTES].rises || !trends[TENSOR_BYTES].swings);
-}
-
 static void copy_names(struct hs_holder *row, struct hs_arena *arena)
 {
     const char **names[] = {&row->path,     &row->root, &row->location,
@@ -165,7 +126,8 @@ static bool measure_row(const struct measuring *measuring, const struct hs_holde
     const struct hs_path_total *oldest = hs_path_total(&measuring->totals[0], holder->path);
     bool has_lengths = holder->length != HS_UNKNOWN && oldest && oldest->length != HS_UNKNOWN;
     row->length = has_lengths ? trends[ITEMS].change : HS_UNKNOWN;
-    row->is_steady = is_steady(measuring, holder, trends);
+    row->trends = (struct hs_holder_trends){trends[TENSOR_BYTES], trends[GRAPH_NODES], trends[HOST_BYTES], trends[ITEMS], .was_there_first = oldest,
+        .was_there_midway = hs_path_total(&measuring->totals[(measuring->count - 1) / 2], holder->path)};
     double seconds = measuring->report->growth->seconds;
     if (seconds > 0) {
         row->per_second.tensor_bytes =
@@ -175,17 +137,6 @@ static bool measure_row(const struct measuring *measuring, const struct hs_holde
         row->per_second.items = has_lengths ? (double)row->length / seconds : 0;
     }
     return true;
-}
-
-static int compare_rows(const void *left, const void *right, void *report)
-{
-    const struct hs_holder *a = left;
-    const struct hs_holder *b = right;
-    int64_t a_bytes = hs_usage_tensor_bytes(report, &a->usage) + a->usage.host_bytes;
-    int64_t b_bytes = hs_usage_tensor_bytes(report, &b->usage) + b->usage.host_bytes;
-    if (a->is_steady != b->is_steady)
-        return HS_ORDER(b->is_steady, a->is_steady);
-    return a_bytes != b_bytes ? HS_ORDER(b_bytes, a_bytes) : strcmp(a->path, b->path);
 }
 
 static void measure_rows(const struct measuring *measuring)
@@ -203,8 +154,6 @@ static void measure_rows(const struct measuring *measuring)
             hs_vec_push(&rows, row);
         }
     }
-    if (rows.count)
-        qsort_r(rows.items, rows.count, sizeof(row), compare_rows, report);
     hs_list_copy(&report->arena, &report->growth->rows, &rows);
 }
 
@@ -226,22 +175,17 @@ static bool ledger_trend(const struct measuring *measuring, const char *key, str
     return true;
 }
 
-/* Gives the steady growth of native malloc blocks, or 0. */
-static int64_t measure_ledger(const struct measuring *measuring)
+static void measure_ledger(const struct measuring *measuring)
 {
     struct hs_report *report = measuring->report;
-    struct hs_trend trend;
-    int64_t native_trend = 0;
+    struct hs_trend trend = {0};
     report->growth->rss_change = ledger_trend(measuring, NULL, &trend) ? trend.change : HS_UNKNOWN;
     hs_list_copy(&report->arena, &report->growth->parts, &report->memory.parts);
     hs_vec_each (part, &report->growth->parts) {
         part->groups.count = 0;
         part->bytes = ledger_trend(measuring, part->key, &trend) ? trend.change : HS_UNKNOWN;
-        if (strcmp(part->key, "malloc_other") == 0 && part->bytes >= NOTABLE_NATIVE_BYTES && trend.rises &&
-            measuring->count > LOOKS_FOR_A_TREND)
-            native_trend = part->bytes;
+        part->rises = part->bytes != HS_UNKNOWN && trend.rises;
     }
-    return native_trend;
 }
 
 static void record_timeline(const struct measuring *measuring)
@@ -297,7 +241,7 @@ struct hs_error *hs_growth_measure(struct hs_report *const *looks, size_t count)
     struct measuring measuring = {looks, count, report, totals, values};
     match_paths(&measuring);
     measure_rows(&measuring);
-    hs_growth_judge(report, measure_ledger(&measuring));
+    measure_ledger(&measuring);
     if (report->growth->seconds > 0 && !report->timeline.count)
         record_timeline(&measuring);
     for (size_t look = 0; look < count; look++)

@@ -73,5 +73,6 @@ void hs_accounts_add_chunks(struct hs_accounts *accounts);
 /* What is left of each mapping. */
 void hs_accounts_add_mappings(struct hs_accounts *accounts);
 
-void hs_find_malloc_free(const struct hs_accounts *accounts);
-void hs_find_worker_copies(const struct hs_heap *heap, struct hs_report *report);
+/* These fill in their parts of the report's evidence. */
+void hs_measure_holes(const struct hs_accounts *accounts);
+void hs_measure_worker_copies(const struct hs_heap *heap, struct hs_report *report);

@@ -209,7 +209,7 @@ void hs_ledger_publish(struct hs_accounts *accounts)
     report->memory.limit_used = process->memory_used;
     if (accounts->knows_residency) {
         report->memory.rss = close_books(accounts);
-        hs_find_malloc_free(accounts);
+        hs_measure_holes(accounts);
     } else if (process->rss != HS_UNKNOWN) {
         hs_warn(&target->warnings,
                 "Which pages are resident is not known, so the parts of resident memory are "
@@ -218,5 +218,5 @@ void hs_ledger_publish(struct hs_accounts *accounts)
     publish_parts(accounts);
     publish_children(target, report);
     publish_gpus(target, report);
-    hs_find_worker_copies(accounts->heap, report);
+    hs_measure_worker_copies(accounts->heap, report);
 }

@@ -11,9 +11,6 @@ struct hs_accounts;
  */
 struct hs_error *hs_ledger_create(struct hs_heap *heap, const struct hs_progress *progress,
                                   struct hs_report *report, struct hs_accounts **accounts);
-/*
- * Fills report->memory and report->children, and adds the findings that rest on them: malloc-free and
- * worker-copies. The report's holders and heap->holder_of are complete by now.
- */
+/* Fills report->memory and report->children, and adds to its evidence. The holders are complete by now. */
 void hs_ledger_publish(struct hs_accounts *accounts);
 void hs_ledger_destroy(struct hs_accounts *accounts);

@@ -1,10 +1,7 @@
 // The top of a report: the process, what happened to it, and the findings.
 import { button, html, pathText, section } from "./dom.js";
 import { bytes, duration, joined, kindOf } from "./format.js";
-import { allBytes, holderAt, largest, tensorBytes, weightPhrases } from "./measures.js";
-
-const HOARD_ITEMS = 16;
-const HOARD_SHARE = 0.75;
+import { holderAt, weightPhrases } from "./measures.js";
 
 export function commandOf(process) {
   return process.command.replace(/(^| )\/\S*\/(?=\S)/g, "$1") || "Python process";
@@ -69,12 +66,6 @@ function findingCard(findings, report, explorer) {
   );
 }
 
-// Such a collection may be a cache or a leak, so it gets no all-clear.
-function isHoard(row, report) {
-  return row?.length >= HOARD_ITEMS && !row.capacity &&
-    tensorBytes(row) > HOARD_SHARE * tensorBytes(report.totals);
-}
-
 function nextLook({ process }) {
   const next = process.source === "attach"
     ? `heapscope attach ${process.pid} --for 30s`
@@ -82,45 +73,20 @@ function nextLook({ process }) {
   return html("p.muted", "One look cannot tell what grows. This can: ", html("code", next));
 }
 
-// A small finding must not draw the eye away from it.
-function hoardCard(report, explorer) {
-  const row = largest(report.holders, tensorBytes);
-  const isShown = !report.growth && isHoard(row, report) &&
-    !report.findings.some(({ path }) => path === row.path);
-  return isShown && html(
-    "article.card",
-    html(
-      "p.message",
-      "Most tensor bytes are in ",
-      button("link", explorer.opener(row.path), pathText(row.path)),
-      ` (${bytes(tensorBytes(row))}): a cache, or a leak.`,
-    ),
-    !report.process.trigger && !report.process.signal && nextLook(report),
+function conclusionCard(report, explorer) {
+  const { conclusion } = report;
+  return conclusion.message && html(
+    `article.card${conclusion.is_clear ? ".healthy" : ""}`,
+    html("p.message", messageOf(conclusion)),
+    conclusion.path && html("p", button("link", explorer.opener(conclusion.path), "Look inside")),
+    conclusion.needs_more_looks && nextLook(report),
   );
 }
 
-function allClear(report, explorer) {
-  const { process } = report;
-  const isHealthy = !process.trigger && !process.signal && process.missing_bytes === 0;
-  const byTensors = isHealthy && tensorBytes(report.totals) > 0;
-  const sizeOf = byTensors ? tensorBytes : allBytes;
-  const row = largest(report.holders, sizeOf);
-  const isClear = isHealthy && (report.growth || !isHoard(row, report));
-  return html(
-    `article.card${isClear ? ".healthy" : ""}`,
-    html(
-      "p.message",
-      isClear ? "Nothing looks wrong: no known leak pattern was found." : "No known leak pattern was found.",
-    ),
-    row &&
-      html(
-        "p",
-        byTensors ? "The largest holder of tensors is " : "The largest holder is ",
-        button("link", explorer.opener(row.path), pathText(row.path)),
-        `, with ${bytes(sizeOf(row))}.`,
-      ),
-    isHealthy && !report.growth && nextLook(report),
-  );
+function excusedList({ excused }) {
+  const item = ({ kind, path, reason }) => html("li", pathText(path), ` (${kind}) ${reason}`);
+  return excused.length > 0 &&
+    html("details", html("summary", "What a rule saw and let pass"), html("ul", excused.map(item)));
 }
 
 export function findingsSection(report, explorer) {
@@ -130,8 +96,7 @@ export function findingsSection(report, explorer) {
     groups.set(key, [...(groups.get(key) ?? []), finding]);
   }
   const cards = [...groups.values()].map((findings) => findingCard(findings, report, explorer));
-  const closing = cards.length ? hoardCard(report, explorer) : allClear(report, explorer);
-  return section("findings", "Findings", "", cards, closing);
+  return section("findings", "Findings", "", cards, conclusionCard(report, explorer), excusedList(report));
 }
 
 export function warningsSection({ warnings }) {

@@ -5,8 +5,6 @@
 #include "report/text/sections.h"
 
 #define COMMAND_MOST 100
-#define HOARD_ITEMS 16
-#define HOARD_SHARE 0.75
 
 void hs_print_partial_notice(struct hs_sheet *sheet)
 {
@@ -93,18 +91,6 @@ void hs_print_finding(struct hs_sheet *sheet, const struct hs_finding *finding)
     hs_sheet_flush(sheet, HS_INDENT);
 }
 
-/* An unbounded collection with most of the tensor bytes. It may be a cache or a leak, so it gets no
- * all-clear. */
-static const struct hs_holder *find_hoard(const struct hs_view *view)
-{
-    double least = HOARD_SHARE * (double)hs_view_tensor_bytes(view, &view->report->totals);
-    hs_vec_each (row, &view->report->holders)
-        if (row->length >= HOARD_ITEMS && row->capacity <= 0 &&
-            (double)hs_view_tensor_bytes(view, &row->usage) > least)
-            return row;
-    return NULL;
-}
-
 static void print_next_look(struct hs_sheet *sheet)
 {
     const struct hs_process_row *process = &sheet->view.report->process;
@@ -118,57 +104,25 @@ static void print_next_look(struct hs_sheet *sheet)
                            "One look cannot tell what grows. Two dumps can: heapscope diff OLD NEW");
 }
 
-/* A small finding must not draw the eye away from it. */
-static void print_hoard_beside_findings(struct hs_sheet *sheet)
-{
-    const struct hs_report *report = sheet->view.report;
-    const struct hs_holder *hoard = report->growth ? NULL : find_hoard(&sheet->view);
-    if (!hoard)
-        return;
-    hs_vec_each (finding, &report->findings)
-        if (strcmp(finding->path, hoard->path) == 0)
-            return;
-    hs_sheet_paragraph(sheet, 0, HS_BOLD, "Most tensor bytes are in %s (%s items, %s): a cache, or a leak.",
-                       hoard->path, hs_count_label(hoard->length).text,
-                       hs_bytes_label(hs_view_tensor_bytes(&sheet->view, &hoard->usage)).text);
-    if (!report->process.trigger && !report->process.signal)
-        print_next_look(sheet);
-}
-
-static void print_all_clear(struct hs_sheet *sheet)
-{
-    const struct hs_report *report = sheet->view.report;
-    const struct hs_process_row *process = &report->process;
-    const struct hs_holder *largest = hs_largest_row(&sheet->view, &report->holders);
-    if (process->trigger || process->signal || process->missing_bytes) {
-        if (largest)
-            hs_sheet_paragraph(
-                sheet, 0, HS_BOLD, "No known leak pattern was found. The largest holder is %s, with %s.",
-                largest->path, hs_bytes_label(hs_view_bytes(&sheet->view, &largest->usage)).text);
-        return;
-    }
-    const struct hs_holder *hoard = report->growth ? NULL : find_hoard(&sheet->view);
-    if (hoard)
-        hs_sheet_paragraph(sheet, 0, HS_BOLD,
-                           "No known leak pattern was found, but most tensor bytes are in %s (%s items, %s).",
-                           hoard->path, hs_count_label(hoard->length).text,
-                           hs_bytes_label(hs_view_tensor_bytes(&sheet->view, &hoard->usage)).text);
-    else
-        hs_sheet_paragraph(sheet, 0, HS_BOLD, "Nothing looks wrong: no known leak pattern was found%s.",
-                           report->growth ? ", and no growth that points to a leak" : "");
-    if (!report->growth)
-        print_next_look(sheet);
-}
-
 void hs_print_findings(struct hs_sheet *sheet)
 {
-    hs_vec_each (finding, &sheet->view.report->findings) {
+    const struct hs_report *report = sheet->view.report;
+    hs_vec_each (finding, &report->findings) {
         hs_sheet_gap(sheet);
         hs_print_finding(sheet, finding);
     }
     hs_sheet_gap(sheet);
-    if (sheet->view.report->findings.count)
-        print_hoard_beside_findings(sheet);
-    else
-        print_all_clear(sheet);
+    if (report->conclusion.message)
+        hs_sheet_paragraph(sheet, 0, HS_BOLD, "%s", report->conclusion.message);
+    if (report->conclusion.needs_more_looks)
+        print_next_look(sheet);
+    if (!sheet->view.options->explain)
+        return;
+    hs_sheet_heading(sheet, "Excused", report->excused.count ? "what a rule saw and let pass" : "nothing");
+    hs_vec_each (excuse, &report->excused) {
+        hs_sheet_text(sheet, HS_NAME, *excuse->path ? excuse->path : "the process");
+        hs_sheet_cell(sheet, HS_DIM, "(%s)", excuse->kind);
+        hs_sheet_flush(sheet, HS_INDENT);
+        hs_sheet_paragraph(sheet, 2 * (size_t)HS_INDENT, HS_PLAIN, "%s", excuse->reason);
+    }
 }

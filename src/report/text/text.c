@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "report/formats.h"
+#include "report/render.h"
 #include "report/text/sections.h"
 
 #define VERDICT_LINES 3

@@ -310,14 +310,18 @@ HEALTHY = {
 
 
 @pytest.fixture(scope="module")
-def job(start_module_job, one_python):
-    return start_module_job(one_python, PRELUDE, needs=["numpy"])
+def job(start_module_job, each_python):
+    return start_module_job(each_python, PRELUDE, needs=["numpy"])
 
 
-def findings_after(heapscope, job, body):
+def run_case(job, body):
     job.run("running = None; gc.enable(); gc.collect()")
     body = textwrap.indent(textwrap.dedent(body), "    ")
     job.run(f"def case():{body}    yield\nrunning = case()\nnext(running)")
+    
+
+def findings_after(heapscope, job, body):
+    run_case(job, body)
     # What malloc keeps from the cases before is not this case's doing.
     return [finding for finding in heapscope.attach(job)["findings"] if finding["kind"] != "malloc-free"]
 
@@ -338,22 +342,32 @@ def test_a_finding_goes_away_with_its_advice(heapscope, job, name):
     assert ("suspect" if "suspect" in body else "garbage") in finding["path"]
 
 
-def test_a_finding_gives_the_line_that_adds_to_the_holder(heapscope, start_job, one_python):
-    job = start_job(
-        one_python,
-        """import torch
-class Logger:
-    def __init__(self):
-        self.values = []
-    def mean(self):
-        return sum(self.values) / len(self.values)
-    def log(self, value):
-        self.values.append(value)
-weight, logger = torch.ones(1, requires_grad=True), Logger()
-for _ in range(400):
-    logger.log(weight.tanh().exp())
-    logger.values[-1].backward()
-""",
-    )
-    (finding,) = heapscope.attach(job)["findings"]
-    assert (finding["path"], finding["location"]) == ("__main__.logger.values", "job0.py:8")
+def test_explain_gives_the_reason_for_an_excuse(heapscope, job):
+    run_case(job, """
+        model, _ = network(128)
+        scores = [
+            model[:3](torch.ones(512, 8)).log_softmax(-1).gather(-1, torch.zeros(512, 1, dtype=torch.long))
+            for _ in range(40)
+        ]
+        """)  # fmt: skip
+    (excuse,) = [excuse for excuse in heapscope.attach(job)["excused"] if excuse["path"] == "case().scores"]
+    assert excuse["kind"] == "graph-kept"
+    assert "policy's log-probabilities" in excuse["reason"]
+    assert excuse["reason"] in " ".join(heapscope.run("attach", job.pid, "--explain").stdout.split())
+
+
+def test_a_finding_gives_the_line_that_adds_to_the_holder(heapscope, job):
+    (finding,) = findings_after(heapscope, job, """
+        class Logger:
+            def __init__(self):
+                self.values = []
+            def mean(self):
+                return sum(self.values) / len(self.values)
+            def log(self, value):
+                self.values.append(value)
+        weight, logger = torch.ones(1, requires_grad=True), Logger()
+        for _ in range(400):
+            logger.log(weight.tanh().exp())
+            logger.values[-1].backward()
+        """)  # fmt: skip
+    assert (finding["path"], finding["location"].split(":")[1]) == ("case().logger.values", "8")

@@ -1,18 +1,9 @@
-/* Small views, of tensors or of arrays, that keep the whole of a large buffer alive. */
-#include "analysis/findings/rules.h"
-#include "analysis/groups.h"
-#include "analysis/holders/marks.h"
+/* Finds the large buffers, of tensors or of arrays, of which Python code can see only a small part. */
+#include "analysis/evidence/survey.h"
 
 enum {
-    SMALL_SHARE = 4,
-    MANY_BUFFERS = 8,
+    SMALL_SHARE = 4, /* views of more than a quarter of a buffer are not small */
     MOST_BASES = 8
-};
-#define NOTABLE_BYTES (16 * (int64_t)HS_MIB)
-#define HUGE_BYTES (256 * (int64_t)HS_MIB)
-
-struct pinning {
-    int64_t buffers, viewed, pinned, arrays;
 };
 
 struct viewing {
@@ -45,8 +36,8 @@ static hs_node buffer_of(const struct hs_heap *heap, hs_node view)
     return view;
 }
 
-/* A view's base is held by the view alone, and shows the user nothing. */
-static bool is_in_users_hands(const struct hs_heap *heap, hs_node view)
+/* False for a base that only its views refer to, since Python code cannot see its data. */
+static bool is_visible_to_python(const struct hs_heap *heap, hs_node view)
 {
     hs_each_referrer (referrer, &heap->referrers, view) {
         enum hs_role role = hs_heap_role(heap, referrer->node);
@@ -73,7 +64,7 @@ static void measure_views(struct viewing *viewing)
     for (hs_node node = 0; node < heap->graph.nodes.count; node++) {
         enum hs_role role = hs_heap_role(heap, node);
         if ((role != HS_ROLE_TENSOR && role != HS_ROLE_ARRAY) || hs_heap_kind(heap, node) != HS_KIND_OBJECT ||
-            !is_in_users_hands(heap, node))
+            !is_visible_to_python(heap, node))
             continue;
         struct hs_tensor_facts facts;
         uint64_t bytes = 0;
@@ -100,43 +91,23 @@ static bool is_saved_for_backward(const struct hs_heap *heap, hs_node buffer)
     return false;
 }
 
-void hs_find_pinning_views(struct hs_inquiry *inquiry)
+void hs_survey_views(const struct hs_survey *survey)
 {
-    const struct hs_heap *heap = inquiry->heap;
+    const struct hs_heap *heap = survey->heap;
     struct viewing viewing = {.heap = heap};
-    HS_AUTO_FREE struct pinning *pinnings = hs_alloc(inquiry->suspects.count, sizeof(*pinnings));
     measure_views(&viewing);
-    for (size_t index = 0; pinnings && index < viewing.viewed.capacity; index++) {
+    for (size_t index = 0; index < viewing.viewed.capacity; index++) {
         const struct hs_map_entry *entry = &viewing.viewed.entries[index];
         hs_node buffer = (hs_node)(entry->key_plus_one - 1);
-        if (!entry->key_plus_one || hs_suspect_of(inquiry, buffer) == HS_NO_GROUP ||
+        if (!entry->key_plus_one || !hs_survey_owner(survey, buffer) ||
             entry->value > buffer_bytes(heap, buffer) / SMALL_SHARE || is_saved_for_backward(heap, buffer))
             continue;
-        struct pinning *pinning = &pinnings[hs_suspect_of(inquiry, buffer)];
-        pinning->buffers++;
-        pinning->viewed += (int64_t)entry->value;
-        pinning->pinned += (int64_t)buffer_bytes(heap, buffer);
-        pinning->arrays += hs_map_find(&viewing.by_array, buffer) != NULL;
+        struct hs_pinned_buffers *pinned = &hs_survey_owner(survey, buffer)->measures.pinned;
+        pinned->count++;
+        pinned->viewed_bytes += (int64_t)entry->value;
+        pinned->bytes += (int64_t)buffer_bytes(heap, buffer);
+        pinned->arrays += hs_map_find(&viewing.by_array, buffer) != NULL;
     }
     hs_map_deinit(&viewing.viewed);
     hs_map_deinit(&viewing.by_array);
-
-    for (size_t index = 0; pinnings && index < inquiry->suspects.count; index++) {
-        struct hs_suspect *suspect = &inquiry->suspects.items[index];
-        const struct pinning *pinning = &pinnings[index];
-        int64_t wasted = pinning->pinned - pinning->viewed;
-        /* Libraries carve parameters and buckets out of flat buffers on purpose. */
-        if (suspect->is_explained || suspect->root >= HS_ROOT_NATIVE ||
-            hs_heap_has_flag(heap, suspect->head, HS_TYPE_MODEL) ||
-            wasted < (pinning->buffers >= MANY_BUFFERS ? NOTABLE_BYTES : HUGE_BYTES))
-            continue;
-        hs_accuse(inquiry, suspect, "view-pins-storage", wasted,
-                  pinning->arrays > pinning->buffers / 2
-                      ? "Store a copy of the slice: array[...].copy()."
-                      : "Store a copy of the slice: tensor[...].clone(); detach() does not copy.",
-                  "%s keeps %s of data alive to show %s: it holds small views of %s larger buffer%s.",
-                  suspect->holder->path, hs_bytes_label(pinning->pinned).text,
-                  hs_bytes_label(pinning->viewed).text, hs_count_label(pinning->buffers).text,
-                  pinning->buffers == 1 ? "" : "s");
-    }
 }

@@ -1,0 +1,84 @@
+#include "findings/findings.h"
+
+#include "findings/rules.h"
+
+/* More findings of one kind than this teach the reader nothing new. */
+enum {
+    MOST_ON_VARIABLES = 3
+};
+
+/*
+ * Every rule, in the order in which they run. A rule judges one variable at a time, or the whole process. The
+ * first rule that accuses a variable has the last word on it, so the more particular causes come first.
+ */
+static const struct rule {
+    const char *kind;
+    void (*judge_variable)(struct hs_judge *, const struct hs_variable *);
+    void (*judge_process)(struct hs_judge *);
+} rules[] = {
+    {"cycle-native", .judge_variable = hs_rule_native_cycle},
+    {"cycle-garbage", .judge_variable = hs_rule_garbage_cycle},
+    {"traceback-frames", .judge_variable = hs_rule_traceback},
+    {"optimizer-stale-state", .judge_variable = hs_rule_stale_optimizer_state},
+    {"graph-kept", .judge_variable = hs_rule_kept_graphs},
+    {"graph-chain", .judge_variable = hs_rule_chained_graph},
+    {"view-pins-storage", .judge_variable = hs_rule_pinning_views},
+    {"malloc-free", .judge_process = hs_rule_malloc_free},
+    {"worker-copies", .judge_process = hs_rule_worker_copies},
+    {"growth", .judge_process = hs_rule_growth},
+};
+
+const char *hs_finding_kind(size_t index)
+{
+    return index < HS_COUNT(rules) ? rules[index].kind : NULL;
+}
+
+static void run_rule(struct hs_judge *judge, const struct rule *rule, bool *is_accused)
+{
+    judge->kind = rule->kind;
+    judge->accusations = 0;
+    judge->most_findings = rule->judge_variable ? MOST_ON_VARIABLES : SIZE_MAX;
+    if (rule->judge_process)
+        rule->judge_process(judge);
+    for (size_t index = 0; rule->judge_variable && index < judge->evidence->variables.count; index++) {
+        size_t before = judge->accusations;
+        if (!is_accused[index])
+            rule->judge_variable(judge, &judge->evidence->variables.items[index]);
+        is_accused[index] |= judge->accusations > before;
+    }
+}
+
+/* The most bytes first. Equals stay in the order of their rules. */
+static void order_findings(struct hs_finding *findings, size_t count)
+{
+    for (size_t next = 1; next < count; next++) {
+        struct hs_finding finding = findings[next];
+        size_t place = next;
+        for (; place && findings[place - 1].bytes < finding.bytes; place--)
+            findings[place] = findings[place - 1];
+        findings[place] = finding;
+    }
+}
+
+struct hs_error *hs_findings_make(struct hs_report *report)
+{
+    static const struct hs_evidence none;
+    uint64_t failures = hs_alloc_failures();
+    struct hs_judge judge = {.report = report, .evidence = report->evidence ? report->evidence : &none};
+    HS_AUTO_FREE bool *is_accused = hs_alloc(judge.evidence->variables.count + 1, sizeof(*is_accused));
+    for (size_t index = 0; is_accused && index < HS_COUNT(rules); index++)
+        run_rule(&judge, &rules[index], is_accused);
+    order_findings(judge.findings.items, judge.findings.count);
+    hs_list_copy(&report->arena, &report->findings, &judge.findings);
+
+    /* One rule's excuse would only confuse beside another's finding on the same variable. */
+    HS_AUTO_VEC HS_VEC(struct hs_excuse) standing = {0};
+    hs_vec_each (excuse, &judge.excuses)
+        if (!*excuse->path || !hs_cause_at(&judge, excuse->path) || strcmp(excuse->kind, "growth") == 0)
+            hs_vec_push(&standing, *excuse);
+    hs_list_copy(&report->arena, &report->excused, &standing);
+    hs_vec_deinit(&judge.findings);
+    hs_vec_deinit(&judge.excuses);
+    hs_conclude(report);
+    return hs_alloc_failures() == failures ? NULL : hs_error_no_memory();
+}

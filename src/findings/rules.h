@@ -1,0 +1,66 @@
+/*
+ * What a rule works with. To add a rule, write a function that reads the report and its evidence, declare it
+ * here, and list it in findings.c. Keep its thresholds at the top of its file, each with the reason for its
+ * value. A false alarm costs trust, so a rule that sees its pattern in a job that may be healthy excuses it.
+ */
+#pragma once
+
+#include <string.h>
+
+#include "analysis/evidence/evidence.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define HS_MEBIBYTES(count) ((int64_t)(count) * (int64_t)HS_MIB)
+/* Nearly every job has something smaller than this that fits a pattern, so it needs no excuse. */
+#define HS_WORTH_AN_EXCUSE HS_MEBIBYTES(1)
+
+struct hs_judge {
+    struct hs_report *report;
+    const struct hs_evidence *evidence;
+    HS_VEC(struct hs_finding) findings; /* of the rules so far */
+    HS_VEC(struct hs_excuse) excuses;
+    /* The running rule's kind, how many findings it may list, and how often it has accused. */
+    const char *kind;
+    size_t most_findings, accusations;
+};
+
+/*
+ * `holder` is NULL if no variable is to blame. `bytes` is what the fix would free, and `format` makes the
+ * message. The strings are copied.
+ */
+void hs_accuse(struct hs_judge *judge, const struct hs_holder *holder, int64_t bytes, const char *fix,
+               const char *format, ...) HS_PRINTF(5, 6);
+/* `format` makes the reason: a sentence that says what was seen, and why it may be harmless. */
+void hs_excuse(struct hs_judge *judge, const struct hs_holder *holder, const char *format, ...)
+    HS_PRINTF(3, 4);
+
+/* The finding that says what is wrong with the holder at `path`, or NULL. Side effects of it do not count. */
+struct hs_finding *hs_cause_at(const struct hs_judge *judge, const char *path);
+/* These give NULL if there is none at `path`. */
+const struct hs_holder *hs_holder_at(const struct hs_report *report, const char *path);
+const struct hs_variable *hs_variable_at(const struct hs_judge *judge, const char *path);
+/* Tensor bytes on all devices, and host bytes. */
+int64_t hs_holder_bytes(const struct hs_report *report, const struct hs_holder *holder);
+/* What it takes of one device's memory. Host bytes count under "cpu". */
+int64_t hs_holder_bytes_on(const struct hs_report *report, const struct hs_holder *holder,
+                           const char *device);
+
+/* Rules on one variable. */
+void hs_rule_native_cycle(struct hs_judge *judge, const struct hs_variable *variable);
+void hs_rule_garbage_cycle(struct hs_judge *judge, const struct hs_variable *variable);
+void hs_rule_traceback(struct hs_judge *judge, const struct hs_variable *variable);
+void hs_rule_stale_optimizer_state(struct hs_judge *judge, const struct hs_variable *variable);
+void hs_rule_kept_graphs(struct hs_judge *judge, const struct hs_variable *variable);
+void hs_rule_chained_graph(struct hs_judge *judge, const struct hs_variable *variable);
+void hs_rule_pinning_views(struct hs_judge *judge, const struct hs_variable *variable);
+
+/* Rules on the whole process. */
+void hs_rule_malloc_free(struct hs_judge *judge);
+void hs_rule_worker_copies(struct hs_judge *judge);
+void hs_rule_growth(struct hs_judge *judge);
+
+/* Whether it fills and empties with a step: a model, an optimizer's state, one step's graph. NULL is not. */
+bool hs_is_working_set(const struct hs_variable *variable);
+/* Fills in report->conclusion, once the findings are in the report. */
+void hs_conclude(struct hs_report *report);

@@ -1,0 +1,8 @@
+unit_tests_SOURCES += \
+	tests/findings/conclusion.c \
+	tests/findings/graphs.c \
+	tests/findings/growth.c \
+	tests/findings/made_up.c \
+	tests/findings/made_up.h \
+	tests/findings/references.c \
+	tests/findings/resident.c
