@@ -1,4 +1,6 @@
 libheapscope_a_SOURCES += \
+	src/capture/budget.c \
+	src/capture/budget.h \
 	src/capture/discover.c \
 	src/capture/discover.h \
 	src/capture/dump.c \
@@ -7,8 +9,6 @@ libheapscope_a_SOURCES += \
 	src/capture/dump_contents.h \
 	src/capture/foreign.c \
 	src/capture/foreign.h \
-	src/capture/room.c \
-	src/capture/room.h \
 	src/capture/snapshot.c \
 	src/capture/snapshot.h \
 	src/capture/snapshot/copy.c \
@@ -29,30 +29,4 @@ libheapscope_a_SOURCES += \
 	src/capture/snapshot/survey.c \
 	src/capture/snapshot/survey.h \
 	src/capture/snapshot/tracer.c \
-	src/capture/snapshot/tracer.h \
-	src/capture/supervisor/descriptors.c \
-	src/capture/supervisor/descriptors.h \
-	src/capture/supervisor/folder.c \
-	src/capture/supervisor/folder.h \
-	src/capture/supervisor/front.c \
-	src/capture/supervisor/front.h \
-	src/capture/supervisor/hold.c \
-	src/capture/supervisor/hold.h \
-	src/capture/supervisor/hook.c \
-	src/capture/supervisor/hook.h \
-	src/capture/supervisor/lend.h \
-	src/capture/supervisor/loop.c \
-	src/capture/supervisor/members.c \
-	src/capture/supervisor/members.h \
-	src/capture/supervisor/pressure.c \
-	src/capture/supervisor/pressure.h \
-	src/capture/supervisor/relay.c \
-	src/capture/supervisor/relay.h \
-	src/capture/supervisor/reports.c \
-	src/capture/supervisor/schedule.c \
-	src/capture/supervisor/state.h \
-	src/capture/supervisor/supervisor.c \
-	src/capture/supervisor/supervisor.h \
-	src/capture/supervisor/task.c \
-	src/capture/supervisor/task.h \
-	src/capture/supervisor/triggers.c
+	src/capture/snapshot/tracer.h

@@ -36,7 +36,7 @@ static bool has_python_name(const char *command)
     return strcmp(name, "python") == 0 || hs_starts_with(name, "python3");
 }
 
-/* Its symbols decide, so a Python that is renamed or embedded counts. False if it is not Python. */
+/* Whether the process is Python. Its symbols decide, so a renamed or embedded interpreter counts. */
 static bool recognise(struct hs_python_process *process, const char *command)
 {
     struct hs_target *target = NULL;
@@ -132,8 +132,7 @@ static struct hs_python_process *python_above(struct hs_python_processes *proces
     return NULL;
 }
 
-/* torch.multiprocessing.spawn starts ranks just as a DataLoader starts workers, but only ranks have these
- * threads. */
+/* torch.multiprocessing.spawn starts ranks as a DataLoader starts workers. Only ranks have these threads. */
 static bool is_in_process_group(int64_t pid)
 {
     HS_AUTO_VEC hs_pids threads = {0};
@@ -235,7 +234,7 @@ struct hs_error *hs_discover_ranks(int64_t pid, struct hs_python_processes *proc
     return kept ? NULL : nothing_found(pid);
 }
 
-static struct hs_error *several(int64_t pid, const struct hs_python_processes *choices)
+static struct hs_error *ambiguity_error(int64_t pid, const struct hs_python_processes *choices)
 {
     HS_AUTO_TEXT struct hs_text remedy = {0};
     hs_text_printf(&remedy, "Name one of them, or cover all with `heapscope attach --all %" PRId64 "`:", pid);
@@ -265,7 +264,7 @@ struct hs_error *hs_discover_one(int64_t pid, int64_t *python)
     found.count = 0;
     HS_TRY(hs_discover_ranks(pid, &found));
     if (found.count > 1)
-        return several(pid, &found);
+        return ambiguity_error(pid, &found);
     *python = found.items[0].pid;
     return NULL;
 }

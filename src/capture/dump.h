@@ -4,7 +4,6 @@
 #include "base/progress.h"
 #include "target/target.h"
 
-/* The file has mode 0600, and takes its name only once it is whole. `size` gets its length, and may be NULL.
- */
+/* The file has mode 0600, and gets its name only once it is whole. `size`, if not NULL, gets its length. */
 struct hs_error *hs_dump_write(struct hs_target *target, const char *path, const struct hs_progress *progress,
                                uint64_t *size);

@@ -12,7 +12,7 @@
 #define FILTER_UNIT (64 * HS_KIB)
 #define FILTER_BITS (UINT64_C(1) << 20)
 
-struct chooser {
+struct selection {
     struct hs_target *target;
     hs_ranges foreign;   /* large libraries that use neither Python nor torch */
     hs_ranges constants; /* the binaries' read-only data */
@@ -20,7 +20,7 @@ struct chooser {
     struct hs_map wanted;
 };
 
-static void chooser_deinit(struct chooser *self)
+static void selection_deinit(struct selection *self)
 {
     hs_vec_deinit(&self->foreign);
     hs_vec_deinit(&self->constants);
@@ -39,7 +39,7 @@ static bool may_hold_constants(const struct hs_mapping *mapping)
     return !(mapping->flags & HS_MAPPING_EXECUTE) || mapping->file_offset == 0;
 }
 
-static void survey_binaries(struct chooser *self, hs_ranges *pages)
+static void survey_binaries(struct selection *self, hs_ranges *pages)
 {
     struct hs_target *target = self->target;
     const struct hs_module *interpreter = NULL;
@@ -73,13 +73,13 @@ static void survey_binaries(struct chooser *self, hs_ranges *pages)
             self->filter[filter_bit(at) / 64] |= UINT64_C(1) << filter_bit(at) % 64;
 }
 
-static void want(struct chooser *self, hs_addr address)
+static void mark_constant(struct selection *self, hs_addr address)
 {
     if (hs_ranges_overlap(&self->constants, (struct hs_range){address, address + 1}))
         hs_map_set(&self->wanted, address / HS_GRANULE, true);
 }
 
-static void follow_pointers(struct chooser *self, const uint8_t *granule)
+static void mark_constants_in(struct selection *self, const uint8_t *granule)
 {
     for (size_t offset = 0; offset < HS_GRANULE; offset += sizeof(hs_addr)) {
         hs_addr address = hs_word(granule, offset);
@@ -87,14 +87,14 @@ static void follow_pointers(struct chooser *self, const uint8_t *granule)
         if (HS_LIKELY(!(self->filter[bit / 64] >> bit % 64 & 1)) || address < HS_GRANULE ||
             address >= HS_ADDRESS_LIMIT)
             continue;
-        want(self, address);
+        mark_constant(self, address);
         if (address % HS_GRANULE + CONSTANT_REACH > HS_GRANULE)
-            want(self, address + CONSTANT_REACH);
+            mark_constant(self, address + CONSTANT_REACH);
     }
 }
 
 /* Appends the granules of `candidates` that can be read, and notes the constants that they point to. */
-static struct hs_error *take(struct chooser *self, const hs_ranges *candidates,
+static struct hs_error *take(struct selection *self, const hs_ranges *candidates,
                              const struct hs_progress *progress, hs_ranges *pages)
 {
     uint64_t taken = 0;
@@ -105,7 +105,7 @@ static struct hs_error *take(struct chooser *self, const hs_ranges *candidates,
             const uint8_t *granule = hs_memory_at(&self->target->memory, at);
             if (!granule)
                 continue;
-            follow_pointers(self, granule);
+            mark_constants_in(self, granule);
             hs_ranges_append(pages, (struct hs_range){at, at + HS_GRANULE});
         }
     }
@@ -115,8 +115,8 @@ static struct hs_error *take(struct chooser *self, const hs_ranges *candidates,
 struct hs_error *hs_dump_contents(struct hs_target *target, const struct hs_progress *progress,
                                   hs_ranges *pages)
 {
-    HS_CLEANUP(chooser_deinit)
-    struct chooser self = {.target = target, .filter = hs_alloc(FILTER_BITS / 64, sizeof(uint64_t))};
+    HS_CLEANUP(selection_deinit)
+    struct selection self = {.target = target, .filter = hs_alloc(FILTER_BITS / 64, sizeof(uint64_t))};
     if (!self.filter)
         return hs_error_no_memory();
     HS_AUTO_VEC hs_ranges candidates = {0};
@@ -127,7 +127,7 @@ struct hs_error *hs_dump_contents(struct hs_target *target, const struct hs_prog
     hs_ranges_unite(&candidates, &own);
     HS_TRY(take(&self, &candidates, progress, pages));
 
-    /* What has been read already, to check a layout for one, will be read again when the dump is opened. */
+    /* Pages that were already read, such as to check a layout, will be read again from the dump. */
     HS_AUTO_VEC hs_ranges constants = {0};
     hs_vec_each (range, &self.constants)
         for (hs_addr at = range->start; at < range->end; at += HS_GRANULE)

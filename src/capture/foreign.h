@@ -1,4 +1,4 @@
-/* Large libraries that use neither Python nor torch, such as CUDA's. No analysis is led into their data. */
+/* Large libraries that use neither Python nor torch, such as CUDA's. No analysis reads their data. */
 #pragma once
 
 #include "target/target.h"

@@ -1,12 +1,9 @@
 #include "capture/snapshot.h"
 
-#include "capture/room.h"
+#include "capture/budget.h"
 #include "capture/snapshot/copy.h"
 #include "capture/snapshot/pause.h"
 #include "target/proc/proc.h"
-
-/* Timers overflow on far more. */
-#define LONGEST_PAUSE_SECONDS 86400.0
 
 enum {
     MOST_ATTEMPTS = 4
@@ -59,13 +56,11 @@ struct hs_error *hs_snapshot_take(int64_t pid, const struct hs_snapshot_options 
                                   struct hs_target **target)
 {
     *target = NULL;
-    hs_room_leave_for_job();
-    double most_seconds =
-        options->max_pause_seconds > 0 ? options->max_pause_seconds : HS_DEFAULT_MAX_PAUSE_SECONDS;
+    hs_budget_limit_memory();
     for (int count = 1;; count++) {
         HS_CLEANUP(hs_copy_plan_deinit) struct hs_copy_plan plan = {0};
         HS_CLEANUP(hs_pause_deinit)
-        struct hs_pause pause = {.orders.most_seconds = HS_MIN(most_seconds, LONGEST_PAUSE_SECONDS),
+        struct hs_pause pause = {.orders.most_seconds = hs_pause_limit(options->max_pause_seconds),
                                  .progress = options->progress};
         uint64_t failures = hs_alloc_failures();
         struct hs_error *error = attempt(pid, &plan, &pause, target);

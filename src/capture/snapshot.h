@@ -7,9 +7,6 @@
 #include "base/progress.h"
 #include "target/target.h"
 
-/* Far below the timeouts of NCCL, gloo and DataLoader, and time enough for some tens of gigabytes. */
-#define HS_DEFAULT_MAX_PAUSE_SECONDS 10.0
-
 struct hs_snapshot_options {
     double max_pause_seconds; /* resume the target and give up after this long; 0 for the default */
     const struct hs_progress *progress;

@@ -14,8 +14,5 @@ heapscope_SOURCES += \
 	src/cli/ps.c \
 	src/cli/reporting.c \
 	src/cli/reporting.h \
-	src/cli/run.c \
 	src/cli/show.c \
-	src/cli/supervising.c \
-	src/cli/supervising.h \
-	src/cli/watch.c
+	src/cli/supervising.c

@@ -12,6 +12,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
+#include "capture/budget.h"
 #include "capture/snapshot.h"
 #include "capture/snapshot/pause.h"
 #include "capture/snapshot/plan.h"
@@ -68,7 +69,7 @@ static struct hs_error *open_target(const char *command, int64_t pid, double mos
     }
     HS_CLEANUP(hs_pause_deinit)
     struct hs_pause pause = {
-        .orders = {.pid = plan.target->process.pid, .most_seconds = HS_DEFAULT_MAX_PAUSE_SECONDS}};
+        .orders = {.pid = plan.target->process.pid, .most_seconds = hs_pause_limit(0)}};
     return hs_snapshot_take_planned(&plan, &pause, &target);
 }
 

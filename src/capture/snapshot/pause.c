@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "capture/supervisor/lend.h"
+#include "capture/supervisor/detach.h"
 #include "target/live/access.h"
 
 /* How long to wait for a tracer to leave: another heapscope will; a sampler such as py-spy may. */
@@ -141,7 +141,8 @@ static double patience_with_tracer(int64_t thread)
     struct hs_proc_status status;
     if (!hs_proc_status(thread, &status) || status.tracer <= 0 || !hs_proc_status(status.tracer, &status))
         return 0;
-    bool will_leave = strcmp(status.name, HS_GUARD_NAME) == 0 || hs_lend_ask(status.process, status.name);
+    bool will_leave =
+        strcmp(status.name, HS_GUARD_NAME) == 0 || hs_request_detach(status.process, status.name);
     return will_leave ? PATIENCE_WITH_GUARD : PATIENCE_WITH_STRANGER;
 }
 

@@ -4,7 +4,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -14,6 +13,7 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "capture/budget.h"
 
 #define SPARE_BYTES (64 * HS_MIB)
 enum {
@@ -35,7 +35,7 @@ static bool make_folders(const char *path)
     return mkdir(path, ACCESSPERMS) == 0;
 }
 
-/* Gives 0 or an errno. Permissions alone do not tell: the disk may be read-only, or not a disk. */
+/* Returns 0 or an errno. It writes a file, because permissions do not show a read-only file system. */
 static int try_writing(struct hs_folder *folder, const char *path)
 {
     folder->is_new |= make_folders(path);
@@ -55,7 +55,7 @@ static int try_writing(struct hs_folder *folder, const char *path)
     return 0;
 }
 
-/* Done now, because a disk that hangs later must not hold up the tracer. */
+/* The folder is listed at the start, because a disk that hangs later must not block the tracer. */
 static void list_earlier(struct hs_folder *folder)
 {
     DIR *listing = folder->path ? opendir(folder->path) : NULL;
@@ -134,15 +134,10 @@ struct hs_error *hs_folder_make_ready(const struct hs_folder *folder, uint64_t b
                         hs_bytes_label((int64_t)(bytes + SPARE_BYTES)).text);
 }
 
-static bool is_in_memory(const char *path)
-{
-    struct statfs disk;
-    return statfs(path, &disk) == 0 && (disk.f_type == TMPFS_MAGIC || disk.f_type == RAMFS_MAGIC);
-}
-
 const char *hs_folder_spool(const struct hs_folder *folder)
 {
     const char *other = hs_spool_folder();
-    return is_in_memory(folder->path) && !is_in_memory(other) && access(other, W_OK) == 0 ? other
-                                                                                          : folder->path;
+    return hs_folder_is_in_ram(folder->path) && !hs_folder_is_in_ram(other) && access(other, W_OK) == 0
+               ? other
+               : folder->path;
 }

@@ -11,7 +11,7 @@ struct hs_folder {
     struct hs_text earlier; /* the names of the dumps that were there at the start, each after a slash */
 };
 
-/* Makes the folder if need be, and refuses one that cannot be written. Call deinit whatever it gives. */
+/* Makes the folder if need be, and refuses one that cannot be written. Call deinit even on failure. */
 struct hs_error *hs_folder_init(struct hs_folder *folder, const char *path);
 /* Removes the folder too, if it is new and empty. */
 void hs_folder_deinit(struct hs_folder *folder);
@@ -21,7 +21,7 @@ void hs_folder_deinit(struct hs_folder *folder);
  * restarted has the same name and pids, so ".2" or so follows if an earlier run left a dump of that name.
  */
 char *hs_folder_stem(const struct hs_folder *folder, int64_t rank, int64_t pid);
-/* Refuses to take the last of a disk, which the job may need. Safe from any thread. */
+/* Fails if writing `bytes` would nearly fill the disk, which the job may need. It is thread-safe. */
 struct hs_error *hs_folder_make_ready(const struct hs_folder *folder, uint64_t bytes);
-/* Where to spool: here, unless that would take memory all the same. */
+/* The folder for spool files: this one, unless it is in RAM and the temporary folder is not. */
 const char *hs_folder_spool(const struct hs_folder *folder);

@@ -15,7 +15,7 @@
 
 #define SOURCE_NAME "sitecustomize.py"
 #define SOCKET_NAME "socket"
-/* As a plain file, it keeps Python from leaving a cache. */
+/* A plain file of this name keeps Python from writing a bytecode cache. */
 #define CACHE_NAME "__pycache__"
 #define FAILED "failed "
 enum {
@@ -40,7 +40,7 @@ static bool set_up_in(struct hs_hook *hook, const char *parent)
         parent && *parent == '/' && !strchr(parent, ':') ? hs_format("%s/heapscope-XXXXXX", parent) : NULL;
     if (!folder || !mkdtemp(folder))
         return false;
-    /* As Python will spell it. */
+    /* The hook removes this folder from sys.path by name, so the name must be canonical. */
     char *real = realpath(folder, NULL);
     hook->folder = hs_strdup(real ? real : folder);
     free(real);

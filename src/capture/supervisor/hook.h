@@ -1,4 +1,5 @@
-/* The supervisor's side of the start-up hook (sitecustomize.py): a private folder, with it and a socket. */
+/* The supervisor's side of the start-up hook (sitecustomize.py): a private folder with the script and a
+ * socket. */
 #pragma once
 
 #include "base/error.h"
@@ -27,9 +28,9 @@ void hs_hook_deinit(struct hs_hook *hook);
 /* Changes this process's environment, so that a Python which it starts loads the hook. */
 void hs_hook_export(const struct hs_hook *hook);
 
-/* A caller's connection, or -1. None of these waits. */
+/* A new connection from a hook, or -1. None of these functions blocks. */
 int hs_hook_accept(const struct hs_hook *hook);
 /* For a connection that has become readable. False if it brought no message. */
 bool hs_hook_receive(int connection, struct hs_hook_message *message);
-/* Lets the caller go on, and sets `connection` to -1, which it may be already. */
+/* Lets the waiting process continue, and sets `connection` to -1, which it may be already. */
 void hs_hook_hang_up(int *connection);

@@ -13,26 +13,21 @@ void hs_log_add(struct hs_log *log, const char *format, ...)
 
 bool hs_log_flush(struct hs_log *log)
 {
-    while (log->said < log->waiting.count) {
+    while (log->written < log->waiting.count) {
         if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) <= 0)
             return false;
-        const char *lines = hs_text_string(&log->waiting) + log->said;
-        log->said += strlen(lines) + 1;
-        log->say(lines);
+        const char *lines = hs_text_string(&log->waiting) + log->written;
+        log->written += strlen(lines) + 1;
+        log->print(lines);
     }
     hs_text_truncate(&log->waiting, 0);
-    log->said = 0;
+    log->written = 0;
     return true;
 }
 
-void hs_log_say(const struct hs_log *log, const char *format, ...)
+void hs_log_print(const struct hs_log *log, const char *format, ...)
 {
     HS_AUTO_TEXT struct hs_text text = {0};
     HS_TEXT_PRINTF_REST(&text, format);
-    log->say(hs_text_string(&text));
-}
-
-void hs_log_deinit(struct hs_log *log)
-{
-    hs_text_deinit(&log->waiting);
+    log->print(hs_text_string(&text));
 }

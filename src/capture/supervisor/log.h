@@ -7,14 +7,13 @@
 #include "base/text.h"
 
 struct hs_log {
-    void (*say)(const char *lines); /* writes to standard error */
-    struct hs_text waiting;         /* messages, each with its NUL */
-    size_t said;
+    void (*print)(const char *lines); /* writes to standard error */
+    struct hs_text waiting;           /* messages, each with its NUL */
+    size_t written;
 };
 
 void hs_log_add(struct hs_log *log, const char *format, ...) HS_PRINTF(2, 3);
-/* Says what there is room for. False if some is left. */
+/* Writes as many messages as it can without blocking. False if some are left. */
 bool hs_log_flush(struct hs_log *log);
-/* For a process that traces nothing, and so may wait. */
-void hs_log_say(const struct hs_log *log, const char *format, ...) HS_PRINTF(2, 3);
-void hs_log_deinit(struct hs_log *log);
+/* Writes at once and may block, so it is only for a process that traces nothing. */
+void hs_log_print(const struct hs_log *log, const char *format, ...) HS_PRINTF(2, 3);

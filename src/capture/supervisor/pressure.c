@@ -7,16 +7,16 @@
 
 #define PERCENT 100.0
 #define DEFAULT_SHARE 0.9
-/* A job that has less of the memory is not the cause of the shortage. */
+/* A job with less than this share of the limit is not the cause of the shortage. */
 #define LEAST_JOB_SHARE 0.05
 /* The time to notice a crossing and to pause the job. A fast leak is captured that much sooner. */
 #define REACTION_SECONDS 0.1
 #define EARLIEST_SHARE 0.75
 #define LEAST_STEP_SHARE 0.02
 #define CHOSEN_STEP_SHARE 0.2
-#define REAL_REST_SECONDS 30.0
-#define FIRST_REST_SECONDS 1.0
-#define LONGEST_REST_SECONDS 600.0
+#define REAL_COOLDOWN_SECONDS 30.0
+#define FIRST_COOLDOWN_SECONDS 1.0
+#define LONGEST_COOLDOWN_SECONDS 600.0
 
 #define RATE_WINDOW_SECONDS 0.02
 #define RATE_MEMORY_SECONDS 2.0
@@ -25,7 +25,7 @@
 #define FASTEST_RATE (4.0 * HS_GIB)
 #define SHORTEST_INTERVAL 0.002
 #define LONGEST_INTERVAL 0.2
-/* Looks take one part in so many of a core, except just before an alarm. */
+/* Polling takes 1/IDLE_RATIO of a core, except just before an alarm. */
 #define IDLE_RATIO 300
 
 struct hs_error *hs_pressure_init(struct hs_pressure *pressure, const char *limit)
@@ -66,7 +66,7 @@ static void update_rate(struct hs_pressure *pressure)
     double elapsed = pressure->now - pressure->rated_at;
     if (elapsed < RATE_WINDOW_SECONDS)
         return;
-    /* A fork adds to the job's sum and takes nothing, and a stranger takes memory that is not the job's. */
+    /* The smaller gain counts: a fork raises only the job's sum, and another job only the cgroup's use. */
     int64_t used = is_known(&pressure->use) ? pressure->use.used : pressure->job_bytes;
     int64_t gain = HS_MIN(pressure->job_bytes - pressure->rated_job_bytes, used - pressure->rated_used);
     double latest = pressure->rated_at ? (double)gain / elapsed : 0;
@@ -82,8 +82,8 @@ static int64_t real_level(const struct hs_pressure *pressure)
     double limit = (double)pressure->use.limit;
     if (!is_known(&pressure->use) || (double)pressure->job_bytes < limit * LEAST_JOB_SHARE)
         return HS_UNKNOWN;
-    if (alarm->rings) {
-        double last = (double)alarm->rung_at_bytes;
+    if (alarm->firings) {
+        double last = (double)alarm->fired_at_bytes;
         return (int64_t)(last + fmax((limit - last) / 2, limit * LEAST_STEP_SHARE));
     }
     if (pressure->share > 0)
@@ -95,8 +95,8 @@ static int64_t real_level(const struct hs_pressure *pressure)
 
 static int64_t chosen_level(const struct hs_pressure *pressure)
 {
-    if (pressure->chosen.rings)
-        return (int64_t)((double)pressure->chosen.rung_at_bytes * (1 + CHOSEN_STEP_SHARE));
+    if (pressure->chosen.firings)
+        return (int64_t)((double)pressure->chosen.fired_at_bytes * (1 + CHOSEN_STEP_SHARE));
     if (pressure->size)
         return (int64_t)pressure->size;
     /* The machine is shared with others, so a share of it is held against the job alone. */
@@ -117,33 +117,36 @@ void hs_pressure_update(struct hs_pressure *pressure, struct hs_memory_use use, 
     pressure->chosen.level = chosen_level(pressure);
 }
 
-/* After a long rest any rise will do, so that the last capture of a slow leak is not hours old. */
-static bool ring(struct hs_alarm *alarm, double now, double rest)
+/* Long after the last capture any rise triggers one, so that the last capture of a slow leak is not hours
+ * old. */
+static bool fire(struct hs_alarm *alarm, double now, double cooldown)
 {
-    double rested = now - alarm->rung_at_seconds;
-    bool is_stale = alarm->rings && rested >= LONGEST_REST_SECONDS && alarm->used > alarm->rung_at_bytes;
-    if (alarm->level == HS_UNKNOWN || (alarm->rings && rested < rest) ||
+    double elapsed = now - alarm->fired_at_seconds;
+    bool is_stale =
+        alarm->firings && elapsed >= LONGEST_COOLDOWN_SECONDS && alarm->used > alarm->fired_at_bytes;
+    if (alarm->level == HS_UNKNOWN || (alarm->firings && elapsed < cooldown) ||
         (alarm->used < alarm->level && !is_stale))
         return false;
     *alarm = (struct hs_alarm){.used = alarm->used,
                                .level = HS_UNKNOWN,
-                               .rung_at_bytes = alarm->used,
-                               .rung_at_seconds = now,
-                               .rings = alarm->rings + 1};
+                               .fired_at_bytes = alarm->used,
+                               .fired_at_seconds = now,
+                               .firings = alarm->firings + 1};
     return true;
 }
 
 bool hs_pressure_take_alarm(struct hs_pressure *pressure, struct hs_text *reason)
 {
     const struct hs_memory_use *use = &pressure->use;
-    if (ring(&pressure->real, pressure->now, REAL_REST_SECONDS)) {
+    if (fire(&pressure->real, pressure->now, REAL_COOLDOWN_SECONDS)) {
         hs_text_printf(reason, "Memory ran short: %s of the %s %s was in use.",
                        hs_bytes_label(use->used).text, use->cgroup ? "cgroup's limit of" : "machine's",
                        hs_bytes_label(use->limit).text);
         return true;
     }
-    double rest = fmin(ldexp(FIRST_REST_SECONDS, (int)pressure->chosen.rings), LONGEST_REST_SECONDS);
-    if (!ring(&pressure->chosen, pressure->now, rest))
+    double cooldown =
+        fmin(ldexp(FIRST_COOLDOWN_SECONDS, (int)pressure->chosen.firings), LONGEST_COOLDOWN_SECONDS);
+    if (!fire(&pressure->chosen, pressure->now, cooldown))
         return false;
     int64_t limit =
         pressure->size ? (int64_t)pressure->size : (int64_t)((double)use->limit * pressure->share);
@@ -152,14 +155,14 @@ bool hs_pressure_take_alarm(struct hs_pressure *pressure, struct hs_text *reason
     return true;
 }
 
-int64_t hs_pressure_room(const struct hs_pressure *pressure)
+int64_t hs_pressure_headroom(const struct hs_pressure *pressure)
 {
     return is_known(&pressure->use) ? HS_MAX(pressure->use.limit - pressure->use.used, 0) : INT64_MAX;
 }
 
 bool hs_pressure_is_urgent(const struct hs_pressure *pressure)
 {
-    double room = (double)hs_pressure_room(pressure);
+    double room = (double)hs_pressure_headroom(pressure);
     return is_known(&pressure->use) && room < (double)pressure->use.limit * (1 - EARLIEST_SHARE) &&
            room <= pressure->rate * URGENT_SECONDS;
 }
@@ -173,10 +176,11 @@ static double seconds_to(const struct hs_alarm *alarm, double rate)
 
 double hs_pressure_interval(const struct hs_pressure *pressure, double cost)
 {
-    double cautious = fmin((double)hs_pressure_room(pressure) / FASTEST_RATE / 2, LONGEST_INTERVAL);
+    double cautious = fmin((double)hs_pressure_headroom(pressure) / FASTEST_RATE / 2, LONGEST_INTERVAL);
     double to_alarm =
         fmin(seconds_to(&pressure->real, pressure->rate), seconds_to(&pressure->chosen, pressure->rate));
-    /* A job that swings just below an alarm always seems about to reach it, so this too has a floor. */
+    /* A job that swings just below an alarm always seems about to reach it, so this interval has a floor too.
+     */
     double hurried = fmax(to_alarm / 2, cost * sqrt(IDLE_RATIO));
     return fmax(fmin(fmax(cautious, cost * IDLE_RATIO), hurried), SHORTEST_INTERVAL);
 }

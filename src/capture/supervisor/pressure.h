@@ -1,16 +1,16 @@
-/* When memory is short enough for a capture, and how soon to look again. It reads nothing itself. */
+/* When memory is short enough for a capture, and how soon to poll again. The caller supplies the figures. */
 #pragma once
 
 #include "base/error.h"
 #include "base/text.h"
 #include "target/memory_limit.h"
 
-/* A level whose crossing calls for a capture, and which then moves up. */
+/* A threshold of memory use. Crossing it triggers a capture, and raises it. */
 struct hs_alarm {
     int64_t used, level; /* `level` is HS_UNKNOWN where the alarm does not apply */
-    int64_t rung_at_bytes;
-    double rung_at_seconds;
-    unsigned rings;
+    int64_t fired_at_bytes;
+    double fired_at_seconds;
+    unsigned firings;
 };
 
 struct hs_pressure {
@@ -21,7 +21,7 @@ struct hs_pressure {
     int64_t job_bytes;
     struct hs_alarm real;   /* near the limit at which the kernel kills */
     struct hs_alarm chosen; /* the job's own memory, against --limit */
-    double rate;            /* bytes a second: the highest of late */
+    double rate;            /* bytes a second: the recent maximum */
     double now, rated_at;
     int64_t rated_job_bytes, rated_used;
 };
@@ -34,8 +34,8 @@ void hs_pressure_update(struct hs_pressure *pressure, struct hs_memory_use use, 
 bool hs_pressure_take_alarm(struct hs_pressure *pressure, struct hs_text *reason);
 
 /* Bytes until the kernel kills; INT64_MAX if that is not known. */
-int64_t hs_pressure_room(const struct hs_pressure *pressure);
+int64_t hs_pressure_headroom(const struct hs_pressure *pressure);
 /* Whether the job could run out before a dump is written, if it ran meanwhile. */
 bool hs_pressure_is_urgent(const struct hs_pressure *pressure);
-/* Seconds to the next look, given the processor time that one takes. */
+/* Seconds to the next poll, given the processor time that one takes. */
 double hs_pressure_interval(const struct hs_pressure *pressure, double cost);

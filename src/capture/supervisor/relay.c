@@ -8,12 +8,12 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "capture/supervisor/lend.h"
+#include "capture/supervisor/detach.h"
 #include "target/proc/proc.h"
 
-/* A signal that the front has not mentioned by then was for the supervisor alone. */
-#define WITNESS_SECONDS 1.0
-/* Longer than a SIGCONT takes to get from the front to the job. */
+/* A signal that the proxy has not reported within this time was for the supervisor alone. */
+#define MATCH_SECONDS 1.0
+/* This is longer than a SIGCONT takes to get from the proxy to the job. */
 #define DISAGREEMENT_SECONDS 0.5
 enum {
     /* Slurm and systemd signal one process after another. */
@@ -30,38 +30,38 @@ bool hs_signal_is_interrupt(int signal)
     return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
 }
 
-static bool is_recent(const struct hs_witness *witness, pid_t sender)
+static bool is_recent(const struct hs_seen_signal *seen, pid_t sender)
 {
-    return witness->sender == sender && hs_monotonic_seconds() - witness->seconds < WITNESS_SECONDS;
+    return seen->sender == sender && hs_monotonic_seconds() - seen->seconds < MATCH_SECONDS;
 }
 
-static void witness_signals(struct hs_relay *relay)
+static void record_signals(struct hs_relay *relay)
 {
     struct signalfd_siginfo info;
     while (read(relay->signals, &info, sizeof(info)) == sizeof(info)) {
-        struct hs_witness *witness = &relay->witnessed[info.ssi_signo % NSIG];
-        unsigned earlier = is_recent(witness, (pid_t)info.ssi_pid) ? witness->count : 0;
-        *witness = (struct hs_witness){earlier + 1, (pid_t)info.ssi_pid, hs_monotonic_seconds()};
+        struct hs_seen_signal *seen = &relay->seen[info.ssi_signo % NSIG];
+        unsigned earlier = is_recent(seen, (pid_t)info.ssi_pid) ? seen->count : 0;
+        *seen = (struct hs_seen_signal){earlier + 1, (pid_t)info.ssi_pid, hs_monotonic_seconds()};
     }
 }
 
-static bool take_witness(struct hs_relay *relay, const struct hs_relay_message *message)
+static bool match_signal(struct hs_relay *relay, const struct hs_relay_message *message)
 {
-    struct hs_witness *witness = &relay->witnessed[message->value % NSIG];
-    witness_signals(relay);
-    bool was_seen = witness->count && is_recent(witness, message->sender);
-    witness->count -= was_seen;
+    struct hs_seen_signal *seen = &relay->seen[message->value % NSIG];
+    record_signals(relay);
+    bool was_seen = seen->count && is_recent(seen, message->sender);
+    seen->count -= was_seen;
     return was_seen;
 }
 
 static bool has_reached_job(struct hs_relay *relay, const struct hs_relay_message *message)
 {
-    if (!take_witness(relay, message)) {
+    if (!match_signal(relay, message)) {
         poll(&(struct pollfd){.fd = relay->signals, .events = POLLIN}, 1, GRACE_MILLISECONDS);
-        if (!take_witness(relay, message))
+        if (!match_signal(relay, message))
             return false;
     }
-    /* Started by a shell, the job would lead the group, and so could not leave it as it can here. */
+    /* A job that has left our process group did not get a signal that was sent to the group. */
     return getpgid(relay->job) == getpgrp();
 }
 
@@ -83,7 +83,7 @@ static void *run(void *context)
         struct pollfd inputs[] = {{.fd = relay->socket, .events = POLLIN},
                                   {.fd = relay->signals, .events = POLLIN}};
         poll(inputs, HS_COUNT(inputs), -1);
-        witness_signals(relay);
+        record_signals(relay);
         struct hs_relay_message message;
         ssize_t length = recv(relay->socket, &message, sizeof(message), MSG_DONTWAIT);
         if (length == sizeof(message))
@@ -91,7 +91,7 @@ static void *run(void *context)
         else if (length == 0 || (errno != EAGAIN && errno != EINTR))
             break;
     }
-    relay->is_front_gone = true;
+    relay->is_proxy_gone = true;
     eventfd_write(relay->wake, 1);
     return NULL;
 }
@@ -101,7 +101,7 @@ struct hs_error *hs_relay_start(struct hs_relay *relay)
     sigset_t signals;
     sigfillset(&signals);
     sigdelset(&signals, SIGCHLD);
-    sigdelset(&signals, HS_LEND_SIGNAL);
+    sigdelset(&signals, HS_DETACH_SIGNAL);
     relay->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     pthread_t thread = 0;
     int errnum = relay->signals < 0 ? errno : pthread_create(&thread, NULL, run, relay);
@@ -111,32 +111,32 @@ struct hs_error *hs_relay_start(struct hs_relay *relay)
     return NULL;
 }
 
-/* Both may have been continued, and the job stopped again, between two looks. */
+/* Both may have been continued, and the job stopped again, between two polls. */
 static bool has_missed_a_stop(struct hs_relay *relay)
 {
-    struct hs_proc_stat front;
+    struct hs_proc_stat proxy;
     double now = hs_monotonic_seconds();
-    if (!hs_proc_stat(relay->front, &front) || front.state == 'T' || front.state == 't')
-        relay->front_runs_since = 0;
-    else if (!relay->front_runs_since)
-        relay->front_runs_since = now;
-    return relay->front_runs_since && now - relay->front_runs_since > DISAGREEMENT_SECONDS;
+    if (!hs_proc_stat(relay->proxy, &proxy) || proxy.state == 'T' || proxy.state == 't')
+        relay->proxy_runs_since = 0;
+    else if (!relay->proxy_runs_since)
+        relay->proxy_runs_since = now;
+    return relay->proxy_runs_since && now - relay->proxy_runs_since > DISAGREEMENT_SECONDS;
 }
 
 void hs_relay_mirror(struct hs_relay *relay, int stop_signal)
 {
-    bool is_news = !stop_signal != !relay->stop_signal || (stop_signal && has_missed_a_stop(relay));
-    if (!is_news || relay->is_front_gone)
+    bool has_changed = !stop_signal != !relay->stop_signal || (stop_signal && has_missed_a_stop(relay));
+    if (!has_changed || relay->is_proxy_gone)
         return;
-    relay->front_runs_since = 0;
+    relay->proxy_runs_since = 0;
     relay->stop_signal = stop_signal;
     if (stop_signal == SIGSTOP) {
-        kill(relay->front, SIGSTOP);
+        kill(relay->proxy, SIGSTOP);
     } else if (stop_signal) {
         hs_relay_send(relay->socket,
                       (struct hs_relay_message){.kind = HS_RELAY_STOPPED, .value = stop_signal});
     } else {
         hs_relay_send(relay->socket, (struct hs_relay_message){.kind = HS_RELAY_CONTINUED});
-        kill(relay->front, SIGCONT);
+        kill(relay->proxy, SIGCONT);
     }
 }

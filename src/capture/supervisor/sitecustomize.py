@@ -17,19 +17,19 @@ if TYPE_CHECKING:
 
 _FOLDER = os.path.dirname(__file__)
 _SOCKET = os.path.join(_FOLDER, "socket")
-_GREETING_SECONDS = 2.0
+_START_SECONDS = 2.0
 _CAPTURE_SECONDS = 120.0
 _MOST_CAUSES = 1000
 _MOST_CHARACTERS = 300
 _PHRASES = ("out of memory", "allocate memory", "not enough memory", "std::bad_alloc", "_ALLOC_FAILED")
 _ENOMEM = 12
 
-# Given back when memory has run out, so that there is some with which to say so.
+# Freed when memory has run out, so that reporting the error can still allocate.
 _reserve = [bytes(1 << 16)]
 _reported: "list[int]" = []
 
 
-def _tell(message: bytes, seconds: float) -> None:
+def _send(message: bytes, seconds: float) -> None:
     """Waits until the supervisor hangs up, which it also does by dying."""
     import _socket
 
@@ -77,7 +77,7 @@ def _report(error: object) -> None:
             text = next((each for each in cause.args if isinstance(each, str)), "")
             line = text[:_MOST_CHARACTERS].partition("\n")[0]
             words = f"failed {id(cause):x} {type(cause).__name__}{': ' if line else ''}{line}"
-            _tell(words.encode(errors="replace"), _CAPTURE_SECONDS)
+            _send(words.encode(errors="replace"), _CAPTURE_SECONDS)
     except Exception:
         pass
 
@@ -147,11 +147,11 @@ def _install() -> None:
     if "--multiprocessing-fork" in sys.argv:
         __import__("multiprocessing")
         _watch_process()
-    _tell(b"started", _GREETING_SECONDS)
+    _send(b"started", _START_SECONDS)
 
 
 def _start() -> None:
-    """Steps aside for the sitecustomize that this one hides, then wraps any hooks that it set."""
+    """Runs the sitecustomize that this one hides, then wraps any hooks that it set."""
     sys.path[:] = [entry for entry in sys.path if entry != _FOLDER]
     this = sys.modules.pop(__name__)
     try:

@@ -13,15 +13,14 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "capture/snapshot.h"
+#include "capture/budget.h"
 #include "capture/supervisor/descriptors.h"
-#include "capture/supervisor/front.h"
-#include "capture/supervisor/lend.h"
+#include "capture/supervisor/detach.h"
+#include "capture/supervisor/proxy.h"
 #include "capture/supervisor/state.h"
 #include "target/live.h"
 #include "target/live/access.h"
 
-#define LONGEST_PAUSE_SECONDS 86400.0
 enum {
     EXIT_CANNOT_RUN = 126,
     EXIT_NO_COMMAND = 127
@@ -36,10 +35,10 @@ struct inheritance {
 static void supervisor_deinit(struct hs_supervisor *supervisor)
 {
     hs_alloc_set_budget(0, NULL);
-    hs_log_deinit(&supervisor->log);
+    hs_text_deinit(&supervisor->log.waiting);
     hs_hook_deinit(&supervisor->hook);
     hs_folder_deinit(&supervisor->folder);
-    hs_close_at(&supervisor->workshop.wake);
+    hs_close_at(&supervisor->shared.wake);
 }
 
 static struct hs_error *supervisor_init(struct hs_supervisor *supervisor,
@@ -51,16 +50,15 @@ static struct hs_error *supervisor_init(struct hs_supervisor *supervisor,
     sigprocmask(SIG_SETMASK, &all, &inheritance->mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance->on_child);
     hs_fill_standard_streams();
-    double pause = options->max_pause_seconds > 0 ? options->max_pause_seconds : HS_DEFAULT_MAX_PAUSE_SECONDS;
     *supervisor =
         (struct hs_supervisor){.options = options,
-                               .log.say = options->say,
+                               .log.print = options->print,
                                .hook = HS_NO_HOOK,
-                               .workshop = {.folder = &supervisor->folder,
-                                            .max_pause_seconds = HS_MIN(pause, LONGEST_PAUSE_SECONDS),
-                                            .wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                                            .writing = PTHREAD_MUTEX_INITIALIZER}};
-    if (supervisor->workshop.wake < 0)
+                               .shared = {.folder = &supervisor->folder,
+                                          .max_pause_seconds = hs_pause_limit(options->max_pause_seconds),
+                                          .wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                                          .writing = PTHREAD_MUTEX_INITIALIZER}};
+    if (supervisor->shared.wake < 0)
         return hs_error_errno(errno, "cannot prepare to supervise");
     HS_TRY(hs_access_check_proc());
     HS_TRY(hs_pressure_init(&supervisor->pressure, options->limit));
@@ -73,7 +71,6 @@ static struct hs_error *supervise(struct hs_supervisor *supervisor)
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-
     return hs_supervisor_loop(supervisor);
 }
 
@@ -86,13 +83,13 @@ static void become_job(const struct hs_supervisor *supervisor, char **command, i
     sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
     execvp(command[0], command);
     int errnum = errno;
-    hs_log_say(&supervisor->log, "cannot run %s: %s", command[0],
-               errnum == ENOENT ? "command not found" : strerror(errnum));
+    hs_log_print(&supervisor->log, "cannot run %s: %s", command[0],
+                 errnum == ENOENT ? "command not found" : strerror(errnum));
     _exit(errnum == ENOENT ? EXIT_NO_COMMAND : EXIT_CANNOT_RUN);
 }
 
 /*
- * Whoever picks processes by name or command line must find the supervisor just when they find the job
+ * A tool that selects processes by command line must match the supervisor exactly when it matches the job
  * (relay.h). So its command line keeps the job's words and loses heapscope's.
  */
 static void rename_supervisor(char **command)
@@ -117,7 +114,7 @@ static struct hs_error *start_and_supervise(struct hs_supervisor *supervisor, ch
     const int kept[] = {relay->socket, relay->wake, supervisor->hook.socket};
     hs_close_descriptors(kept, HS_COUNT(kept));
     supervisor->relay = relay;
-    supervisor->members = (struct hs_members){.root = relay->job, .is_root_own_child = true};
+    supervisor->tree = (struct hs_job_tree){.root = relay->job, .is_root_own_child = true};
     HS_TRY(hs_relay_start(relay));
     return supervise(supervisor);
 }
@@ -125,11 +122,11 @@ static struct hs_error *start_and_supervise(struct hs_supervisor *supervisor, ch
 static void become_supervisor(struct hs_supervisor *supervisor, char **command, int socket,
                               const struct inheritance *inheritance)
 {
-    struct hs_relay relay = {.socket = socket, .wake = supervisor->workshop.wake, .front = getppid()};
+    struct hs_relay relay = {.socket = socket, .wake = supervisor->shared.wake, .proxy = getppid()};
     struct hs_error *error = start_and_supervise(supervisor, command, &relay, inheritance);
     if (error)
-        hs_log_say(&supervisor->log, "%s", error->message);
-    /* Both it and the front tidy up, since either may have been killed. */
+        hs_log_print(&supervisor->log, "%s", error->message);
+    /* Both the supervisor and the proxy clean up, since either may have been killed. */
     hs_hook_deinit(&supervisor->hook);
     hs_folder_deinit(&supervisor->folder);
     _exit(EXIT_SUCCESS);
@@ -157,8 +154,8 @@ struct hs_error *hs_supervise_command(const struct hs_supervisor_options *option
         become_supervisor(&supervisor, command, ends[1], &inheritance);
     const int kept[] = {signals, ends[0]};
     hs_close_descriptors(kept, HS_COUNT(kept));
-    supervisor.hook.socket = supervisor.workshop.wake = -1;
-    *status = hs_front_run(child, signals, ends[0]);
+    supervisor.hook.socket = supervisor.shared.wake = -1;
+    *status = hs_proxy_run(child, signals, ends[0]);
     return NULL;
 }
 
@@ -177,9 +174,9 @@ struct hs_error *hs_supervise_process(const struct hs_supervisor_options *option
     hs_target_destroy(target);
 
     prctl(PR_SET_NAME, HS_WATCHER_NAME);
-    supervisor.members.root = pid;
-    hs_log_say(&supervisor.log, "watching process %lld until it ends; any dumps go to %s", (long long)pid,
-               supervisor.folder.path);
+    supervisor.tree.root = pid;
+    hs_log_print(&supervisor.log, "watching process %lld until it ends; any dumps go to %s", (long long)pid,
+                 supervisor.folder.path);
     struct hs_error *error = supervise(&supervisor);
     *interrupt = supervisor.interrupt;
     return error;

@@ -1,13 +1,13 @@
 /*
  * Watches over a job, and leaves dumps and reports when it runs out of memory (doc/out-of-memory.md).
  *
- *     front         the process that the user started: it stands in for the job          front.c
+ *     proxy         the process that the user started: it stands in for the job          proxy.c
  *       supervisor  the job's parent, since Yama lets only an ancestor read a process    loop.c
  *         job
- *         analyst   writes one report and ends                                           reports.c
+ *         reporter  writes one report and ends                                           reports.c
  *
- * The supervisor's main thread only looks and decides (schedule.c); each capture has a thread (task.h).
- * Should the supervisor die, the front inherits the job. Watching a running job needs no front.
+ * The supervisor's main thread only polls and decides (schedule.c); each capture has a thread (task.h).
+ * Should the supervisor die, the proxy inherits the job. Watching a running job needs no proxy.
  *
  * These calls take over the calling process, its signals and its descriptors: it should end afterwards.
  */
@@ -16,7 +16,7 @@
 #include "base/error.h"
 
 /* One report to make. */
-struct hs_report_order {
+struct hs_report_request {
     const char *dump;
     const char *baseline; /* an earlier dump of the same process, or NULL */
     const char *text, *page;
@@ -30,8 +30,8 @@ struct hs_supervisor_options {
     double max_pause_seconds; /* 0 for the default */
 
     /* Both may be called in a forked process. `say` puts lines in the job's log. */
-    void (*say)(const char *lines);
-    struct hs_error *(*write_report)(const struct hs_report_order *order);
+    void (*print)(const char *lines);
+    struct hs_error *(*write_report)(const struct hs_report_request *request);
 };
 
 /* `command` is the tail of the program's own argv. `status` gets the job's wait status. */

@@ -11,8 +11,8 @@
 #include "capture/snapshot/pause.h"
 #include "target/proc/proc.h"
 
-/* The kernel's counts lag a little. A process that has less than this has been emptied. */
-#define ROUGHNESS_BYTES ((int64_t)HS_MIB)
+/* The kernel's RSS counters may be off by this much. A process with less has lost its memory. */
+#define RSS_ERROR_BYTES ((int64_t)HS_MIB)
 #define OTHER_THREADS_SECONDS 0.2
 /* A dying process loses nothing by waiting, but its launcher should hear of it before long. */
 #define DEATH_SECONDS 60.0
@@ -29,34 +29,34 @@ struct work {
     struct hs_copy *copy;
     struct hs_pause pause;
     bool is_paused;
-    bool is_stopping; /* a pause is being begun */
-    bool has_braked;  /* a pause has been tried that keeps the job from growing while heapscope works */
-    bool is_precious; /* the copy is made, and is of more than a baseline: it is not given up */
+    bool is_stopping;      /* a pause is being begun */
+    bool has_paused_early; /* an early pause, to keep the job from growing meanwhile, has been tried */
+    bool must_finish;      /* the copy is made and is no baseline, so cancelling no longer stops the task */
 };
 
 static struct hs_error *begin_pause(struct work *work)
 {
     struct hs_supervised_task *task = work->task;
-    struct hs_workshop *workshop = task->workshop;
-    struct hs_thread held;
+    struct hs_task_shared *shared = task->shared;
+    struct hs_thread traced;
     struct hs_error *error = NULL;
     hs_pause_deinit(&work->pause);
     work->pause = (struct hs_pause){.progress = &work->progress};
-    if (hs_hold_begin_still(task->hold, workshop->wake, workshop->max_pause_seconds, &held)) {
+    if (hs_tracee_stop(task->tracee, shared->wake, shared->max_pause_seconds, &traced)) {
         work->pause.orders = (struct hs_guard_orders){
-            .pid = task->hold->pid, .exempt = held.id, .most_seconds = workshop->max_pause_seconds};
+            .pid = task->tracee->pid, .exempt = traced.id, .most_seconds = shared->max_pause_seconds};
         work->is_stopping = true;
         error = hs_pause_begin(&work->pause);
         work->is_stopping = false;
     } else {
-        work->pause.may_retry = task->hold->state != HS_HELD_DYING;
+        work->pause.may_retry = task->tracee->state != HS_TRACEE_DYING;
         error = hs_error_new(HS_ERROR_SYSTEM, "the process did not stop");
     }
     work->is_paused = !error;
     if (error)
-        hs_hold_end_still(task->hold, workshop->wake);
-    else if (held.id)
-        hs_vec_push(&work->pause.threads, held);
+        hs_tracee_resume(task->tracee, shared->wake);
+    else if (traced.id)
+        hs_vec_push(&work->pause.threads, traced);
     return error;
 }
 
@@ -66,8 +66,8 @@ static struct hs_error *end_pause(struct work *work, struct hs_error *error)
     if (!work->is_paused)
         return error;
     work->is_paused = false;
-    /* First, because the threads that are let go may end the process. */
-    bool stayed = hs_hold_end_still(work->task->hold, work->task->workshop->wake);
+    /* The traced thread is checked first, because the other threads may end the process once resumed. */
+    bool stayed = hs_tracee_resume(work->task->tracee, work->task->shared->wake);
     struct hs_error *broken = hs_pause_end(&work->pause);
     if (!broken && !stayed)
         broken = hs_error_new(HS_ERROR_SYSTEM, "the pause was cut short");
@@ -76,12 +76,12 @@ static struct hs_error *end_pause(struct work *work, struct hs_error *error)
     return broken ? broken : error;
 }
 
-static void brake_if_urgent(struct work *work)
+static void pause_if_urgent(struct work *work)
 {
-    if (work->task->order.kind != HS_TASK_LIMIT || !work->task->workshop->is_urgent || work->is_paused ||
-        work->is_stopping || work->has_braked)
+    if (work->task->request.kind != HS_TASK_LIMIT || !work->task->shared->is_urgent || work->is_paused ||
+        work->is_stopping || work->has_paused_early)
         return;
-    work->has_braked = true;
+    work->has_paused_early = true;
     hs_error_destroy(begin_pause(work));
 }
 
@@ -89,31 +89,32 @@ static bool tick(void *context, const char *stage)
 {
     (void)stage;
     struct work *work = context;
-    brake_if_urgent(work);
-    return !work->task->is_cancelled || work->is_precious;
+    pause_if_urgent(work);
+    return !work->task->is_cancelled || work->must_finish;
 }
 
 static struct hs_error *make_plan(struct work *work)
 {
     struct hs_copy_plan *plan = work->task->plan;
     bool is_new = !plan->target;
-    struct hs_error *error = is_new ? hs_copy_plan_init(plan, work->task->hold->pid, &work->progress) : NULL;
+    struct hs_error *error =
+        is_new ? hs_copy_plan_init(plan, work->task->tracee->pid, &work->progress) : NULL;
     if (error) {
         hs_copy_plan_deinit(plan);
         return error;
     }
     /* A stale plan does no harm, and a dying process leaves no time for a better one. */
-    return is_new || work->task->order.kind != HS_TASK_DEATH ? hs_copy_plan_update(plan, &work->progress)
-                                                             : NULL;
+    return is_new || work->task->request.kind != HS_TASK_DEATH ? hs_copy_plan_update(plan, &work->progress)
+                                                               : NULL;
 }
 
 static struct hs_error *prepare(struct work *work)
 {
     const struct hs_supervised_task *task = work->task;
-    HS_TRY(hs_folder_make_ready(task->workshop->folder, 0));
+    HS_TRY(hs_folder_make_ready(task->shared->folder, 0));
     HS_TRY(make_plan(work));
-    /* The spool, and a dump of at most half its size. */
-    HS_TRY(hs_folder_make_ready(task->workshop->folder, task->plan->expected_bytes / 2 * 3));
+    /* The disk must hold the spool, and a dump of at most half its size. */
+    HS_TRY(hs_folder_make_ready(task->shared->folder, task->plan->expected_bytes / 2 * 3));
     return hs_copy_prepare(task->plan, &work->copy);
 }
 
@@ -126,11 +127,11 @@ static void drop_copy(struct work *work)
 
 static struct hs_error *copy_once(struct work *work)
 {
-    brake_if_urgent(work);
+    pause_if_urgent(work);
     HS_TRY(prepare(work));
     HS_TRY(hs_progress_tick(&work->progress, "copying"));
     /* The copy needs a pause with time left in it. */
-    if (work->pause.deadline - hs_monotonic_seconds() < work->task->workshop->max_pause_seconds / 2)
+    if (work->pause.deadline - hs_monotonic_seconds() < work->task->shared->max_pause_seconds / 2)
         hs_error_destroy(end_pause(work, NULL));
     if (!work->is_paused)
         HS_TRY(begin_pause(work));
@@ -160,29 +161,30 @@ static int64_t own_bytes(int64_t thread)
 
 /*
  * The OOM reaper, and a killer that calls process_mrelease, unmap the memory of a process that has not yet
- * exited. Its pages then look untouched, or like those of their file. Nothing else lowers its count now.
+ * exited. Its pages then look untouched, or like those of their file. Only that can lower its RSS now.
  */
 static struct hs_error *copy_dying(struct work *work)
 {
-    const struct hs_hold *hold = work->task->hold;
-    int64_t thread = hold->registers.id;
+    const struct hs_tracee *tracee = work->task->tracee;
+    int64_t thread = tracee->registers.id;
     double now = hs_monotonic_seconds();
-    while (hs_proc_living_thread(hold->pid) != thread && hs_monotonic_seconds() < now + OTHER_THREADS_SECONDS)
+    while (hs_proc_living_thread(tracee->pid) != thread &&
+           hs_monotonic_seconds() < now + OTHER_THREADS_SECONDS)
         usleep(WAIT_MICROSECONDS);
     int64_t before = own_bytes(thread);
     HS_AUTO_VEC hs_threads threads = {0};
-    hs_vec_push(&threads, hold->registers);
+    hs_vec_push(&threads, tracee->registers);
     struct hs_error *error = prepare(work);
     if (!error)
         error = hs_copy_take(work->copy, work->task->plan, &threads, now + DEATH_SECONDS);
     usleep(REAPER_MICROSECONDS);
-    if (before < ROUGHNESS_BYTES || own_bytes(thread) < before - ROUGHNESS_BYTES) {
+    if (before < RSS_ERROR_BYTES || own_bytes(thread) < before - RSS_ERROR_BYTES) {
         hs_error_destroy(error);
         return hs_error_new(HS_ERROR_NOT_FOUND,
                             "its memory is missing, because the kernel took it back first");
     }
     if (!error)
-        work->copy->live.target->process.signal = hold->fatal_signal;
+        work->copy->live.target->process.signal = tracee->fatal_signal;
     return error;
 }
 
@@ -200,43 +202,43 @@ static struct hs_error *write_dump(struct work *work)
 {
     struct hs_supervised_task *task = work->task;
     struct hs_target *target = work->copy->live.target;
-    const struct hs_order *order = &task->order;
-    if (order->trigger.count)
-        hs_target_attach(target, HS_NOTE_TRIGGER, order->trigger.items, order->trigger.count);
-    if (order->exception)
-        hs_target_attach(target, HS_NOTE_EXCEPTION, &order->exception, sizeof(order->exception));
+    const struct hs_task_request *request = &task->request;
+    if (request->trigger.count)
+        hs_target_attach(target, HS_NOTE_TRIGGER, request->trigger.items, request->trigger.count);
+    if (request->exception)
+        hs_target_attach(target, HS_NOTE_EXCEPTION, &request->exception, sizeof(request->exception));
     if (task->timeline.count)
         hs_target_attach(target, HS_NOTE_TIMELINE, task->timeline.items, task->timeline.count);
     task->copied_bytes = hs_ranges_size(&target->copied);
 
-    pthread_mutex_lock(&task->workshop->writing);
-    if (task->workshop->is_cramped)
+    pthread_mutex_lock(&task->shared->writing);
+    if (task->shared->is_memory_low)
         keep_to_one_core();
     struct hs_error *error = hs_dump_write(target, hs_text_string(&task->path), &work->progress, NULL);
-    pthread_mutex_unlock(&task->workshop->writing);
+    pthread_mutex_unlock(&task->shared->writing);
     return error;
 }
 
 static struct hs_error *capture(struct work *work)
 {
     struct hs_supervised_task *task = work->task;
-    HS_TRY(task->order.kind == HS_TASK_DEATH ? copy_dying(work) : copy_living(work));
-    work->is_precious = task->order.kind >= HS_TASK_PEER;
-    /* A second pause, because only the end of the first could vouch for the copy. */
-    work->has_braked = false;
-    brake_if_urgent(work);
+    HS_TRY(task->request.kind == HS_TASK_DEATH ? copy_dying(work) : copy_living(work));
+    work->must_finish = task->request.kind >= HS_TASK_PEER;
+    /* The first pause had to end to validate the copy, so an urgent job is paused again. */
+    work->has_paused_early = false;
+    pause_if_urgent(work);
     HS_TRY(hs_copy_finish(work->copy));
     task->is_copied = true;
-    eventfd_write(task->workshop->wake, 1);
+    eventfd_write(task->shared->wake, 1);
     return write_dump(work);
 }
 
 /* One process that ran on could get the others killed before their dumps are written. */
 static void await_other_dumps(struct work *work)
 {
-    struct hs_workshop *workshop = work->task->workshop;
-    workshop->unwritten--;
-    while (work->is_paused && workshop->unwritten > 0 && !work->task->is_cancelled &&
+    struct hs_task_shared *shared = work->task->shared;
+    shared->unwritten--;
+    while (work->is_paused && shared->unwritten > 0 && !work->task->is_cancelled &&
            hs_monotonic_seconds() < work->pause.deadline)
         usleep(WAIT_MICROSECONDS);
     hs_error_destroy(end_pause(work, NULL));
@@ -246,12 +248,12 @@ static void *run(void *context)
 {
     struct hs_supervised_task *task = context;
     struct work work = {.task = task, .progress = {tick, &work}};
-    task->error = task->order.kind == HS_TASK_PLAN ? make_plan(&work) : capture(&work);
-    if (task->order.kind == HS_TASK_LIMIT)
+    task->error = task->request.kind == HS_TASK_PLAN ? make_plan(&work) : capture(&work);
+    if (task->request.kind == HS_TASK_LIMIT)
         await_other_dumps(&work);
     drop_copy(&work);
     hs_pause_deinit(&work.pause);
-    int wake = task->workshop->wake;
+    int wake = task->shared->wake;
     task->is_copied = true;
     task->is_done = true;
     eventfd_write(wake, 1);
@@ -260,22 +262,17 @@ static void *run(void *context)
 
 struct hs_error *hs_task_start(struct hs_supervised_task *task)
 {
-    task->workshop->unwritten += task->order.kind == HS_TASK_LIMIT;
+    task->shared->unwritten += task->request.kind == HS_TASK_LIMIT;
     int errnum = pthread_create(&task->thread, NULL, run, task);
     if (!errnum)
         return NULL;
-    task->workshop->unwritten -= task->order.kind == HS_TASK_LIMIT;
+    task->shared->unwritten -= task->request.kind == HS_TASK_LIMIT;
     return hs_error_errno(errnum, "cannot start a thread");
-}
-
-void hs_task_join(struct hs_supervised_task *task)
-{
-    pthread_join(task->thread, NULL);
 }
 
 void hs_task_deinit(struct hs_supervised_task *task)
 {
-    hs_text_deinit(&task->order.trigger);
+    hs_text_deinit(&task->request.trigger);
     hs_text_deinit(&task->path);
     hs_text_deinit(&task->timeline);
     *task = (struct hs_supervised_task){0};

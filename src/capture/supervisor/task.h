@@ -1,4 +1,4 @@
-/* The slow work on one process, a plan or a capture, done in a thread so that the supervisor stays alert. */
+/* The slow work on one process, a plan or a capture, done in a thread so that the supervisor never blocks. */
 #pragma once
 
 #include <pthread.h>
@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "capture/snapshot/plan.h"
 #include "capture/supervisor/folder.h"
-#include "capture/supervisor/hold.h"
+#include "capture/supervisor/tracee.h"
 
 /* In the order of their importance. */
 enum hs_task_kind {
@@ -22,10 +22,10 @@ enum hs_task_kind {
 };
 
 /* What all tasks share. */
-struct hs_workshop {
+struct hs_task_shared {
     const struct hs_folder *folder;
     double max_pause_seconds;
-    bool is_cramped;         /* memory is too short for threads that compress */
+    bool is_memory_low;      /* memory is too short for threads that compress */
     int wake;                /* an eventfd, written whenever a task gets further */
     pthread_mutex_t writing; /* one compressor's memory at a time */
     /* The job is about to be killed, perhaps with the supervisor: keep it paused until its dumps are safe. */
@@ -33,7 +33,7 @@ struct hs_workshop {
     atomic_int unwritten; /* captures near the limit that are in progress */
 };
 
-struct hs_order {
+struct hs_task_request {
     enum hs_task_kind kind;
     hs_addr exception;
     struct hs_text trigger;
@@ -41,10 +41,10 @@ struct hs_order {
 
 struct hs_supervised_task {
     /* Set by the caller. */
-    struct hs_workshop *workshop;
-    struct hs_hold *hold;
-    struct hs_copy_plan *plan; /* the task's alone while it runs; it is made if it is empty */
-    struct hs_order order;
+    struct hs_task_shared *shared;
+    struct hs_tracee *tracee;
+    struct hs_copy_plan *plan; /* the task's alone while it runs; the task fills an empty one */
+    struct hs_task_request request;
     struct hs_text path, timeline;
     atomic_bool is_cancelled;
 
@@ -55,7 +55,6 @@ struct hs_supervised_task {
     pthread_t thread;
 };
 
+/* Once is_done is set, the caller joins `thread`, and owns `error`. */
 struct hs_error *hs_task_start(struct hs_supervised_task *task);
-/* Waits for a task that was started. Its `error` is then the caller's. */
-void hs_task_join(struct hs_supervised_task *task);
 void hs_task_deinit(struct hs_supervised_task *task);

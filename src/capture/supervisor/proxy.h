@@ -10,4 +10,4 @@
  * Gives the job's wait status, once the supervisor has ended too. The caller is a subreaper with every signal
  * blocked, `signals` is a signalfd for them all, and `socket` leads to the supervisor (relay.h).
  */
-int hs_front_run(pid_t supervisor, int signals, int socket);
+int hs_proxy_run(pid_t supervisor, int signals, int socket);

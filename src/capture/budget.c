@@ -1,4 +1,4 @@
-#include "capture/room.h"
+#include "capture/budget.h"
 
 #include <linux/magic.h>
 #include <sys/vfs.h>
@@ -6,13 +6,23 @@
 
 #include "target/memory_limit.h"
 
-static bool is_kept_in_ram(const char *folder)
+/* Far below the timeouts of NCCL, gloo and DataLoader, and time enough for some tens of gigabytes. */
+#define DEFAULT_PAUSE_SECONDS 10.0
+/* Timers overflow on far more. */
+#define LONGEST_PAUSE_SECONDS 86400.0
+
+double hs_pause_limit(double seconds)
+{
+    return seconds > 0 ? HS_MIN(seconds, LONGEST_PAUSE_SECONDS) : DEFAULT_PAUSE_SECONDS;
+}
+
+bool hs_folder_is_in_ram(const char *folder)
 {
     struct statfs system;
     return statfs(folder, &system) == 0 && (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC);
 }
 
-void hs_room_leave_for_job(void)
+void hs_budget_limit_memory(void)
 {
     HS_CLEANUP(hs_memory_limit_deinit) struct hs_memory_limit limit;
     hs_memory_limit_init(&limit, "", getpid());
@@ -22,5 +32,5 @@ void hs_room_leave_for_job(void)
     /* A spool in RAM counts against the same limit, and then it is better to fail. */
     const char *folder = hs_spool_folder();
     hs_alloc_set_default_budget((uint64_t)HS_MAX(use.limit - use.used, 0) / 2 + 1,
-                                is_kept_in_ram(folder) ? NULL : folder);
+                                hs_folder_is_in_ram(folder) ? NULL : folder);
 }
