@@ -111,11 +111,28 @@ def alive():
     return sum(size for reference, size in storages.values() if not reference.expired()), len(node_marks)
 
 
+def source_of(path):
+    return path.replace(".<closure>.items", ".__closure__[0].cell_contents")
+
+
+def are_items(paths, collection):
+    """Whether each path is a lone tensor, or an object that `collection` contains."""
+    inside, stack = set(), [eval(source_of(collection))]
+    while stack:
+        thing = stack.pop()
+        if id(thing) not in inside and not isinstance(thing, (type, torch.Tensor)):
+            inside.add(id(thing))
+            stack.extend(
+                thing.__closure__ if isinstance(thing, types.FunctionType) else gc.get_referents(thing)
+            )
+    things = [eval(source_of(path)) for path in paths]
+    return all(isinstance(thing, torch.Tensor) or id(thing) in inside for thing in things)
+
+
 def let_go(paths):
     slots = []
     for path in paths:
-        source = path.replace(".<closure>.items", ".__closure__[0].cell_contents")
-        owner, key, attribute = re.fullmatch(r"(.*)(?:\[([^]]*)\]|\.(\w+))", source).groups()
+        owner, key, attribute = re.fullmatch(r"(.*)(?:\[([^]]*)\]|\.(\w+))", source_of(path)).groups()
         setter = functools.partial(setattr, eval(owner), attribute) if attribute else None
         slots.append(setter or functools.partial(eval(owner).__setitem__, eval(key)))
     while slots:

@@ -25,6 +25,15 @@ def weigh(rows):
     return [sum(map(tensor_bytes, rows)), sum(row["graph_nodes"] for row in rows)]
 
 
+def may_go_in_part(job, row, letting_go):
+    """The one case that is not exact: a collection's row includes an item that a loop variable also holds.
+
+    If the collection lets go and the loop variable does not, all of the row but that item is freed.
+    """
+    staying = sorted(owners(row) - letting_go)
+    return row["path"] in letting_go and staying and job.eval(f"are_items({staying}, {row['path']!r})")
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_rows_are_what_letting_go_frees(heapscope, job, seed):
     job.run(f"build({seed})")
@@ -33,19 +42,13 @@ def test_rows_are_what_letting_go_frees(heapscope, job, seed):
     assert report["warnings"] == []
     assert weigh(rows) == job.eval("alive()")
 
-    exact = 0
     for row in rows:
+        # Its list of owners was cut, so there is no telling whom to ask to let go.
         if row.get("has_more_owners"):
             continue
         freed = job.eval(f"freed_by({sorted(owners(row))})")
-        # Other rows go too if all their owners let go; and part of one may, where a list kept a shared item.
-        least = weigh([other for other in rows if owners(other) <= owners(row)])
-        most = weigh([other for other in rows if other["path"] in owners(row)])
-        assert all(low <= real <= high for low, real, high in zip(least, freed, most)), (
-            row,
-            least,
-            freed,
-            most,
-        )
-        exact += freed == least
-    assert exact >= len(rows) // 2
+        # Other rows go too if all their owners let go.
+        whole = [other for other in rows if owners(other) <= owners(row)]
+        partial = [other for other in rows if may_go_in_part(job, other, owners(row))]
+        least, most = weigh(whole), weigh(whole + partial)
+        assert all(low <= real <= high for low, real, high in zip(least, freed, most)), (row, partial, freed)
