@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -12,6 +13,11 @@ from support.driver import Driver, proc_fields, state, wait_until
 IMPORTS = "import ctypes, os, select, signal, subprocess, sys, threading, time"
 # Enough to make a pause long enough to catch.
 BALLAST = "ballast = b'x' * 2**28"
+
+# What a snapshot may say of a process that is between two programs, or whose Python has not started yet.
+EXEC_ERRORS = (
+    r"exited while|was cut short|no running Python|has not started it|not running CPython|is a zombie"
+)
 
 
 @pytest.fixture
@@ -121,6 +127,7 @@ def test_no_signal_is_lost_or_doubled(driver, job, kill_guards):
                     os.kill(guard, signal.SIGKILL)
         assert "error" not in driver.answer() or kill_guards
         assert job.eval(f"take({sent})") == sent
+    assert driver.do("snapshot", job.pid)["missing"] == 0
 
 
 @pytest.mark.parametrize("call", ["usleep(700_000)", "poll(None, 0, 700)"])
@@ -200,17 +207,23 @@ def test_a_process_that_keeps_calling_exec(driver, job, tmp_path):
     script.write_text(f"""{IMPORTS}
 with open({str(tmp_path / "count")!r}, "a") as count:
     count.write(".")
+    count_of_runs = count.tell()
+# Most runs are shorter than a snapshot. Every fourth lasts until the test has had one that succeeded.
+while count_of_runs % 4 == 0 and not os.path.exists(f"{tmp_path}/go{{count_of_runs}}"):
+    time.sleep(0.001)
 time.sleep(0.02)
 threading.Thread(target=os.execv, args=[sys.executable, [sys.executable, __file__]]).start()
 time.sleep(600)
 """)
     job.send(f"os.execv(sys.executable, [sys.executable, {str(script)!r}])")
     wait_until((tmp_path / "count").exists)
-    for _ in range(60):
-        answer = driver.ask("snapshot", job.pid, 600_000)
-        assert answer.get("missing") == 0 or answer["error"]
-    runs = (tmp_path / "count").stat().st_size
-    wait_until(lambda: (tmp_path / "count").stat().st_size > runs + 1)
+    for held_run in range(4, 44, 4):
+        while (tmp_path / "count").stat().st_size < held_run:
+            answer = driver.ask("snapshot", job.pid, 600_000)
+            assert answer.get("missing") == 0 or re.search(EXEC_ERRORS, answer["error"]), answer
+        assert driver.do("snapshot", job.pid, 600_000)["missing"] == 0
+        (tmp_path / f"go{held_run}").touch()
+    wait_until(lambda: (tmp_path / "count").stat().st_size > held_run + 1)
 
 
 def test_an_exit_during_the_pause(driver, job):
