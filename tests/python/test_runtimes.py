@@ -180,7 +180,7 @@ def test_another_program_is_refused(start_program, heapscope):
     [("HEAPSCOPE_TEST_OLD_PYTHON", "too old"), ("HEAPSCOPE_TEST_FREE_THREADED_PYTHON", "free-threaded")],
 )
 def test_builds_that_are_refused_by_name(start_program, heapscope, setting, complaint):
-    if setting not in os.environ:
+    if not os.environ.get(setting):
         pytest.skip(f"{setting} does not name such a Python")
     python = start_program(os.environ[setting], "-uc", "import sys; print(''); sys.stdin.read()")
     assert complaint in heapscope.run("attach", python.pid, status=1).stderr
