@@ -12,8 +12,7 @@
 
 #include "base/prefault.h"
 
-/* The commonest size. Linux aligns a mapping, and keeps its huge pages whole when it moves, only if its
- * length is a multiple. */
+/* Linux aligns a mapping to huge pages, and moves them whole, only if its length is a multiple of this. */
 #define HUGE_PAGE (2 * HS_MIB)
 #define HUGE_PAGE_WORTHWHILE (3 * HS_MIB / 2)
 #define LARGEST_BLOCK (UINT64_C(1) << 46)
@@ -122,7 +121,7 @@ static void *finish(void *block, size_t size, size_t length, enum backing backin
     return block;
 }
 
-/* The first `old_length` bytes were there before. */
+/* The first `old_length` bytes are not new, and need no faulting in. */
 static void *finish_anonymous(char *mapping, size_t size, size_t old_length)
 {
     if (mapping == MAP_FAILED)
@@ -160,7 +159,7 @@ static void *allocate(size_t size, bool is_growing)
         return header ? finish(header + 1, size, size, BACKING_MALLOC) : fail();
     }
     size_t length = length_for(size);
-    /* A spooled block grows only by being copied, so it gets room for the next few times. */
+    /* A spooled block must be copied to grow, so it is given spare room that makes this rare. */
     if (!fits_budget(length))
         return map_spool(size, is_growing ? 2 * length : length);
     return finish_anonymous(mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),

@@ -29,9 +29,9 @@ static inline void hs_free_at(void *pointer_to_block)
 }
 #define HS_AUTO_FREE HS_CLEANUP(hs_free_at)
 
-/* Keeps anonymous memory under `bytes`; 0 lifts the limit. `spool_folder` must outlive the setting. */
+/* Keeps anonymous memory under `bytes`; 0 lifts the limit. `spool_folder` is borrowed. */
 void hs_alloc_set_budget(uint64_t bytes, const char *spool_folder);
-/* The same, unless hs_alloc_set_budget has set a limit. With no folder, what exceeds it fails. */
+/* Sets a default budget, unless hs_alloc_set_budget set one. With no folder, allocations over it fail. */
 void hs_alloc_set_default_budget(uint64_t bytes, const char *spool_folder);
 /* TMPDIR, else /var/tmp, which unlike /tmp is seldom kept in RAM. */
 const char *hs_spool_folder(void);

@@ -7,11 +7,11 @@
 
 #define FIRST_CHUNK (4 * HS_KIB)
 #ifdef HS_FUZZING
-/* Each item gets a chunk of its own, where the sanitizers see its end and any one can fail. */
+/* Under the sanitizers each item has its own chunk, so that overruns show and any allocation can fail. */
 #define LARGEST_CHUNK 0
 #define ALIGNMENT 1
 #else
-/* With its headers, it fills whole huge pages. */
+/* A chunk of this size, with its headers, fills whole huge pages. */
 #define LARGEST_CHUNK (8 * HS_MIB - 128 * HS_KIB)
 #define ALIGNMENT 16
 #endif

@@ -27,7 +27,7 @@ static struct hs_error *not_regular(const char *path, mode_t mode)
 
 struct hs_error *hs_file_open_regular(const char *path, int *file)
 {
-    /* Looked at first, because merely opening some devices has effects; and again, in case it was swapped. */
+    /* The type is checked before opening, which has effects on some devices, and after, in case of a swap. */
     struct stat status;
     *file = -1;
     if (stat(path, &status) != 0)
@@ -110,7 +110,7 @@ struct hs_error *hs_new_file_init(struct hs_new_file *new_file, const char *path
 
 struct hs_error *hs_new_file_check(const char *path)
 {
-    /* Opening a pipe just to close it would end its reader. */
+    /* A pipe is not tried: opening and closing it would give its reader an end of file. */
     struct stat status;
     if (stat(path, &status) == 0 && S_ISFIFO(status.st_mode))
         return NULL;

@@ -26,7 +26,7 @@ struct hs_new_file {
 
 /* Starts the file under a temporary name. `mode` is subject to the umask. Call deinit whatever this gives. */
 struct hs_error *hs_new_file_init(struct hs_new_file *new_file, const char *path, mode_t mode);
-/* Whether such a file could be started, for refusing before long work. It leaves nothing behind. */
+/* Checks that `path` could be written, so that a command can refuse before long work. It leaves no file. */
 struct hs_error *hs_new_file_check(const char *path);
 /* Gives the file its name. */
 struct hs_error *hs_new_file_commit(struct hs_new_file *new_file);

@@ -24,11 +24,12 @@ static void *work_through(void *argument)
 static size_t usable_cores(void)
 {
     cpu_set_t cores;
-    /* It fails on a machine with more cores than the set can hold. */
+    /* sched_getaffinity fails on a machine with more cores than cpu_set_t holds. */
     return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? (size_t)CPU_COUNT(&cores) : HS_MOST_WORKERS;
 }
 
-/* The program's signals are for its own threads: gdb, for one, depends on that. Faults cannot be blocked. */
+/* Workers block signals, so that the host's own threads get them, as gdb requires. Faults cannot be
+ * blocked. */
 static bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
 {
     sigset_t blocked;

@@ -4,7 +4,7 @@
 #include "base/common.h"
 
 enum {
-    /* Memory bandwidth, and the kernel's locks, give out before more would help. */
+    /* More threads would not help: memory bandwidth and the kernel's locks are the limit by then. */
     HS_MOST_WORKERS = 8
 };
 

@@ -3,12 +3,12 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
-/* Linux 5.14. An older kernel refuses it, and the job then takes its own faults. */
+/* Linux 5.14 added this. On an older kernel the call fails, and pages are faulted in on first use. */
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23
 #endif
 
-/* The job's mmap and mremap wait for a step, so it is short. */
+/* Faulting blocks the other thread's mmap and mremap, so it is done in short steps. */
 #define STEP_BYTES (2 * HS_MIB)
 
 enum {
@@ -38,7 +38,7 @@ void hs_prefault_offer(char *start, size_t length)
     pthread_cond_signal(&changed);
 }
 
-/* Several arrays grow at once, so their offers take turns. Its length is 0 once the job is over. */
+/* Several arrays grow at once, so they are served in turn. The length is 0 once the work is over. */
 static struct offer next_step(size_t turn)
 {
     struct offer step = {0};

@@ -1,7 +1,5 @@
-/*
- * Has an idle core fault fresh memory in. The first touch of a page costs more than filling it, and in a
- * virtual machine whose host takes free pages back, many times more.
- */
+/* Faults fresh memory in on an idle core. The first touch of a page costs more than filling it, and many
+ * times more in a virtual machine whose host takes free pages back. */
 #pragma once
 
 #include "base/parallel.h"

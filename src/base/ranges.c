@@ -88,7 +88,7 @@ size_t hs_range_search(const void *items, size_t count, size_t size, size_t offs
 {
     size_t end_offset = offset + offsetof(struct hs_range, end);
     size_t low = 0;
-    /* Which half it is cannot be predicted, so there is no branch on it. */
+    /* The comparison cannot be predicted, so the binary search uses it without a branch. */
     for (; count; count /= 2) {
         hs_addr end = 0;
         memcpy(&end, (const char *)items + (low + count / 2) * size + end_offset, sizeof(end));

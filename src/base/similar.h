@@ -3,6 +3,5 @@
 
 #include "base/common.h"
 
-/* The insertions, deletions and replacements that turn one into the other. It sees the last 255 bytes of
- * each. */
+/* The edit distance between the last 255 bytes of the two names. */
 size_t hs_edit_distance(const char *left, const char *right);

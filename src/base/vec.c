@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-/* From this size on, growing moves pages and not bytes, and base/prefault.h makes spare room cost memory. */
+/* Arrays this large grow by a quarter, not a half: mremap is cheap, and prefaulted spare room is not. */
 #define LARGE_BYTES (8 * HS_MIB)
 
 static bool set_capacity(void *pointer_to_items, size_t *capacity, size_t wanted, size_t item_size)

@@ -1,7 +1,6 @@
 libheapscope_a_SOURCES += \
 	src/layout/accessor.c \
 	src/layout/accessor.h \
-	src/layout/builder.h \
 	src/layout/dwarf/distil.c \
 	src/layout/dwarf/distil.h \
 	src/layout/dwarf/index.c \
@@ -27,15 +26,18 @@ libheapscope_a_SOURCES += \
 	src/layout/find/embedded.h \
 	src/layout/find/headers.c \
 	src/layout/find/own_files.c \
+	src/layout/find/own_files.h \
 	src/layout/find/package.c \
 	src/layout/find/package.h \
 	src/layout/find/probe.c \
 	src/layout/find/probe.h \
+	src/layout/find/search.c \
 	src/layout/find/search.h \
 	src/layout/find/shipped.c \
 	src/layout/find/shipped.h \
 	src/layout/layout.c \
 	src/layout/layout.h \
+	src/layout/layout_private.h \
 	src/layout/store.c \
 	src/layout/store.h
 

@@ -98,7 +98,7 @@ static struct hs_error *write_to_cache(struct hs_install install, const struct h
                                        struct hs_layout *layout, char **path)
 {
     install.identity.machine = hs_layout_identity(layout)->machine;
-    HS_AUTO_FREE char *name = hs_cache_name(&install, headers->witness);
+    HS_AUTO_FREE char *name = hs_cache_name(&install, headers->marker);
     if (!name)
         return hs_error_no_memory();
     HS_AUTO_TEXT struct hs_text bytes = {0};

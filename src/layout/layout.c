@@ -1,7 +1,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "layout/builder.h"
+#include "layout/layout_private.h"
 
 struct hs_layout *hs_layout_create(void)
 {
@@ -55,10 +55,10 @@ static void add_all_new(struct hs_string_map *map, const struct hs_string_map *f
         add_if_new(map, entry->key, entry->value);
 }
 
-void hs_layout_borrow(struct hs_layout *layout, const struct hs_layout *lender)
+void hs_layout_borrow(struct hs_layout *layout, const struct hs_layout *fallback)
 {
-    add_all_new(&layout->names, &lender->names);
-    add_all_new(&layout->constants, &lender->constants);
+    add_all_new(&layout->names, &fallback->names);
+    add_all_new(&layout->constants, &fallback->constants);
 }
 
 const struct hs_layout_identity *hs_layout_identity(const struct hs_layout *layout)

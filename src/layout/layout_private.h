@@ -22,8 +22,8 @@ struct hs_shape *hs_layout_add_shape(struct hs_layout *layout);
 void hs_layout_add_name(struct hs_layout *layout, const char *name, const struct hs_shape *shape);
 void hs_layout_add_constant(struct hs_layout *layout, const char *name, int64_t value);
 
-/* Adds the names and constants that only `lender` has. It must outlive `layout`. */
-void hs_layout_borrow(struct hs_layout *layout, const struct hs_layout *lender);
+/* Adds the names and constants that only `fallback` has. It must outlive `layout`. */
+void hs_layout_borrow(struct hs_layout *layout, const struct hs_layout *fallback);
 
 /* Whether hs_layout_shape finds such a shape by its own name; pointers and arrays are only described by it.
  */

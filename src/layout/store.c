@@ -8,12 +8,10 @@
 #include "layout/dwarf/distil.h"
 #include "layout/file/format.h"
 #include "layout/find/cache.h"
-#include "layout/find/search.h"
+#include "layout/find/own_files.h"
 #include "layout/find/shipped.h"
 #include "target/modules.h"
 
-#define LAYOUT_ATTACHMENT "layout.%s"
-#define ORIGIN_ATTACHMENT "layout-origin.%s"
 #define NEAREST "nearest"
 
 enum {
@@ -22,52 +20,13 @@ enum {
     MOST_VERSION_LENGTH = 40,
 };
 
-struct hs_error *hs_search_note(struct hs_error **kept, struct hs_error *error)
-{
-    if (!error || error->kind == HS_ERROR_CANCELLED || error->kind == HS_ERROR_NO_MEMORY)
-        return error;
-    if (*kept)
-        hs_error_destroy(error);
-    else
-        *kept = error;
-    return NULL;
-}
-
-static struct hs_error *load_checked(struct hs_layout_search *search, const void *bytes, size_t size,
-                                     const char *origin)
-{
-    HS_AUTO_LAYOUT struct hs_layout *layout = NULL;
-    HS_TRY(hs_layout_read(bytes, size, origin, &layout));
-    const struct hs_layout_request *request = search->request;
-    if (strcmp(hs_layout_identity(layout)->package, request->package) != 0)
-        return hs_error_new(HS_ERROR_CORRUPT, "the layout is for another package");
-    if (request->check)
-        HS_TRY(request->check(request->context, layout));
-    search->found = layout;
-    layout = NULL;
-    return NULL;
-}
-
-struct hs_error *hs_search_offer(struct hs_layout_search *search, const void *bytes, size_t size,
-                                 const char *origin)
-{
-    HS_TRY(hs_search_note(&search->refusal, load_checked(search, bytes, size, origin)));
-    if (search->found) {
-        const char *package = search->request->package;
-        hs_target_attach(search->target, hs_arena_printf(&search->arena, LAYOUT_ATTACHMENT, package), bytes,
-                         size);
-        hs_target_attach(search->target, hs_arena_printf(&search->arena, ORIGIN_ATTACHMENT, package), origin,
-                         strlen(origin));
-    }
-    return NULL;
-}
-
 static const char *attached_origin(struct hs_layout_search *search)
 {
     static const char *const origins[] = {NEAREST, "debug symbols", "shipped", "probe"};
     const struct hs_attachment *origin = hs_target_attachment(
-        search->target, hs_arena_printf(&search->arena, ORIGIN_ATTACHMENT, search->request->package));
-    /* A dump still admits that its layout was only the nearest. */
+        search->target, hs_arena_printf(&search->arena, HS_ORIGIN_ATTACHMENT, search->request->package));
+    /* A layout from a dump has the origin "dump", unless it was only the nearest, which the report must
+     * say. */
     size_t count = search->target->source == HS_SOURCE_DUMP ? 1 : HS_COUNT(origins);
     for (size_t i = 0; origin && i < count; i++)
         if (origin->size == strlen(origins[i]) && memcmp(origin->bytes, origins[i], origin->size) == 0)
@@ -78,11 +37,11 @@ static const char *attached_origin(struct hs_layout_search *search)
 static struct hs_error *try_attachment(struct hs_layout_search *search)
 {
     const struct hs_attachment *attached = hs_target_attachment(
-        search->target, hs_arena_printf(&search->arena, LAYOUT_ATTACHMENT, search->request->package));
+        search->target, hs_arena_printf(&search->arena, HS_LAYOUT_ATTACHMENT, search->request->package));
     if (!attached)
         return NULL;
     return hs_search_note(&search->refusal,
-                          load_checked(search, attached->bytes, attached->size, attached_origin(search)));
+                          hs_search_check(search, attached->bytes, attached->size, attached_origin(search)));
 }
 
 /* Whether `shipped` is known to serve the target, so that no probe is worth the wait. */
@@ -123,8 +82,7 @@ static struct hs_error *try_nearest(struct hs_layout_search *search)
     return offer_shipped(search, false);
 }
 
-/* One made from another install of this version, perhaps on another machine: for cores and bare containers.
- */
+/* Tries cached layouts of other installs of this version. Cores and containers with no compiler need them. */
 static struct hs_error *try_cached_version(struct hs_layout_search *search)
 {
     HS_AUTO_TEXT struct hs_text prefix = {0};
@@ -150,7 +108,7 @@ static bool is_same_file(const char *a, const char *b)
            left.st_ino == right.st_ino;
 }
 
-/* Root trusts only its own processes outside containers. Whoever wrote a core is not known at all. */
+/* Root runs a compiler as itself only for its own processes outside containers, and never for a core. */
 static void choose_root_and_user(struct hs_layout_search *search)
 {
     const struct hs_target *target = search->target;
@@ -170,8 +128,8 @@ static const char *python_version(struct hs_layout_search *search)
 {
     if (strcmp(search->request->package, "cpython") == 0)
         return search->request->version;
-    const struct hs_attachment *attached =
-        hs_target_attachment(search->target, hs_arena_printf(&search->arena, LAYOUT_ATTACHMENT, "cpython"));
+    const struct hs_attachment *attached = hs_target_attachment(
+        search->target, hs_arena_printf(&search->arena, HS_LAYOUT_ATTACHMENT, "cpython"));
     HS_AUTO_LAYOUT struct hs_layout *layout = NULL;
     if (attached)
         hs_error_destroy(hs_layout_read(attached->bytes, attached->size, "dump", &layout));
@@ -211,7 +169,7 @@ static struct hs_error *nothing_fits(const struct hs_layout_search *search)
         remedy, *remedy ? "\n" : "");
 }
 
-/* Patch releases are alike often enough to pass in silence; the report gives the origin all the same. */
+/* Another patch release's layout nearly always fits, so it gets no warning. The report gives its origin. */
 static void warn_if_distant(const struct hs_layout_search *search)
 {
     const struct hs_layout_identity *wanted = &search->install.identity,

@@ -5,19 +5,7 @@
  */
 #pragma once
 
-#include "base/progress.h"
-#include "layout/layout.h"
-#include "target/target.h"
-
-struct hs_layout_request {
-    const char *package;
-    const char *version;            /* as exact as the target tells; NULL if it does not */
-    const char *abi;                /* NULL for any */
-    const struct hs_module *module; /* the binary whose DWARF, or whose neighbouring headers, would serve */
-    /* NULL to accept the layout, or why it does not fit. */
-    struct hs_error *(*check)(void *context, const struct hs_layout *layout);
-    void *context;
-};
+#include "layout/find/search.h"
 
 /*
  * The caller owns the layout. It is also attached to the target, so that a dump carries it and a second call

@@ -48,10 +48,8 @@ static struct usage read_usage(int64_t pid)
     return (struct usage){hs_proc_status(pid, &status) ? status.rss : HS_UNKNOWN, HS_UNKNOWN, HS_UNKNOWN};
 }
 
-/*
- * Since the fork, both may have put something new at the same address. A true copy differs from the parent's
- * page in little but reference counts.
- */
+/* After a fork, parent and child may each have put new data at one address. A page counts as a copy only
+ * if it differs from the parent's in little but reference counts. */
 static bool resembles_parent(struct hs_target *target, const struct hs_remote *child, hs_addr page)
 {
     uint8_t own[HS_GRANULE];
@@ -148,7 +146,7 @@ void hs_job_survey(struct hs_target *target)
     hs_proc_descendants(process->pid, &pids);
     if (pids.count)
         survey_children(target, &pids);
-    /* This walks every page, and matters only beside the children's figures. */
+    /* Reading the PSS walks every page, so it is done only when there are children to compare with. */
     if (target->children.count) {
         struct usage usage = read_usage(process->pid);
         process->pss = usage.pss;

@@ -8,7 +8,7 @@ enum {
     MOST_BUILD_ID_BYTES = 64
 };
 
-/* A program may also map an ELF file as plain data. That is one mapping, where the loader makes several. */
+/* An ELF file with only one mapping is plain data, since the loader makes several for a module. */
 static bool is_loaded(const struct hs_target *target, const struct hs_mapping *first,
                       const struct hs_image *image)
 {

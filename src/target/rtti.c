@@ -150,7 +150,7 @@ static bool read_substitution(struct demangler *state)
         state->is_after_std = true;
         return true;
     }
-    /* It repeats an earlier namespace, which can go, or a whole type, which cannot. */
+    /* A substitution repeats an earlier namespace, which can be left out, or a whole type, which cannot. */
     state->next += strspn(state->next, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ");
     if (*state->next != '_' || !state->depth || state->scopes[state->depth].is_arguments)
         return false;

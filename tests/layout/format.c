@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "layout/builder.h"
 #include "layout/find/shipped.h"
+#include "layout/layout_private.h"
 #include "support/unit.h"
 
 #define HEAD "heapscope-layout 1\npackage p\nversion 1\nabi \nmachine x86_64\n"

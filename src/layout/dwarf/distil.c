@@ -49,7 +49,7 @@ const char *hs_machine_name(unsigned machine)
     }
 }
 
-/* The caller has found the debug file already, through the target's root. */
+/* This finds nothing, because the caller has found the debug file already, through the target's root. */
 static int find_nothing(Dwfl_Module *module, void **user, const char *name, Dwarf_Addr base, const char *path,
                         const char *link, GElf_Word checksum, char **found)
 {
@@ -160,7 +160,7 @@ static struct hs_error *add_source(Dwarf *dwarf, const struct hs_recipe *recipe,
     if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB)
         return hs_error_new(HS_ERROR_UNSUPPORTED,
                             "the debug symbols are not for a 64-bit little-endian machine");
-    /* The first source's definitions win, so it names the machine. */
+    /* The first file's definitions take precedence, so the layout is for that file's machine. */
     if (!index->entries.count)
         layout->identity.machine = hs_machine_name(header.e_machine);
     if (header.e_type == ET_REL)

@@ -28,7 +28,7 @@ static const struct rule {
     {"c10::weak_intrusive_ptr<", HS_SHAPE_WEAK_PTR, POINTEE, "target_", "target_", NULL},
     {"std::shared_ptr<", HS_SHAPE_SHARED_PTR, POINTEE, "_M_ptr", "_M_pi", NULL},
     {"std::weak_ptr<", HS_SHAPE_WEAK_PTR, POINTEE, "_M_ptr", "_M_pi", NULL},
-    /* Its tuple puts a deleter with state before the pointer. */
+    /* A unique_ptr's tuple puts a deleter that has state before the pointer. */
     {"std::unique_ptr<", HS_SHAPE_UNIQUE_PTR, POINTEE, "_Head_base<0:_M_head_impl", NULL, NULL},
     {"std::vector<", HS_SHAPE_VECTOR, POINTEE, "_M_start", "_M_finish", "_M_end_of_storage"},
     {"c10::SmallVector<", HS_SHAPE_SMALL_VECTOR, FIRST_ARGUMENT, "BeginX", "Size", "Capacity"},
@@ -62,7 +62,7 @@ static bool is_wanted(const char *wanted, Dwarf_Die *owner, Dwarf_Die *member)
     return !colon || (owner_name && strncmp(owner_name, wanted, (size_t)(colon - wanted)) == 0);
 }
 
-/* Own members come before those further in, which may belong to an element of the same template. */
+/* A type's own members are searched before nested ones, which may be an element's of the same template. */
 // NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it
 static bool search_in(struct search *search, Dwarf_Die *type, unsigned depth, struct member *found)
 {
@@ -85,7 +85,7 @@ static bool search_in(struct search *search, Dwarf_Die *type, unsigned depth, st
     return false;
 }
 
-/* A member that the rule does not name is found, at offset 0. */
+/* Where the rule names no member, the search succeeds with offset 0. */
 static bool find_member(struct hs_dwarf_index *index, Dwarf_Die *type, const char *wanted,
                         struct member *found)
 {

@@ -22,7 +22,7 @@ struct distiller {
     struct hs_layout *layout;
     struct hs_string_map known;     /* shapes, by a key that is the same in every unit */
     HS_VEC(struct pending) structs; /* whose parts are still to be read */
-    /* With their pointees, which are linked only if something else needs them. */
+    /* Raw pointers and their pointees. A pointee is linked only if it is distilled for another reason. */
     HS_VEC(struct pending) pointers;
     HS_VEC(struct hs_field) fields; /* of the struct that is being read */
     unsigned visits;
@@ -30,8 +30,8 @@ struct distiller {
 
 static const struct hs_shape *shape_of(struct distiller *distiller, Dwarf_Die type, unsigned depth);
 
-/* The one shape that is like `model`; `fresh` gets it too if it is new. `anonymous` tells unnamed structs
- * apart. */
+/* Finds or adds the shape equal to `model`; `fresh` gets it if it is new. `anonymous` tells unnamed
+ * structs apart. */
 static const struct hs_shape *intern(struct distiller *distiller, struct hs_shape model,
                                      const void *anonymous, struct hs_shape **fresh)
 {

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <zstd.h>
 
-#include "layout/builder.h"
 #include "layout/file/format.h"
+#include "layout/layout_private.h"
 
 enum {
     MOST_SHAPES = 1 << 18,
@@ -72,7 +72,7 @@ static bool split_line(char *text, struct line *line)
     return take_number(&line->attributes, &line->number);
 }
 
-/* Attributes come in a fixed order, and 0 is left out. A bad one stays untaken, which fails the line. */
+/* Attributes come in a fixed order, and 0 is left out. A bad one is not consumed, so the line fails. */
 static uint32_t take_attribute(struct line *line, const char *key, uint32_t most)
 {
     size_t length = strlen(key);

@@ -1,5 +1,5 @@
-#include "layout/builder.h"
 #include "layout/file/format.h"
+#include "layout/layout_private.h"
 
 enum {
     POINTER_SIZE = sizeof(hs_addr),
@@ -8,7 +8,7 @@ enum {
     MOST_NODE_HEADER = 256,
 };
 
-/* What a walk over a shape's inline parts comes to. */
+/* The depth and the number of a shape's inline parts. */
 struct extent {
     uint32_t parts, nesting;
 };

@@ -2,8 +2,8 @@
 #include <string.h>
 #include <zstd.h>
 
-#include "layout/builder.h"
 #include "layout/file/format.h"
+#include "layout/layout_private.h"
 
 enum {
     SHIPPING_LEVEL = 19

@@ -14,7 +14,7 @@ char *hs_cache_folder(void);
 
 /*
  * The name of the layout that this heapscope makes from the open file `source`: a binary with DWARF, or a
- * witness header. What root makes from another user's files has a name of its own, and serves only that user.
+ * marker header. What root makes from another user's files has a name of its own, and serves only that user.
  */
 char *hs_cache_name(const struct hs_install *install, int source);
 bool hs_cache_name_is_for_another_user(const char *name);

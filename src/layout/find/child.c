@@ -66,7 +66,7 @@ static void keep_only(const int *files, size_t count)
         fcntl(files[i], F_SETFD, 0);
 }
 
-/* Between fork and exec, so it allocates nothing. */
+/* This runs between fork and exec, so it must not allocate. */
 __attribute__((noreturn)) static void become(const struct hs_child_request *request, const int *streams,
                                              gid_t group, char *const *environment)
 {

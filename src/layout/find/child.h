@@ -17,10 +17,8 @@ struct hs_child_request {
     const struct hs_progress *progress;
 };
 
-/*
- * Appends what it printed to `output`. A program that is not installed gives HS_ERROR_NOT_FOUND, and one that
- * fails HS_ERROR_UNSUPPORTED, with the telling line of its stderr.
- */
+/* Appends what it printed to `output`. A program that is not installed gives HS_ERROR_NOT_FOUND, and one
+ * that fails HS_ERROR_UNSUPPORTED, with the line of its stderr that has the error. */
 struct hs_error *hs_child_run(const struct hs_child_request *request, struct hs_text *output);
 
 /* An empty file in memory, or -1. */

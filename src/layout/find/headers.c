@@ -9,8 +9,8 @@ enum {
     MOST_LEVELS = 3 /* from /usr/lib/x86_64-linux-gnu/libc10.so up to /usr */
 };
 
-/* Opens the nearest include/`inner` above `binary` that has `witness`, and that header too. */
-static int open_include(const char *root, const char *binary, const char *inner, const char *witness,
+/* Opens the nearest include/`inner` above `binary` that has `marker`, and that header too. */
+static int open_include(const char *root, const char *binary, const char *inner, const char *marker,
                         int *header)
 {
     HS_AUTO_FREE char *above = hs_strdup(binary ? binary : "");
@@ -20,7 +20,7 @@ static int open_include(const char *root, const char *binary, const char *inner,
         int folder = path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
         if (folder < 0)
             continue;
-        *header = openat(folder, witness, O_PATH | O_CLOEXEC);
+        *header = openat(folder, marker, O_PATH | O_CLOEXEC);
         if (*header >= 0)
             return folder;
         close(folder);
@@ -36,7 +36,7 @@ static struct hs_error *no_headers(const char *package, const char *remedy)
 
 struct hs_error *hs_headers_init(struct hs_headers *headers, const struct hs_install *install)
 {
-    *headers = (struct hs_headers){.folders = {-1, -1, -1}, .witness = -1};
+    *headers = (struct hs_headers){.folders = {-1, -1, -1}, .marker = -1};
     const struct hs_package *python;
     HS_TRY(hs_package_named("cpython", &python));
     struct hs_version version = hs_version_parse(install->python_version);
@@ -46,16 +46,16 @@ struct hs_error *hs_headers_init(struct hs_headers *headers, const struct hs_ins
 
     int *folders = headers->folders;
     folders[HS_HEADERS_PYTHON] =
-        open_include(install->root, install->python_binary, inner, python->witness, &headers->witness);
+        open_include(install->root, install->python_binary, inner, python->marker, &headers->marker);
     if (folders[HS_HEADERS_PYTHON] < 0)
         return no_headers("Python", "Install them: on Debian and Ubuntu, the package is python3-dev.");
     folders[HS_HEADERS_PREFIX] = openat(folders[HS_HEADERS_PYTHON], "..", O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (install->package == python)
         return NULL;
-    close(headers->witness);
-    headers->witness = -1;
+    close(headers->marker);
+    headers->marker = -1;
     folders[HS_HEADERS_OWN] =
-        open_include(install->root, install->binary, "", install->package->witness, &headers->witness);
+        open_include(install->root, install->binary, "", install->package->marker, &headers->marker);
     if (folders[HS_HEADERS_OWN] < 0)
         return no_headers(install->package->name, "Install the whole package, with its include folder.");
     return NULL;
@@ -65,5 +65,5 @@ void hs_headers_deinit(struct hs_headers *headers)
 {
     for (size_t i = 0; i < HS_HEADER_FOLDER_COUNT; i++)
         hs_close_at(&headers->folders[i]);
-    hs_close_at(&headers->witness);
+    hs_close_at(&headers->marker);
 }

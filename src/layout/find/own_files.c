@@ -1,3 +1,5 @@
+#include "layout/find/own_files.h"
+
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -6,7 +8,6 @@
 #include "layout/dwarf/distil.h"
 #include "layout/find/cache.h"
 #include "layout/find/debug_file.h"
-#include "layout/find/search.h"
 #include "layout/find/shipped.h"
 #include "target/modules.h"
 
@@ -99,12 +100,13 @@ struct hs_error *hs_search_cached_probe(struct hs_layout_search *search)
     /* What `layouts build` made serves every user's process. */
     struct hs_install own = search->install;
     own.user = 0;
-    HS_AUTO_FREE char *own_name = hs_cache_name(&own, headers.witness);
-    HS_AUTO_FREE char *name = hs_cache_name(&search->install, headers.witness);
+    HS_AUTO_FREE char *own_name = hs_cache_name(&own, headers.marker);
+    HS_AUTO_FREE char *name = hs_cache_name(&search->install, headers.marker);
     if (!own_name || !name || !(hs_cache_read(own_name, &bytes) || hs_cache_read(name, &bytes)))
         return NULL;
     HS_TRY(hs_search_offer(search, bytes.items, bytes.count, "probe"));
-    /* Compiling it again would give the same; a damaged file, though, is made anew. */
+    /* A cached layout that did not fit is not compiled again, since the result would be the same. A
+     * damaged one is. */
     if (!search->found && search->refusal && search->refusal->kind != HS_ERROR_CORRUPT)
         search->obstacle = hs_error_new(HS_ERROR_UNSUPPORTED, "its headers do not describe it");
     return NULL;
@@ -132,7 +134,7 @@ static struct hs_error *compile_and_keep(struct hs_layout_search *search, struct
     /* A minor version that has no shipped layout to borrow from needs its symbols and its headers at once. */
     HS_AUTO_CLOSE int debug_file = hs_debug_file_open(search->target, search->request->module);
     HS_TRY(make(search, &headers, debug_file, bytes));
-    HS_AUTO_FREE char *name = hs_cache_name(&search->install, headers.witness);
+    HS_AUTO_FREE char *name = hs_cache_name(&search->install, headers.marker);
     if (name)
         hs_error_destroy(hs_cache_write(name, bytes));
     return NULL;

@@ -7,7 +7,7 @@ struct hs_package {
     const char *name;
     const char *probe, *roots; /* in layouts/ */
     bool is_cpp;
-    const char *witness;           /* a header by which its include folder is known */
+    const char *marker;            /* a header by which its include folder is known */
     const char *const *companions; /* how the names of its other binaries start; ends in NULL */
     uint64_t probe_bytes;          /* the memory that compiling its probe needs */
     /* How many leading numbers two versions must share for one's layout to be tried on the other... */

@@ -27,7 +27,7 @@ enum hs_header_folder {
 
 struct hs_headers {
     int folders[HS_HEADER_FOLDER_COUNT];
-    int witness; /* the package's witness header */
+    int marker; /* the package's marker header */
 };
 
 /* Call deinit whatever this gives. */

@@ -3,12 +3,12 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "layout/builder.h"
 #include "layout/file/format.h"
 #include "layout/find/embedded.h"
+#include "layout/layout_private.h"
 
 enum {
-    NUMBER_WEIGHT = 1000 /* of one number of a version against the next */
+    NUMBER_WEIGHT = 1000 /* how much more a version's number counts than the next one */
 };
 
 static void append_part(struct hs_text *text, const char *separator, const char *part)
@@ -95,7 +95,7 @@ void hs_shipped_near(const struct hs_layout_identity *wanted, hs_shipped_list *l
     HS_AUTO_VEC hs_shipped_list all = {0};
     hs_shipped_all(&all);
     struct hs_version version = hs_version_parse(wanted->version);
-    /* Where the target leaves a number untold, the newest release is the likeliest. */
+    /* Where the target's version lacks a number, the newest release is the likeliest match. */
     for (unsigned i = version.count; i < HS_VERSION_NUMBERS; i++)
         version.numbers[i] = NUMBER_WEIGHT - 1;
     bool is_known_machine = has_machine(&all, wanted);

@@ -7,8 +7,16 @@
 #pragma once
 
 #include "base/map.h"
-#include "target/core/core.h"
+#include "base/progress.h"
 #include "target/core/elf_core.h"
+#include "target/target.h"
+
+/* Where to look for them. */
+struct hs_core_options {
+    const char *sysroot;    /* or NULL */
+    const char *executable; /* or NULL */
+    const struct hs_progress *progress;
+};
 
 enum hs_binary_status {
     HS_BINARY_MISSING,

@@ -220,7 +220,7 @@ struct hs_error *hs_core_explain(const struct hs_target *target, struct hs_error
     HS_AUTO_TEXT struct hs_text remedy = {0};
     if (is_truncated)
         explain_truncation(core, &remedy);
-    /* The warning of a truncation comes first, and is about figures that there will not be. */
+    /* The first warning, on truncation, is about figures. A failed analysis has none, so it is skipped. */
     for (size_t index = is_truncated; index < core->own_warnings; index++)
         hs_text_printf(&remedy, "%s%s", index ? "\n" : "", target->warnings.items[index].message);
     if (error->remedy)

@@ -1,4 +1,4 @@
-/* One streaming face on zstd, lz4, gzip and xz. Streams that were joined with cat read as one. */
+/* One streaming interface to zstd, lz4, gzip and xz. Streams that were joined with cat read as one. */
 #pragma once
 
 #include "base/error.h"
@@ -18,6 +18,6 @@ void hs_decompressor_destroy(struct hs_decompressor *decompressor);
 
 /* "zstd" and so on; NULL for input that passes through. */
 const char *hs_decompressor_format(const struct hs_decompressor *decompressor);
-/* Does as much as the windows allow. Gives NULL, or why the input cannot be decoded. */
+/* Decodes until the input or the room for output ends. Gives NULL, or why the input cannot be decoded. */
 const char *hs_decompressor_step(struct hs_decompressor *decompressor, struct hs_window *in,
                                  struct hs_window *out);

@@ -35,7 +35,7 @@ enum note_type {
     NOTE_END,
 };
 
-/* Moves the fields of one note to `out`, or else from `in`. */
+/* Writes the fields of one note to `out` or, if that is NULL, reads them from `in`. */
 struct codec {
     struct hs_text *out;
     struct hs_span in;

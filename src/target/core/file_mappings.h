@@ -1,4 +1,5 @@
-/* A core's mappings. Its segments have permissions and no names; its list of files has the reverse. */
+/* A core's mappings, joined from its segments, which have permissions, and its NT_FILE note, which has
+ * names. */
 #pragma once
 
 #include "target/core/elf_core.h"

@@ -42,7 +42,8 @@ static struct hs_span build_id_in(struct hs_span notes)
 
 struct hs_span hs_binary_build_id(struct hs_span start)
 {
-    /* A kernel core holds one page, so looking no further gives every core of a binary the same answer. */
+    /* A kernel core holds only a binary's first page. Reading no more gives the same answer for every
+     * core. */
     start.size = HS_MIN(start.size, 4 * HS_KIB);
     struct hs_span build_id = {0};
     Elf64_Phdr header;

@@ -10,7 +10,7 @@
 
 #define MOST_IMAGES 8192
 #define MOST_HEADERS 64
-/* The loader's records are small blocks, made early. What lies deep in a large segment is payload. */
+/* Only the start of a segment is searched: the loader allocates its records early, before any payload. */
 #define MOST_SEARCHED_BYTES (256 * HS_MIB)
 
 struct image {

@@ -19,7 +19,7 @@
 #define BUFFER_SIZE HS_MIB
 #define HOLE_SIZE (16 * HS_KIB)
 #define DISK_RESERVE (64 * HS_MIB)
-/* Untouched memory compresses without limit, but a real process has other memory too. */
+/* This bounds decompression bombs. Zero pages compress without limit, but no real core is all zeros. */
 #define FREE_EXPANSION (2 * HS_GIB)
 #define MOST_EXPANSION_RATIO 4096
 

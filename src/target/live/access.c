@@ -176,7 +176,7 @@ static bool is_dumpable(int64_t thread, const struct hs_proc_status *status)
     return file < 0 || fstat(file, &owner) != 0 || owner.st_uid == status->effective_user_id;
 }
 
-/* The links in ns/ are closed to whoever may not trace, but a different map of users gives it away. */
+/* The links in ns/ need permission to trace, but a different uid_map shows another user namespace too. */
 static bool in_other_user_namespace(int64_t thread)
 {
     HS_AUTO_TEXT struct hs_text own = {0};
@@ -197,7 +197,7 @@ struct hs_error *hs_access_explain(int64_t pid, int64_t thread, int errnum)
         hs_proc_status(living, &facts.target);
     facts.is_dumpable = is_dumpable(living, &facts.target);
     facts.in_other_user_namespace = in_other_user_namespace(living);
-    /* No process has pid 0, so any other answer comes from a filter. */
+    /* No process has pid 0, so any answer but ESRCH comes from a seccomp filter. */
     facts.ptrace_is_filtered = ptrace(PTRACE_SEIZE, 0, NULL, NULL) != 0 && errno != ESRCH;
     return hs_access_judge(&facts);
 }

@@ -20,5 +20,5 @@ struct hs_access_facts {
     bool ptrace_is_filtered; /* by seccomp */
 };
 
-/* The judgement behind hs_access_explain, for a refusal of permission. */
+/* Names the cause of a refused permission, from those facts. */
 struct hs_error *hs_access_judge(const struct hs_access_facts *facts);

@@ -20,7 +20,7 @@ enum {
     CALL_OPENAT2 = 437,
     RESOLVE_INSIDE_ROOT = 0x10,
     NAME_CAPACITY = 64,
-    /* One over the share of this process's descriptors that kept files may reach. */
+    /* Files are kept open only while their descriptors are below the limit divided by this. */
     DESCRIPTOR_SHARE = 2,
 };
 
@@ -63,8 +63,8 @@ int hs_live_files_open(const struct hs_live_files *files, const char *path)
     return open_if_regular(place);
 }
 
-/* On overlayfs and btrfs, stat and maps give one file different numbers. Mapping it here compares like with
- * like. */
+/* On overlayfs and btrfs, stat and maps give one file different device numbers. So the file is mapped here
+ * too, and the two maps entries are compared. */
 static bool maps_alike(int file, const struct hs_mapping *mapping)
 {
     void *probe = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, file, 0);

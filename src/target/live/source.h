@@ -17,7 +17,7 @@ struct hs_live {
 /* Checks that `pid` can be read. Call deinit whatever it gives. */
 struct hs_error *hs_live_init(struct hs_live *live, int64_t pid);
 void hs_live_deinit(struct hs_live *live);
-/* Makes `target` the one that it serves, and fills in the facts about the process that do not change. */
+/* Binds `target` to this process, and fills in the facts about the process that do not change. */
 void hs_live_describe(struct hs_live *live, struct hs_target *target);
 
 /* Drops the granules that were read, so that the next reads see the process as it is then. */
