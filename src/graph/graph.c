@@ -134,10 +134,10 @@ void hs_graph_add_root(struct hs_graph *graph, hs_node node, enum hs_root root, 
     hs_vec_push(&graph->roots, (struct hs_root_entry){.node = node, .root = root, .name = name});
 }
 
-void hs_graph_set_expander(struct hs_graph *graph, enum hs_kind kind, hs_expander *expand, void *context)
+void hs_graph_set_visitor(struct hs_graph *graph, enum hs_kind kind, hs_node_visitor *visit, void *context)
 {
-    graph->expanders[kind].expand = expand;
-    graph->expanders[kind].context = context;
+    graph->visitors[kind].visit = visit;
+    graph->visitors[kind].context = context;
 }
 
 struct hs_error *hs_graph_expand(struct hs_graph *graph, const struct hs_progress *progress)
@@ -147,8 +147,8 @@ struct hs_error *hs_graph_expand(struct hs_graph *graph, const struct hs_progres
         if (node % NODES_PER_TICK == 0)
             HS_TRY(hs_progress_tick(progress, "walking the heap"));
         enum hs_kind kind = hs_graph_type(graph, node)->kind;
-        if (graph->expanders[kind].expand)
-            graph->expanders[kind].expand(graph->expanders[kind].context, node);
+        if (graph->visitors[kind].visit)
+            graph->visitors[kind].visit(graph->visitors[kind].context, node);
     }
     return NULL;
 }

@@ -3,7 +3,7 @@
  * a target or knows a Python or torch type. Nodes are 32-bit indices into flat arrays.
  *
  * Walking is breadth first and never recurses: hs_graph_add_node queues a node, and hs_graph_expand later
- * hands it to the expander of its kind, which adds its edges and blocks.
+ * hands it to the visitor of its kind, which adds its edges and blocks.
  *
  * Out of memory, additions are dropped and counted (base/alloc.h), and each function here accepts HS_NO_NODE.
  */
@@ -20,9 +20,9 @@ typedef HS_VEC(hs_node) hs_nodes;
 /* The node above all roots. */
 #define HS_TOP_NODE UINT32_C(0)
 
-/* Which walker expands a node. */
+/* Which walker visits a node. */
 enum hs_kind {
-    HS_KIND_SYNTHETIC, /* never expanded: whoever makes it adds its edges */
+    HS_KIND_SYNTHETIC, /* never visited: whoever makes it adds its edges */
     HS_KIND_OBJECT,    /* a Python object */
     HS_KIND_FRAME,     /* a running frame that is no object */
     HS_KIND_TENSOR,    /* a TensorImpl */
@@ -62,7 +62,7 @@ struct hs_type {
     enum hs_kind kind;
     enum hs_role role;
     unsigned flags;
-    const void *plan; /* the walker's own */
+    const void *info; /* what its walker knows of it, and owns */
 };
 
 /* Why a node is alive, strongest first. Modules and frames rank alike. */
@@ -114,7 +114,7 @@ struct hs_root_entry {
 };
 
 struct hs_graph;
-typedef void hs_expander(void *context, hs_node node);
+typedef void hs_node_visitor(void *context, hs_node node);
 
 struct hs_graph {
     HS_VEC(struct hs_node_info) nodes;
@@ -131,9 +131,9 @@ struct hs_graph {
     struct hs_node_index *index;
     size_t expanded;
     struct {
-        hs_expander *expand;
+        hs_node_visitor *visit;
         void *context;
-    } expanders[HS_KIND_COUNT];
+    } visitors[HS_KIND_COUNT];
 };
 
 struct hs_error *hs_graph_init(struct hs_graph *graph);
@@ -157,7 +157,7 @@ void hs_graph_add_block(struct hs_graph *graph, hs_node owner, hs_addr address, 
 /* Copies the name. A root is not one of the node's counted references. Frames are added outermost first. */
 void hs_graph_add_root(struct hs_graph *graph, hs_node node, enum hs_root root, const char *name);
 
-void hs_graph_set_expander(struct hs_graph *graph, enum hs_kind kind, hs_expander *expand, void *context);
+void hs_graph_set_visitor(struct hs_graph *graph, enum hs_kind kind, hs_node_visitor *visit, void *context);
 /* Expands every queued node, and those that they queue. It can be called again after more are added. */
 struct hs_error *hs_graph_expand(struct hs_graph *graph, const struct hs_progress *progress);
 /* Gives back the room that was set aside for more. */

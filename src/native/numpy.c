@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "layout/accessor.h"
 #include "layout/store.h"
 #include "target/modules.h"
 
@@ -21,9 +22,9 @@ struct hs_numpy {
     struct hs_layout *layout;
     hs_addr array_type, format_type; /* numpy.ndarray and numpy.dtype */
     uint64_t items_left;             /* bounds the walk of buffers that overlap, as only corrupt ones do */
-    struct hs_field data, dimension_count, dimensions, strides, base, format, flags;
-    struct hs_field format_kind, format_scalar, format_flags, format_item_size;
-    struct hs_field type_name, type_size, object_references, object_type;
+    struct hs_accessor data, dimension_count, dimensions, strides, base, format, flags;
+    struct hs_accessor format_kind, format_scalar, format_flags, format_item_size;
+    struct hs_accessor type_name, type_size, object_references, object_type;
     int64_t owns_data, has_references;
 };
 
@@ -34,40 +35,35 @@ struct array {
     bool owns_data, has_references;
 };
 
-/* 0 if it cannot be read. */
-static uint64_t get(struct hs_memory *memory, hs_addr base, struct hs_field field)
-{
-    uint64_t value = 0;
-    return hs_read(memory, base + field.offset, &value, HS_MIN(field.shape->size, sizeof(value))) ? value : 0;
-}
-
-static bool read_array(const struct hs_numpy *numpy, struct hs_memory *memory, hs_addr object,
+static bool read_array(const struct hs_numpy *numpy, struct hs_cursor *cursor, hs_addr object,
                        struct array *array)
 {
-    *array = (struct array){.data = get(memory, object, numpy->data),
-                            .dimensions = get(memory, object, numpy->dimensions),
-                            .format = get(memory, object, numpy->format),
-                            .dimension_count = get(memory, object, numpy->dimension_count)};
-    array->size = array->item_size = get(memory, array->format, numpy->format_item_size);
-    if (array->dimension_count > MOST_DIMENSIONS || !get(memory, array->format, numpy->format_kind))
+    *array = (struct array){.data = hs_get(cursor, object, numpy->data),
+                            .dimensions = hs_get(cursor, object, numpy->dimensions),
+                            .format = hs_get(cursor, object, numpy->format),
+                            .dimension_count = hs_get(cursor, object, numpy->dimension_count)};
+    array->size = array->item_size = hs_get(cursor, array->format, numpy->format_item_size);
+    if (array->dimension_count > MOST_DIMENSIONS || !hs_get(cursor, array->format, numpy->format_kind))
         return false;
     for (uint64_t axis = 0; axis < array->dimension_count; axis++) {
         uint64_t length = 0;
-        if (!hs_read_u64(memory, array->dimensions + axis * WORD, &length) ||
+        if (!hs_read_u64(cursor->memory, array->dimensions + axis * WORD, &length) ||
             __builtin_mul_overflow(array->size, length, &array->size))
             return false;
     }
     array->owns_data =
-        (get(memory, object, numpy->flags) & (uint64_t)numpy->owns_data) && array->data && array->size;
-    array->has_references = get(memory, array->format, numpy->format_flags) & (uint64_t)numpy->has_references;
+        (hs_get(cursor, object, numpy->flags) & (uint64_t)numpy->owns_data) && array->data && array->size;
+    array->has_references =
+        hs_get(cursor, array->format, numpy->format_flags) & (uint64_t)numpy->has_references;
     return array->size < HS_ADDRESS_LIMIT || !array->owns_data;
 }
 
 /* A buffer that an array owns has no gaps, whatever its order. */
 static void link_items(struct hs_numpy *numpy, hs_node node, const struct array *array)
 {
-    /* A record's objects are at offsets that only its dtype knows, and those that are aligned are guessed. */
-    bool is_record = get(&numpy->target->memory, array->format, numpy->format_kind) != 'O';
+    struct hs_cursor cursor = {.memory = &numpy->target->memory};
+    /* Only its dtype knows where a record's objects are, so each aligned word is linked as a guess. */
+    bool is_record = hs_get(&cursor, array->format, numpy->format_kind) != 'O';
     hs_addr item = 0;
     for (uint64_t index = 0; index < array->size / WORD; index++) {
         if (!numpy->items_left || !hs_read_u64(&numpy->target->memory, array->data + index * WORD, &item)) {
@@ -88,13 +84,13 @@ static struct hs_range data_of(const struct array *array)
     return (struct hs_range){array->data, array->data + array->size};
 }
 
-static void expand_array(void *context, hs_node node, hs_addr object)
+static void visit_array(void *context, hs_node node, hs_addr object)
 {
     struct hs_numpy *numpy = context;
+    struct hs_cursor cursor = {.memory = &numpy->target->memory};
     struct array array;
-    bool is_read = read_array(numpy, &numpy->target->memory, object, &array);
-    hs_python_link(numpy->python, node, get(&numpy->target->memory, object, numpy->base),
-                   hs_edge_field("base"));
+    bool is_read = read_array(numpy, &cursor, object, &array);
+    hs_python_link(numpy->python, node, hs_get(&cursor, object, numpy->base), hs_edge_field("base"));
     if (!is_read || (array.owns_data && !hs_target_is_mapped(numpy->target, data_of(&array)))) {
         hs_warn(&numpy->target->warnings,
                 "The array at 0x%" PRIx64 " was unreadable, or was being changed. Its buffer is not counted.",
@@ -112,13 +108,6 @@ static void expand_array(void *context, hs_node node, hs_addr object)
         link_items(numpy, node, &array);
 }
 
-static bool find_field(const struct hs_layout *layout, const char *name, const char *member,
-                       struct hs_field *field)
-{
-    const struct hs_shape *shape = hs_layout_shape(layout, name);
-    return shape && hs_shape_field(shape, member, field);
-}
-
 static struct hs_error *check_layout(void *context, const struct hs_layout *layout)
 {
     struct hs_numpy *numpy = context;
@@ -129,7 +118,7 @@ static struct hs_error *check_layout(void *context, const struct hs_layout *layo
     const struct {
         const struct hs_layout *layout;
         const char *shape, *member;
-        struct hs_field *field;
+        struct hs_accessor *field;
     } wanted[] = {
         {layout, array, "data", &numpy->data},
         {layout, array, "nd", &numpy->dimension_count},
@@ -147,16 +136,19 @@ static struct hs_error *check_layout(void *context, const struct hs_layout *layo
         {python, "PyTypeObject", "tp_name", &numpy->type_name},
         {python, "PyTypeObject", "tp_basicsize", &numpy->type_size},
     };
-    for (size_t row = 0; row < HS_COUNT(wanted); row++)
-        if (!find_field(wanted[row].layout, wanted[row].shape, wanted[row].member, wanted[row].field))
+    for (size_t row = 0; row < HS_COUNT(wanted); row++) {
+        *wanted[row].field = hs_accessor_named(wanted[row].layout, wanted[row].shape, wanted[row].member);
+        if (!wanted[row].field->is_present)
             return hs_error_new(HS_ERROR_UNSUPPORTED, "the layout lacks %s.%s", wanted[row].shape,
                                 wanted[row].member);
+    }
     if (!hs_layout_constant(layout, "NPY_ARRAY_OWNDATA", &numpy->owns_data) ||
         !hs_layout_constant(layout, "NPY_ITEM_REFCOUNT", &numpy->has_references))
         return hs_error_new(HS_ERROR_UNSUPPORTED, "the layout lacks numpy's flags");
     /* Numpy 2 widened a dtype's flags and item size, and added to its end. */
     const struct hs_shape *legacy = hs_layout_shape(layout, "_PyArray_LegacyDescr");
-    uint64_t size = get(&numpy->target->memory, numpy->format_type, numpy->type_size);
+    struct hs_cursor cursor = {.memory = &numpy->target->memory};
+    uint64_t size = hs_get(&cursor, numpy->format_type, numpy->type_size);
     if (size != hs_layout_shape(layout, format)->size && !(legacy && size == legacy->size))
         return hs_error_new(HS_ERROR_UNSUPPORTED,
                             "a dtype has %" PRIu64 " bytes in the process, unlike in the layout", size);
@@ -211,7 +203,7 @@ struct hs_error *hs_numpy_open(struct hs_target *target, struct hs_python *pytho
     if (graph)
         hs_python_extend(python, (struct hs_python_extension){.type_name = "numpy.ndarray",
                                                               .role = HS_ROLE_ARRAY,
-                                                              .expand = expand_array,
+                                                              .visit = visit_array,
                                                               .context = opened});
     *numpy = opened;
     return NULL;
@@ -228,8 +220,9 @@ void hs_numpy_destroy(struct hs_numpy *numpy)
 static void append_format(struct hs_numpy *numpy, const struct array *array, struct hs_text *text)
 {
     char name[LONGEST_TYPE_NAME];
-    hs_addr scalar = get(&numpy->target->memory, array->format, numpy->format_scalar);
-    if (!hs_read_string(&numpy->target->memory, get(&numpy->target->memory, scalar, numpy->type_name), name,
+    struct hs_cursor cursor = {.memory = &numpy->target->memory};
+    hs_addr scalar = hs_get(&cursor, array->format, numpy->format_scalar);
+    if (!hs_read_string(&numpy->target->memory, hs_get(&cursor, scalar, numpy->type_name), name,
                         sizeof(name)))
         name[0] = '\0';
     const char *dot = strrchr(name, '.');
@@ -241,7 +234,8 @@ bool hs_numpy_describe(struct hs_numpy *numpy, hs_node node, struct hs_text *tex
 {
     struct array array;
     if (!numpy || node == HS_NO_NODE || hs_graph_type(numpy->graph, node)->role != HS_ROLE_ARRAY ||
-        !read_array(numpy, &numpy->target->memory, hs_graph_address(numpy->graph, node), &array))
+        !read_array(numpy, &(struct hs_cursor){.memory = &numpy->target->memory},
+                    hs_graph_address(numpy->graph, node), &array))
         return false;
     append_format(numpy, &array, text);
     hs_text_append(text, "[");
@@ -263,26 +257,27 @@ hs_addr hs_numpy_array_type(const struct hs_numpy *numpy)
  * A pointer to the array type after a small number is not proof: a class's tuple of bases starts that way
  * too. An array's strides follow its dimensions, and the class of its dtype's class is that of numpy.dtype.
  */
-static bool hangs_together(const struct hs_numpy *numpy, struct hs_memory *memory, hs_addr object,
-                           const struct array *array)
+static bool is_consistent(const struct hs_numpy *numpy, struct hs_cursor *cursor, hs_addr object,
+                          const struct array *array)
 {
-    hs_addr format_class = get(memory, array->format, numpy->object_type);
+    hs_addr format_class = hs_get(cursor, array->format, numpy->object_type);
     return array->dimension_count &&
-           get(memory, object, numpy->strides) == array->dimensions + array->dimension_count * WORD &&
-           get(memory, format_class, numpy->object_type) ==
-               get(memory, numpy->format_type, numpy->object_type);
+           hs_get(cursor, object, numpy->strides) == array->dimensions + array->dimension_count * WORD &&
+           hs_get(cursor, format_class, numpy->object_type) ==
+               hs_get(cursor, numpy->format_type, numpy->object_type);
 }
 
 bool hs_numpy_plain_data(const struct hs_numpy *numpy, struct hs_memory *memory, hs_addr object,
                          struct hs_range *data)
 {
+    struct hs_cursor *cursor = &(struct hs_cursor){.memory = memory};
     /* A freed block has an address or 0 in place of the count. */
-    uint64_t references = get(memory, object, numpy->object_references);
+    uint64_t references = hs_get(cursor, object, numpy->object_references);
     struct array array;
     if (!references || references > MOST_REFERENCES ||
-        get(memory, object, numpy->object_type) != numpy->array_type ||
-        !read_array(numpy, memory, object, &array) || !array.owns_data || array.has_references ||
-        array.data >= HS_ADDRESS_LIMIT || !hangs_together(numpy, memory, object, &array))
+        hs_get(cursor, object, numpy->object_type) != numpy->array_type ||
+        !read_array(numpy, cursor, object, &array) || !array.owns_data || array.has_references ||
+        array.data >= HS_ADDRESS_LIMIT || !is_consistent(numpy, cursor, object, &array))
         return false;
     *data = data_of(&array);
     return true;

@@ -6,8 +6,8 @@
 struct hs_numpy;
 
 /*
- * Claims numpy.ndarray; call it before hs_python_begin. Gives NULL, and no error, if numpy is not loaded, and
- * with a warning if no layout fits it. With no graph it only finds the layout, which works on a running
+ * Takes over numpy.ndarray; call it before hs_python_begin. Gives NULL, and no error, if numpy is not loaded,
+ * and with a warning if no layout fits it. With no graph it only finds the layout, which works on a running
  * target too.
  */
 struct hs_error *hs_numpy_open(struct hs_target *target, struct hs_python *python, struct hs_graph *graph,

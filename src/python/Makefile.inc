@@ -5,6 +5,7 @@ libheapscope_a_SOURCES += \
 	src/python/classes.h \
 	src/python/code.c \
 	src/python/code.h \
+	src/python/cursor.h \
 	src/python/dict.c \
 	src/python/dict.h \
 	src/python/fields.c \
@@ -16,19 +17,19 @@ libheapscope_a_SOURCES += \
 	src/python/known.c \
 	src/python/known.h \
 	src/python/objects/definitions.c \
-	src/python/objects/expanders.h \
 	src/python/objects/frames.c \
+	src/python/objects/instances.c \
 	src/python/objects/mappings.c \
 	src/python/objects/sequences.c \
+	src/python/objects/visitors.h \
 	src/python/open.c \
 	src/python/places.c \
-	src/python/plan.c \
-	src/python/plan.h \
 	src/python/python.h \
 	src/python/roots.c \
-	src/python/state.h \
 	src/python/threads.c \
 	src/python/threads.h \
+	src/python/types.c \
+	src/python/types.h \
 	src/python/values.c \
 	src/python/values.h \
 	src/python/walk.c \

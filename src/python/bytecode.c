@@ -5,7 +5,7 @@
 #include "python/code.h"
 #include "python/values.h"
 
-/* Far more than a function written by hand has. Code is searched again for each holder. */
+/* Code is searched again for each holder, so it is bounded, far above the size of any ordinary function. */
 #define MOST_SEARCHED_BYTES (256 * HS_KIB)
 
 enum {
@@ -93,7 +93,8 @@ static const char *const growing_methods[] = {"append", "appendleft", "extend", 
 static int64_t real_opcode(const struct hs_python *python, const char *name)
 {
     int64_t value = 0;
-    return hs_layout_constant(python->layout, name, &value) && value >= 0 && value < OPCODES ? value : -1;
+    return hs_layout_constant(python->runtime->layout, name, &value) && value >= 0 && value < OPCODES ? value
+                                                                                                      : -1;
 }
 
 static int64_t table_entry(const struct hs_python *python, const char *table, int64_t index,
@@ -102,7 +103,7 @@ static int64_t table_entry(const struct hs_python *python, const char *table, in
     HS_AUTO_TEXT struct hs_text name = {0};
     hs_text_printf(&name, "%s[%" PRId64 "]", table, index);
     int64_t value = 0;
-    return hs_layout_constant(python->layout, hs_text_string(&name), &value) ? value : otherwise;
+    return hs_layout_constant(python->runtime->layout, hs_text_string(&name), &value) ? value : otherwise;
 }
 
 static struct opcode describe(const struct hs_python *python, int64_t number)
@@ -114,7 +115,7 @@ static struct opcode describe(const struct hs_python *python, int64_t number)
         if (real_opcode(python, meanings[row].name) == plain)
             opcode = meanings[row].opcode;
     opcode.caches = (uint8_t)table_entry(python, "_PyOpcode_Caches", plain, 0);
-    /* Each gained a flag when it took over another instruction's work. */
+    /* These two have a flag bit in the releases where they also do another instruction's work. */
     if (plain == real_opcode(python, "LOAD_GLOBAL"))
         opcode.flag_bits = real_opcode(python, "PUSH_NULL") >= 0;
     if (plain == real_opcode(python, "LOAD_ATTR"))
@@ -124,12 +125,12 @@ static struct opcode describe(const struct hs_python *python, int64_t number)
 
 static const struct hs_py_opcodes *read_opcodes(struct hs_python *python)
 {
-    if (python->opcodes)
-        return python->opcodes;
-    python->opcodes = hs_arena_alloc(&python->arena, 1, sizeof(*python->opcodes));
-    for (int64_t number = 0; python->opcodes && number < OPCODES; number++)
-        python->opcodes->by_number[number] = describe(python, number);
-    return python->opcodes;
+    if (python->cache->opcodes)
+        return python->cache->opcodes;
+    python->cache->opcodes = hs_arena_alloc(&python->cache->arena, 1, sizeof(*python->cache->opcodes));
+    for (int64_t number = 0; python->cache->opcodes && number < OPCODES; number++)
+        python->cache->opcodes->by_number[number] = describe(python, number);
+    return python->cache->opcodes;
 }
 
 /* Offsets are of instructions, plus one so that 0 is none. */
@@ -146,7 +147,7 @@ struct search {
 static hs_addr operand_name(const struct search *search, const struct opcode *opcode, uint64_t index)
 {
     struct hs_python *python = search->python;
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     if (opcode->operand == OPERAND_NAME || opcode->operand == OPERAND_ATTRIBUTE)
         return hs_py_sequence_item(python, hs_py_get(python, search->code, at->code_names),
                                    index >> opcode->flag_bits);
@@ -170,7 +171,7 @@ static bool follows_load(const struct search *search, uint64_t offset)
                                  hs_py_line_at(search->python, search->code, offset);
 }
 
-/* With a callable as one value, whatever a release pushes beside it. */
+/* The change in the stack's depth. A callable counts as one value, whatever is pushed beside it. */
 static int64_t stack_effect(enum action action, int64_t argument)
 {
     switch (action) {
@@ -219,7 +220,7 @@ int hs_py_line_changing(struct hs_python *python, hs_addr code, const char *name
     uint8_t unit[2];
     uint64_t argument = 0;
     for (hs_addr next = range.start;
-         opcodes && next < range.end && hs_read(python->memory, next, unit, sizeof(unit));) {
+         opcodes && next < range.end && hs_read(python->cursor.memory, next, unit, sizeof(unit));) {
         const struct opcode *opcode = &opcodes->by_number[unit[0]];
         uint64_t offset = next - range.start;
         next += sizeof(unit) * (1U + opcode->caches);

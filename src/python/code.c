@@ -9,7 +9,7 @@ enum {
 
 uint64_t hs_py_variable_count(struct hs_python *python, hs_addr code)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     return hs_py_sequence_length(python, hs_py_get(python, code, at->code_locals)) +
            hs_py_sequence_length(python, hs_py_get(python, code, at->code_cells)) +
            hs_py_sequence_length(python, hs_py_get(python, code, at->code_free_variables));
@@ -17,8 +17,8 @@ uint64_t hs_py_variable_count(struct hs_python *python, hs_addr code)
 
 hs_addr hs_py_variable_name(struct hs_python *python, hs_addr code, uint64_t index)
 {
-    const struct hs_py_fields *at = &python->at;
-    const struct hs_py_field groups[] = {at->code_locals, at->code_cells, at->code_free_variables};
+    const struct hs_py_fields *at = python->at;
+    const struct hs_accessor groups[] = {at->code_locals, at->code_cells, at->code_free_variables};
     for (size_t group = 0; group < HS_COUNT(groups); group++) {
         hs_addr names = hs_py_get(python, code, groups[group]);
         uint64_t count = hs_py_sequence_length(python, names);
@@ -33,7 +33,7 @@ void hs_py_append_code_name(struct hs_python *python, hs_addr code, struct hs_te
 {
     static const char nesting[] = "<locals>.";
     HS_AUTO_TEXT struct hs_text qualified = {0};
-    if (!hs_python_append_str(python, hs_py_get(python, code, python->at.code_name), HS_PY_LONGEST_NAME,
+    if (!hs_python_append_str(python, hs_py_get(python, code, python->at->code_name), HS_PY_LONGEST_NAME,
                               &qualified))
         hs_text_append(&qualified, "<unknown>");
     const char *name = hs_text_string(&qualified);
@@ -46,14 +46,14 @@ static struct hs_range bytes_of(struct hs_python *python, hs_addr bytes)
 {
     if (!hs_py_is(python, bytes, HS_PY_BODY_BYTES))
         return (struct hs_range){0};
-    hs_addr start = bytes + python->at.bytes_data.offset;
+    hs_addr start = bytes + python->at->bytes_data.offset;
     return (struct hs_range){
-        start, start + HS_MIN(hs_py_get(python, bytes, python->at.object_length), LONGEST_CODE)};
+        start, start + HS_MIN(hs_py_get(python, bytes, python->at->object_length), LONGEST_CODE)};
 }
 
 struct hs_range hs_py_instructions(struct hs_python *python, hs_addr code)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     if (!at->code_instructions.is_present)
         return bytes_of(python, hs_py_get(python, code, at->code_bytes));
     hs_addr start = code + at->code_instructions.offset;
@@ -65,7 +65,7 @@ struct hs_range hs_py_instructions(struct hs_python *python, hs_addr code)
 static uint8_t take_byte(struct hs_python *python, struct hs_range *rest)
 {
     uint8_t byte = 0;
-    if (rest->start < rest->end && hs_read(python->memory, rest->start, &byte, 1))
+    if (rest->start < rest->end && hs_read(python->cursor.memory, rest->start, &byte, 1))
         rest->start++;
     else
         rest->start = rest->end;
@@ -144,7 +144,7 @@ static int64_t line_from_locations(struct hs_python *python, struct hs_range tab
 
 int hs_py_line_at(struct hs_python *python, hs_addr code, uint64_t offset)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     int64_t line = (int32_t)hs_py_number(python, code, at->code_first_line);
     struct hs_range table = bytes_of(python, hs_py_get(python, code, at->code_line_table));
     if (at->code_line_starts.is_present)

@@ -1,7 +1,7 @@
 /* Reads code objects: their variables, and the lines that their instructions come from. */
 #pragma once
 
-#include "python/plan.h"
+#include "python/types.h"
 
 /* Locals, then cells, then free variables: the order of a frame's slots. */
 uint64_t hs_py_variable_count(struct hs_python *python, hs_addr code);

@@ -9,7 +9,7 @@ enum {
 
 static uint64_t index_bytes(struct hs_python *python, hs_addr keys)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     if (at->keys_log2_index_bytes.is_present) {
         uint64_t log2 = (uint64_t)hs_py_number(python, keys, at->keys_log2_index_bytes);
         return log2 <= LARGEST_LOG2_INDEX_BYTES ? UINT64_C(1) << log2 : 0;
@@ -39,7 +39,7 @@ static uint64_t entry_capacity(uint64_t bytes)
 
 static void place_values(struct hs_python *python, hs_addr values, struct hs_py_table *table)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     table->values = values + at->values_items.offset;
     if (at->values_capacity.is_present) {
         /* A byte for each value follows them, to keep their order. */
@@ -49,8 +49,8 @@ static void place_values(struct hs_python *python, hs_addr values, struct hs_py_
         table->values_block = (struct hs_range){values, hs_py_item_address(table->values, capacity) +
                                                             hs_align_up(capacity, HS_PY_WORD)};
     } else if (at->values_items.is_present) {
-        /* Those bytes come first, and the last of them says how many there are. */
-        uint64_t prefix = (uint64_t)hs_py_number(python, values - 1, (struct hs_py_field){.size = 1});
+        /* Here the order bytes precede the values, and the last byte gives their number. */
+        uint64_t prefix = (uint64_t)hs_py_number(python, values - 1, hs_accessor_at(0, 1));
         uint64_t usable = HS_MIN(hs_py_get(python, table->keys, at->keys_usable), table->capacity);
         table->values_block =
             (struct hs_range){values - prefix, hs_py_item_address(values, table->count + usable)};
@@ -61,7 +61,7 @@ static void place_values(struct hs_python *python, hs_addr values, struct hs_py_
 
 bool hs_py_table_read(struct hs_python *python, hs_addr keys, hs_addr values, struct hs_py_table *table)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     uint64_t indices = index_bytes(python, keys);
     bool has_hashes = !at->keys_kind.is_present ||
                       (uint64_t)hs_py_number(python, keys, at->keys_kind) == at->constant.keys_general;
@@ -85,8 +85,8 @@ bool hs_py_table_read(struct hs_python *python, hs_addr keys, hs_addr values, st
 bool hs_py_dict_table(struct hs_python *python, hs_addr dict, struct hs_py_table *table)
 {
     return hs_py_is(python, dict, HS_PY_BODY_DICT) &&
-           hs_py_table_read(python, hs_py_get(python, dict, python->at.dict_keys),
-                            hs_py_get(python, dict, python->at.dict_values), table);
+           hs_py_table_read(python, hs_py_get(python, dict, python->at->dict_keys),
+                            hs_py_get(python, dict, python->at->dict_values), table);
 }
 
 static hs_addr word_before(struct hs_python *python, hs_addr object, uint64_t distance)
@@ -95,9 +95,9 @@ static hs_addr word_before(struct hs_python *python, hs_addr object, uint64_t di
 }
 
 static struct hs_py_attributes managed_attributes(struct hs_python *python, hs_addr object,
-                                                  const struct hs_py_plan *plan)
+                                                  const struct hs_py_type *info)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     struct hs_py_attributes attributes = {.dict = word_before(python, object, at->constant.dict_distance),
                                           .values =
                                               word_before(python, object, at->constant.values_distance)};
@@ -106,8 +106,8 @@ static struct hs_py_attributes managed_attributes(struct hs_python *python, hs_a
         attributes.values = either + 1;
     else if (either)
         attributes.dict = either;
-    if (plan->flags & at->constant.has_inline_values) {
-        attributes.inline_values = object + plan->basic_size;
+    if (info->flags & at->constant.has_inline_values) {
+        attributes.inline_values = object + info->basic_size;
         bool is_taken = attributes.dict &&
                         hs_py_get(python, attributes.dict, at->dict_values) == attributes.inline_values;
         if (!is_taken && hs_py_number(python, attributes.inline_values, at->values_are_valid))
@@ -117,25 +117,25 @@ static struct hs_py_attributes managed_attributes(struct hs_python *python, hs_a
 }
 
 struct hs_py_attributes hs_py_attributes(struct hs_python *python, hs_addr object,
-                                         const struct hs_py_plan *plan)
+                                         const struct hs_py_type *info)
 {
-    if (plan->flags & python->at.constant.has_managed_dict)
-        return managed_attributes(python, object, plan);
-    uint64_t offset = (uint64_t)plan->dict_offset;
-    if (plan->dict_offset < 0) {
+    if (info->flags & python->at->constant.has_managed_dict)
+        return managed_attributes(python, object, info);
+    uint64_t offset = (uint64_t)info->dict_offset;
+    if (info->dict_offset < 0) {
         /* It counts back from the end of the items. */
-        uint64_t length = plan->body == HS_PY_BODY_INT ? (uint64_t)llabs(hs_py_signed_digits(python, object))
-                                                       : hs_py_get(python, object, python->at.object_length);
-        offset += hs_align_up(plan->basic_size + length * plan->item_size, HS_PY_WORD);
+        uint64_t length = info->body == HS_PY_BODY_INT ? (uint64_t)llabs(hs_py_signed_digits(python, object))
+                                                       : hs_py_get(python, object, python->at->object_length);
+        offset += hs_align_up(info->basic_size + length * info->item_size, HS_PY_WORD);
     }
     return (struct hs_py_attributes){.dict = offset ? hs_py_word(python, object + offset) : 0};
 }
 
-bool hs_py_attribute_table(struct hs_python *python, const struct hs_py_plan *plan, hs_addr values,
+bool hs_py_attribute_table(struct hs_python *python, const struct hs_py_type *info, hs_addr values,
                            struct hs_py_table *table)
 {
     return values &&
-           hs_py_table_read(python, hs_py_get(python, plan->type, python->at.class_keys), values, table);
+           hs_py_table_read(python, hs_py_get(python, info->address, python->at->class_keys), values, table);
 }
 
 static hs_addr search(struct hs_python *python, const struct hs_py_table *table, const char *name)
@@ -156,12 +156,12 @@ hs_addr hs_py_dict_get(struct hs_python *python, hs_addr dict, const char *name)
 
 hs_addr hs_py_attribute(struct hs_python *python, hs_addr object, const char *name)
 {
-    const struct hs_py_plan *plan = hs_py_plan_of(python, object);
-    if (!plan)
+    const struct hs_py_type *info = hs_py_type_of(python, object);
+    if (!info)
         return 0;
-    struct hs_py_attributes attributes = hs_py_attributes(python, object, plan);
+    struct hs_py_attributes attributes = hs_py_attributes(python, object, info);
     struct hs_py_table table;
-    return hs_py_attribute_table(python, plan, attributes.values, &table)
+    return hs_py_attribute_table(python, info, attributes.values, &table)
                ? search(python, &table, name)
                : hs_py_dict_get(python, attributes.dict, name);
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "python/plan.h"
+#include "python/types.h"
 
 struct hs_py_table {
     hs_addr keys;
@@ -23,7 +23,7 @@ struct hs_py_entry {
 
 /* `values` may be 0. False if the table cannot be real. */
 bool hs_py_table_read(struct hs_python *python, hs_addr keys, hs_addr values, struct hs_py_table *table);
-/* False also if `dict` is none. */
+/* False also if `dict` is not a dict. */
 bool hs_py_dict_table(struct hs_python *python, hs_addr dict, struct hs_py_table *table);
 
 static inline struct hs_py_entry hs_py_table_entry(struct hs_python *python, const struct hs_py_table *table,
@@ -42,9 +42,9 @@ struct hs_py_attributes {
 };
 
 struct hs_py_attributes hs_py_attributes(struct hs_python *python, hs_addr object,
-                                         const struct hs_py_plan *plan);
+                                         const struct hs_py_type *info);
 /* The table of an instance's `values`. */
-bool hs_py_attribute_table(struct hs_python *python, const struct hs_py_plan *plan, hs_addr values,
+bool hs_py_attribute_table(struct hs_python *python, const struct hs_py_type *info, hs_addr values,
                            struct hs_py_table *table);
 
 /* These search from end to end, and give 0 for what is missing. `name` is ASCII. */

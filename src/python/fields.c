@@ -1,46 +1,19 @@
 #include "python/fields.h"
 
-#include <string.h>
-
-/* The largest real one, the interpreter's state, is under half of this. */
+/* The largest real struct, the interpreter's state, is under half of this size. */
 #define LARGEST_STRUCT HS_MIB
 enum {
-    WIDEST_SHIFT = 32,
-    LONGEST_SHAPE_NAME = 64,
+    WIDEST_SHIFT = 32
 };
-
-static const struct hs_shape *find_shape(const struct hs_layout *layout, const char *names)
-{
-    const char *bar = strchr(names, '|');
-    char first[LONGEST_SHAPE_NAME] = "";
-    if (bar)
-        memcpy(first, names, HS_MIN((size_t)(bar - names), sizeof(first) - 1));
-    const struct hs_shape *shape = hs_layout_shape(layout, bar ? first : names);
-    return shape || !bar ? shape : hs_layout_shape(layout, bar + 1);
-}
-
-struct hs_py_field hs_py_field_find(const struct hs_layout *layout, const char *shape, const char *member)
-{
-    const struct hs_shape *found = find_shape(layout, shape);
-    struct hs_field field;
-    if (!found || !hs_shape_field(found, member, &field))
-        return (struct hs_py_field){0};
-    return (struct hs_py_field){.offset = field.offset,
-                                .size = field.shape->size,
-                                .bit_offset = field.bit_offset,
-                                .bit_size = field.bit_size,
-                                .is_signed = field.shape->is_signed,
-                                .is_present = true};
-}
 
 struct resolver {
     const struct hs_layout *layout;
     const char *lacking, *lacking_member; /* the last thing that is required and was not found */
 };
 
-static struct hs_py_field require_field(struct resolver *resolver, const char *shape, const char *member)
+static struct hs_accessor require_field(struct resolver *resolver, const char *shape, const char *member)
 {
-    struct hs_py_field field = hs_py_field_find(resolver->layout, shape, member);
+    struct hs_accessor field = hs_accessor_named(resolver->layout, shape, member);
     if (!field.is_present)
         *resolver = (struct resolver){resolver->layout, shape, member};
     return field;
@@ -63,7 +36,7 @@ static uint64_t find_constant(struct resolver *resolver, const char *name, bool 
     return (uint64_t)value;
 }
 
-static bool fits_word(struct hs_py_field field, uint64_t size)
+static bool fits_word(struct hs_accessor field, uint64_t size)
 {
     return (uint64_t)field.offset + sizeof(hs_addr) <= size;
 }
@@ -81,7 +54,7 @@ static bool is_coherent(const struct hs_py_fields *at)
 }
 
 #define REQUIRE_FIELD(name, shape, member) fields->name = require_field(&resolver, shape, member);
-#define FIND_FIELD(name, shape, member) fields->name = hs_py_field_find(layout, shape, member);
+#define FIND_FIELD(name, shape, member) fields->name = hs_accessor_named(layout, shape, member);
 #define FIND_SIZE(name, shape, is_required) fields->size.name = find_size(&resolver, shape, is_required);
 #define FIND_CONSTANT(name, macro, is_required) \
     fields->constant.name = find_constant(&resolver, macro, is_required);

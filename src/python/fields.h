@@ -1,10 +1,10 @@
 /*
- * Every CPython offset, size and constant that the walker uses, resolved once from a layout. Releases differ
- * in which of the optional ones they have, and the walker asks that, never the version.
+ * Every CPython offset, size and constant that the walker uses, resolved once from a layout. The walker
+ * tells releases apart by which optional fields they have, never by their version number.
  */
 #pragma once
 
-#include "layout/layout.h"
+#include "layout/accessor.h"
 
 /* The struct that has a frame's locals. */
 #define HS_PY_FRAME "_PyInterpreterFrame|PyFrameObject"
@@ -208,13 +208,7 @@
     X(largest_small_block, "SMALL_REQUEST_THRESHOLD", true)         \
     X(block_alignment, "ALIGNMENT", true)
 
-struct hs_py_field {
-    uint32_t offset, size;
-    uint8_t bit_offset, bit_size;
-    bool is_signed, is_present;
-};
-
-#define HS_PY_DECLARE_FIELD(name, shape, member) struct hs_py_field name;
+#define HS_PY_DECLARE_FIELD(name, shape, member) struct hs_accessor name;
 #define HS_PY_DECLARE_NUMBER(name, source, is_required) uint64_t name;
 
 struct hs_py_fields {
@@ -230,5 +224,3 @@ struct hs_py_fields {
 
 /* Refuses a layout that lacks what every release has, or whose sizes could not be real. */
 struct hs_error *hs_py_fields_resolve(const struct hs_layout *layout, struct hs_py_fields *fields);
-/* Absent if the layout has no such struct or member. */
-struct hs_py_field hs_py_field_find(const struct hs_layout *layout, const char *shape, const char *member);

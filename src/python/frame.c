@@ -4,8 +4,8 @@
 
 hs_addr hs_py_slot_object(const struct hs_python *python, uint64_t slot, bool *is_borrowed)
 {
-    uint64_t integer_tag = python->at.constant.slot_is_integer;
-    uint64_t borrowed_tag = python->at.constant.slot_is_borrowed;
+    uint64_t integer_tag = python->at->constant.slot_is_integer;
+    uint64_t borrowed_tag = python->at->constant.slot_is_borrowed;
     *is_borrowed = slot & borrowed_tag;
     return integer_tag && (slot & integer_tag) == integer_tag ? 0 : slot & ~borrowed_tag;
 }
@@ -13,13 +13,13 @@ hs_addr hs_py_slot_object(const struct hs_python *python, uint64_t slot, bool *i
 static hs_addr code_in(struct hs_python *python, hs_addr frame)
 {
     bool is_borrowed = false;
-    hs_addr code = hs_py_slot_object(python, hs_py_get(python, frame, python->at.frame_code), &is_borrowed);
+    hs_addr code = hs_py_slot_object(python, hs_py_get(python, frame, python->at->frame_code), &is_borrowed);
     return hs_py_is(python, code, HS_PY_BODY_CODE) ? code : 0;
 }
 
 hs_addr hs_py_frame_code(struct hs_python *python, hs_addr frame)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     if (hs_py_frames_are_objects(python))
         return code_in(python, frame);
     uint64_t owner = (uint64_t)hs_py_number(python, frame, at->frame_owner);
@@ -32,7 +32,7 @@ hs_addr hs_py_frame_code(struct hs_python *python, hs_addr frame)
 
 int hs_py_frame_line(struct hs_python *python, hs_addr frame)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     hs_addr code = hs_py_frame_code(python, frame);
     if (!code)
         return 0;
@@ -44,12 +44,12 @@ int hs_py_frame_line(struct hs_python *python, hs_addr frame)
                          hs_range_contains(instructions, instruction) ? instruction - instructions.start : 0);
 }
 
-hs_addr hs_py_frame_of(struct hs_python *python, hs_addr object, const struct hs_py_plan *plan)
+hs_addr hs_py_frame_of(struct hs_python *python, hs_addr object, const struct hs_py_type *info)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     if (hs_py_frames_are_objects(python))
-        return plan->body == HS_PY_BODY_FRAME ? object : hs_py_get(python, object, at->generator_frame);
-    if (plan->body == HS_PY_BODY_FRAME)
+        return info->body == HS_PY_BODY_FRAME ? object : hs_py_get(python, object, at->generator_frame);
+    if (info->body == HS_PY_BODY_FRAME)
         return hs_py_get(python, object, at->frame_object_data);
     bool is_cleared =
         (uint64_t)hs_py_number(python, object, at->generator_state) == at->constant.generator_cleared;
@@ -58,7 +58,7 @@ hs_addr hs_py_frame_of(struct hs_python *python, hs_addr object, const struct hs
 
 hs_addr hs_py_frame_generator(struct hs_python *python, hs_addr frame)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     hs_addr generator = hs_py_get(python, frame, at->frame_generator);
     if (!hs_py_frames_are_objects(python) &&
         (uint64_t)hs_py_number(python, frame, at->frame_owner) == at->constant.owned_by_generator)
@@ -66,12 +66,12 @@ hs_addr hs_py_frame_generator(struct hs_python *python, hs_addr frame)
     return hs_py_is(python, generator, HS_PY_BODY_GENERATOR) ? generator : 0;
 }
 
-uint64_t hs_py_frame_capacity(struct hs_python *python, hs_addr object, const struct hs_py_plan *plan)
+uint64_t hs_py_frame_capacity(struct hs_python *python, hs_addr object, const struct hs_py_type *info)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     if (hs_py_frames_are_objects(python))
         return hs_py_get(python, object, at->object_length);
-    hs_addr code = code_in(python, plan->body == HS_PY_BODY_FRAME ? hs_py_frame_of(python, object, plan)
+    hs_addr code = code_in(python, info->body == HS_PY_BODY_FRAME ? hs_py_frame_of(python, object, info)
                                                                   : object + at->generator_frame.offset);
     return code ? hs_py_variable_count(python, code) +
                       (uint64_t)hs_py_number(python, code, at->code_stack_size)

@@ -4,14 +4,14 @@
  */
 #pragma once
 
-#include "python/state.h"
+#include "python/cursor.h"
 
 enum {
     HS_PY_GENERATIONS = 3
 };
 
-/* Fills python->interpreters. */
-struct hs_error *hs_py_find_interpreters(struct hs_python *python);
+/* Fills runtime->interpreters. */
+struct hs_error *hs_py_find_interpreters(struct hs_python *python, struct hs_py_runtime *runtime);
 /* Whether one of the collector's circular lists starts at `head`. */
 bool hs_py_is_list_head(struct hs_python *python, hs_addr head);
 /* The entry after `entry` in such a list. */

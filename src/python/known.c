@@ -1,6 +1,6 @@
 #include "python/known.h"
 
-#include "python/objects/expanders.h"
+#include "python/objects/visitors.h"
 #include "target/modules.h"
 
 #define MEMBERS(struct_name, ...)                                          \
@@ -19,7 +19,7 @@
 #define UNSURE(member) {(member), NULL, HS_EDGE_AMBIENT | HS_EDGE_GUESSED}
 
 #define GENERATOR(symbol) \
-    {symbol, .body = HS_PY_BODY_GENERATOR, HS_ROLE_GENERATOR, hs_py_expand_generator, \
+    {symbol, .body = HS_PY_BODY_GENERATOR, HS_ROLE_GENERATOR, hs_py_visit_generator, \
      MEMBERS("PyGenObject", AMBIENT("gi_code"), AMBIENT("gi_name"), AMBIENT("gi_qualname"), \
               AMBIENT("gi_exc_state.exc_type"), \
              NAMED("gi_exc_state.exc_value", "<exception>"), \
@@ -37,37 +37,37 @@ static const struct hs_py_known_type known_types[] = {
     {"PyBytes_Type", .body = HS_PY_BODY_BYTES},
     {"PyComplex_Type", .body = HS_PY_BODY_PLAIN},
     {NULL, "datetime.time", .body = HS_PY_BODY_TIME},
-    {"PyTuple_Type", .body = HS_PY_BODY_TUPLE, HS_ROLE_SEQUENCE, hs_py_expand_tuple},
-    {"PyList_Type", .body = HS_PY_BODY_LIST, HS_ROLE_SEQUENCE, hs_py_expand_list},
-    {"PySet_Type", .body = HS_PY_BODY_SET, HS_ROLE_SEQUENCE, hs_py_expand_set},
-    {"PyFrozenSet_Type", .body = HS_PY_BODY_SET, HS_ROLE_SEQUENCE, hs_py_expand_set},
-    {"PyDict_Type", .body = HS_PY_BODY_DICT, HS_ROLE_MAPPING, hs_py_expand_dict},
-    {"PyFrozenDict_Type", .body = HS_PY_BODY_DICT, HS_ROLE_MAPPING, hs_py_expand_dict},
-    {"PyODict_Type", .body = HS_PY_BODY_DICT, HS_ROLE_MAPPING, hs_py_expand_ordered_dict},
-    {NULL, "collections.deque", HS_PY_BODY_DEQUE, HS_ROLE_SEQUENCE, .expand = hs_py_expand_deque},
-    {NULL, "_queue.SimpleQueue", HS_PY_BODY_QUEUE, HS_ROLE_SEQUENCE, .expand = hs_py_expand_queue},
-    {"PyByteArray_Type", .expand = hs_py_expand_bytearray},
-    {NULL, "array.array", .expand = hs_py_expand_array},
+    {"PyTuple_Type", .body = HS_PY_BODY_TUPLE, HS_ROLE_SEQUENCE, hs_py_visit_tuple},
+    {"PyList_Type", .body = HS_PY_BODY_LIST, HS_ROLE_SEQUENCE, hs_py_visit_list},
+    {"PySet_Type", .body = HS_PY_BODY_SET, HS_ROLE_SEQUENCE, hs_py_visit_set},
+    {"PyFrozenSet_Type", .body = HS_PY_BODY_SET, HS_ROLE_SEQUENCE, hs_py_visit_set},
+    {"PyDict_Type", .body = HS_PY_BODY_DICT, HS_ROLE_MAPPING, hs_py_visit_dict},
+    {"PyFrozenDict_Type", .body = HS_PY_BODY_DICT, HS_ROLE_MAPPING, hs_py_visit_dict},
+    {"PyODict_Type", .body = HS_PY_BODY_DICT, HS_ROLE_MAPPING, hs_py_visit_ordered_dict},
+    {NULL, "collections.deque", HS_PY_BODY_DEQUE, HS_ROLE_SEQUENCE, .visit = hs_py_visit_deque},
+    {NULL, "_queue.SimpleQueue", HS_PY_BODY_QUEUE, HS_ROLE_SEQUENCE, .visit = hs_py_visit_queue},
+    {"PyByteArray_Type", .visit = hs_py_visit_bytearray},
+    {NULL, "array.array", .visit = hs_py_visit_array},
     {"PyMemoryView_Type", MEMBERS("PyMemoryViewObject", HIDDEN("mbuf"))},
     {NULL, "managedbuffer", MEMBERS("_PyManagedBufferObject", NAMED("master.obj", "obj"))},
-    {NULL, "hamt_bitmap_node", .expand = hs_py_expand_trie_node},
+    {NULL, "hamt_bitmap_node", .visit = hs_py_visit_trie_node},
     {NULL, "hamt", MEMBERS("PyHamtObject", HIDDEN("h_root"))},
     {"PyContext_Type", .role = HS_ROLE_MAPPING, MEMBERS("PyContext", HIDDEN("ctx_vars"), AMBIENT("ctx_prev"))},
     {"PyContextVar_Type", .body = HS_PY_BODY_CONTEXT_VARIABLE,
      MEMBERS("PyContextVar", NAMED("var_name", "name"), NAMED("var_default", "<default>"))},
     {"_PyNamespace_Type", "types.SimpleNamespace", .role = HS_ROLE_INSTANCE},
-    {NULL, "_thread._local", .role = HS_ROLE_INSTANCE, hs_py_expand_thread_local},
-    /* Its dict goes when the thread-local does, so it is the thread-local's. */
+    {NULL, "_thread._local", .role = HS_ROLE_INSTANCE, hs_py_visit_thread_local},
+    /* Its dict is freed with the thread-local, so it is linked from there instead. */
     {NULL, "_thread._localdummy", .body = HS_PY_BODY_PLAIN},
-    {NULL, "pybind11_object", .expand = hs_py_expand_pybind11, .is_scanned = true},
+    {NULL, "pybind11_object", .visit = hs_py_visit_pybind11, .is_scanned = true},
 
-    {"PyModule_Type", .body = HS_PY_BODY_MODULE, HS_ROLE_MODULE, hs_py_expand_module,
+    {"PyModule_Type", .body = HS_PY_BODY_MODULE, HS_ROLE_MODULE, hs_py_visit_module,
      MEMBERS("PyModuleObject", AMBIENT("md_name"))},
-    {"PyType_Type", .body = HS_PY_BODY_CLASS, HS_ROLE_CLASS, hs_py_expand_class,
+    {"PyType_Type", .body = HS_PY_BODY_CLASS, HS_ROLE_CLASS, hs_py_visit_class,
      MEMBERS("PyHeapTypeObject", AMBIENT("ht_type.tp_base"), AMBIENT("ht_type.tp_bases"),
              AMBIENT("ht_type.tp_mro"), UNSURE("ht_type.tp_subclasses"), AMBIENT("ht_name"),
              AMBIENT("ht_qualname"), AMBIENT("ht_slots"), AMBIENT("ht_module"))},
-    {"PyFunction_Type", .body = HS_PY_BODY_FUNCTION, HS_ROLE_FUNCTION, hs_py_expand_function,
+    {"PyFunction_Type", .body = HS_PY_BODY_FUNCTION, HS_ROLE_FUNCTION, hs_py_visit_function,
      MEMBERS("PyFunctionObject", AMBIENT("func_globals"), AMBIENT("func_builtins"), AMBIENT("func_name"),
              AMBIENT("func_qualname"), AMBIENT("func_module"), NAMED("func_code", "__code__"),
              NAMED("func_defaults", "__defaults__"), NAMED("func_kwdefaults", "__kwdefaults__"),
@@ -101,7 +101,7 @@ static const struct hs_py_known_type known_types[] = {
     CALLABLE(NULL, "functools.partial"),
     CALLABLE(NULL, "method-wrapper"),
 
-    {"PyFrame_Type", .body = HS_PY_BODY_FRAME, HS_ROLE_FRAME, hs_py_expand_frame_object,
+    {"PyFrame_Type", .body = HS_PY_BODY_FRAME, HS_ROLE_FRAME, hs_py_visit_frame_object,
      MEMBERS("PyFrameObject", NAMED("f_trace", "f_trace"), HIDDEN("f_extra_locals"), HIDDEN("f_locals_cache"),
              HIDDEN("f_overwritten_fast_locals"), NAMED("f_back", "f_back"))},
     GENERATOR("PyGen_Type"),
@@ -118,24 +118,13 @@ static const struct hs_py_known_type known_types[] = {
 };
 /* clang-format on */
 
-void hs_py_find_known_types(struct hs_python *python)
+void hs_py_find_known_types(struct hs_target *target, struct hs_py_runtime *runtime)
 {
+    runtime->known_types = known_types;
+    runtime->known_type_count = HS_COUNT(known_types);
     for (size_t row = 0; row < HS_COUNT(known_types); row++) {
-        const char *symbol = known_types[row].symbol;
-        hs_addr type = symbol ? hs_target_symbol(python->target, symbol, NULL) : 0;
+        hs_addr type = known_types[row].symbol ? hs_target_symbol(target, known_types[row].symbol, NULL) : 0;
         if (type)
-            hs_map_set(&python->known_types, type, row);
+            hs_map_set(&runtime->known_by_address, type, row);
     }
-}
-
-const struct hs_py_known_type *hs_py_known_type(const struct hs_python *python, hs_addr type,
-                                                const char *name)
-{
-    const uint64_t *found = hs_map_find(&python->known_types, type);
-    if (found)
-        return &known_types[*found];
-    for (size_t row = 0; row < HS_COUNT(known_types); row++)
-        if (known_types[row].name && strcmp(known_types[row].name, name) == 0)
-            return &known_types[row];
-    return NULL;
 }

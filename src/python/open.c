@@ -5,6 +5,7 @@
 #include "layout/store.h"
 #include "python/interpreter.h"
 #include "python/known.h"
+#include "python/walk.h"
 #include "target/modules.h"
 
 #define MOST_SEARCHED_DATA (64 * HS_MIB)
@@ -12,7 +13,16 @@ enum {
     OLDEST_MINOR = 9
 };
 
-/* A function, so that an embedding program's copies of data symbols do not pass for the interpreter. */
+/* A cursor that was given out, with what it owns. A clone uses only its cache. */
+struct handle {
+    struct hs_python python;
+    struct hs_py_cache cache;
+    struct hs_py_runtime runtime;
+    struct hs_layout *layout;
+    struct hs_py_walk walk;
+};
+
+/* Looks for a function, since a program that embeds Python has its own copies of the data symbols. */
 static const struct hs_module *find_interpreter_module(struct hs_target *target)
 {
     const struct hs_module *module = NULL;
@@ -21,7 +31,7 @@ static const struct hs_module *find_interpreter_module(struct hs_target *target)
                : NULL;
 }
 
-static bool read_version_number(struct hs_python *python)
+static bool read_version_number(struct hs_target *target, struct hs_py_runtime *runtime)
 {
     enum {
         ALPHA = 0xa,
@@ -32,15 +42,15 @@ static bool read_version_number(struct hs_python *python)
     struct {
         uint8_t release, micro, minor, major;
     } number;
-    hs_addr symbol = hs_target_symbol(python->target, "Py_Version", NULL);
-    if (!symbol || !hs_read(python->memory, symbol, &number, sizeof(number)))
+    hs_addr symbol = hs_target_symbol(target, "Py_Version", NULL);
+    if (!symbol || !hs_read(&target->memory, symbol, &number, sizeof(number)))
         return false;
     static const char *const levels[] = {[ALPHA] = "a", [BETA] = "b", [CANDIDATE] = "rc"};
     size_t level = number.release >> LEVEL_SHIFT;
     if (level >= ALPHA && level <= CANDIDATE)
-        return snprintf(python->version, sizeof(python->version), "%d.%d.%d%s%d", number.major, number.minor,
-                        number.micro, levels[level], number.release % (1 << LEVEL_SHIFT)) > 0;
-    return snprintf(python->version, sizeof(python->version), "%d.%d.%d", number.major, number.minor,
+        return snprintf(runtime->version, sizeof(runtime->version), "%d.%d.%d%s%d", number.major,
+                        number.minor, number.micro, levels[level], number.release % (1 << LEVEL_SHIFT)) > 0;
+    return snprintf(runtime->version, sizeof(runtime->version), "%d.%d.%d", number.major, number.minor,
                     number.micro) > 0;
 }
 
@@ -57,49 +67,51 @@ static bool cut_to_version(char *text)
 }
 
 /* Before 3.11, only the buffer in which Py_GetVersion() formats its result tells the version. */
-static bool search_version_text(struct hs_python *python, const struct hs_module *module)
+static bool search_version_text(struct hs_target *target, struct hs_py_runtime *runtime,
+                                const struct hs_module *module)
 {
     HS_AUTO_VEC hs_ranges ranges = {0};
-    hs_module_data_ranges(python->target, module, &ranges);
+    hs_module_data_ranges(target, module, &ranges);
     hs_vec_each (range, &ranges) {
         uint64_t size = HS_MIN(range->end - range->start, MOST_SEARCHED_DATA);
         for (hs_addr address = hs_align_up(range->start, HS_PY_WORD); address < range->start + size;
              address += HS_PY_WORD) {
-            const uint8_t *first = hs_memory_at(python->memory, address);
+            const uint8_t *first = hs_memory_at(&target->memory, address);
             if (first && (*first == '2' || *first == '3') &&
-                hs_read_string(python->memory, address, python->version, sizeof(python->version)) &&
-                cut_to_version(python->version))
+                hs_read_string(&target->memory, address, runtime->version, sizeof(runtime->version)) &&
+                cut_to_version(runtime->version))
                 return true;
         }
     }
     return false;
 }
 
-static struct hs_error *identify(struct hs_python *python, const struct hs_module *module)
+static struct hs_error *identify(struct hs_target *target, struct hs_py_runtime *runtime,
+                                 const struct hs_module *module)
 {
-    if (!read_version_number(python) && !search_version_text(python, module))
+    if (!read_version_number(target, runtime) && !search_version_text(target, runtime, module))
         return hs_error_remedy(
             hs_error_new(HS_ERROR_UNSUPPORTED, "the process has loaded Python, but has not started it"),
             "If it is starting, try again in a moment.");
-    if (python->version[0] != '3' || strtol(python->version + strlen("3."), NULL, 0) < OLDEST_MINOR)
+    if (runtime->version[0] != '3' || strtol(runtime->version + strlen("3."), NULL, 0) < OLDEST_MINOR)
         return hs_error_remedy(hs_error_new(HS_ERROR_UNSUPPORTED,
-                                            "the process runs Python %s, which is too old", python->version),
+                                            "the process runs Python %s, which is too old", runtime->version),
                                "Run the job on CPython 3.%d or later.", OLDEST_MINOR);
     /* Only this build splits a count between the object's own thread and the others. */
-    if (hs_module_symbol(python->target, module, "_Py_MergeZeroLocalRefcount"))
+    if (hs_module_symbol(target, module, "_Py_MergeZeroLocalRefcount"))
         return hs_error_remedy(
             hs_error_new(HS_ERROR_UNSUPPORTED,
                          "the process runs free-threaded CPython %s, which heapscope cannot read yet",
-                         python->version),
+                         runtime->version),
             "Run the job on the default build of CPython, which has the GIL.");
-    python->runtime = hs_target_symbol(python->target, "_PyRuntime", NULL);
-    python->type_type = hs_target_symbol(python->target, "PyType_Type", NULL);
-    python->none = hs_target_symbol(python->target, "_Py_NoneStruct", NULL);
-    if (!python->runtime)
+    runtime->address = hs_target_symbol(target, "_PyRuntime", NULL);
+    runtime->type_type = hs_target_symbol(target, "PyType_Type", NULL);
+    runtime->none = hs_target_symbol(target, "_Py_NoneStruct", NULL);
+    if (!runtime->address)
         return hs_error_remedy(
             hs_error_new(HS_ERROR_UNSUPPORTED, "the process's Python does not export _PyRuntime"),
             "If the program embeds Python, link it with -rdynamic or against libpython.");
-    hs_py_find_known_types(python);
+    hs_py_find_known_types(target, runtime);
     return NULL;
 }
 
@@ -124,13 +136,13 @@ static struct hs_error *check_sizes(struct hs_python *python)
         {"PyByteArray_Type", "PyByteArrayObject", NULL},
     };
     for (size_t row = 0; row < HS_COUNT(types); row++) {
-        const struct hs_shape *shape = hs_layout_shape(python->layout, types[row].shape);
+        const struct hs_shape *shape = hs_layout_shape(python->runtime->layout, types[row].shape);
         struct hs_field items;
         uint64_t expected = shape ? shape->size : 0;
         if (shape && types[row].items && hs_shape_field(shape, types[row].items, &items))
             expected = items.offset;
         uint64_t actual = hs_py_get(python, hs_target_symbol(python->target, types[row].symbol, NULL),
-                                    python->at.type_basic_size);
+                                    python->at->type_basic_size);
         if (actual != expected)
             return hs_error_new(HS_ERROR_UNSUPPORTED,
                                 "%s has %llu bytes in the process, and %llu in the layout", types[row].shape,
@@ -141,16 +153,17 @@ static struct hs_error *check_sizes(struct hs_python *python)
 
 static uint64_t debug_offset(struct hs_python *python, const char *name)
 {
-    return hs_py_get(python, python->runtime, hs_py_field_find(python->layout, "_Py_DebugOffsets", name));
+    return hs_py_get(python, python->runtime->address,
+                     hs_accessor_named(python->runtime->layout, "_Py_DebugOffsets", name));
 }
 
 /* From 3.13 the runtime starts with a table of some offsets, for tools like this one. */
 static struct hs_error *check_debug_offsets(struct hs_python *python)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     const struct {
         const char *name;
-        struct hs_py_field field;
+        struct hs_accessor field;
     } offsets[] = {
         {"thread_state.current_frame", at->thread_frame},
         {"thread_state.native_thread_id", at->thread_kernel_id},
@@ -161,8 +174,7 @@ static struct hs_error *check_debug_offsets(struct hs_python *python)
         {"code_object.qualname", at->code_name},
         {"code_object.localsplusnames", at->code_locals},
     };
-    /* The table itself has grown within a series. If its later rows are not where they should be, it says
-     * nothing. */
+    /* The table has grown between patch releases. If its later rows have moved, it cannot be used. */
     if (debug_offset(python, "pyobject.size") != at->size.object ||
         debug_offset(python, "type_object.tp_flags") != at->type_flags.offset)
         return NULL;
@@ -175,9 +187,10 @@ static struct hs_error *check_debug_offsets(struct hs_python *python)
 
 static struct hs_error *check_layout(void *context, const struct hs_layout *layout)
 {
-    struct hs_python *python = context;
-    python->layout = layout;
-    HS_TRY(hs_py_fields_resolve(layout, &python->at));
+    struct handle *handle = context;
+    struct hs_python *python = &handle->python;
+    handle->runtime.layout = layout;
+    HS_TRY(hs_py_fields_resolve(layout, &handle->runtime.fields));
     HS_TRY(check_sizes(python));
     return check_debug_offsets(python);
 }
@@ -197,70 +210,88 @@ static struct hs_error *no_interpreter(const struct hs_target *target)
     return hs_error_remedy(error, "`heapscope ps` lists the Python processes that can be inspected.");
 }
 
-static struct hs_error *open_python(struct hs_python *python, const struct hs_progress *progress)
+static struct hs_error *open_python(struct handle *handle, struct hs_target *target,
+                                    const struct hs_progress *progress)
 {
-    const struct hs_module *module = find_interpreter_module(python->target);
+    const struct hs_module *module = find_interpreter_module(target);
     if (!module)
-        return no_interpreter(python->target);
-    HS_TRY(identify(python, module));
+        return no_interpreter(target);
+    HS_TRY(identify(target, &handle->runtime, module));
     struct hs_layout_request request = {.package = "cpython",
-                                        .version = python->version,
+                                        .version = handle->runtime.version,
                                         .abi = "",
                                         .module = module,
                                         .check = check_layout,
-                                        .context = python};
-    HS_TRY(hs_layout_find(python->target, &request, progress, &python->owned_layout));
-    HS_TRY(check_layout(python, python->owned_layout));
-    return hs_py_find_interpreters(python);
+                                        .context = handle};
+    HS_TRY(hs_layout_find(target, &request, progress, &handle->layout));
+    HS_TRY(check_layout(handle, handle->layout));
+    return hs_py_find_interpreters(&handle->python, &handle->runtime);
 }
 
 struct hs_error *hs_python_open(struct hs_target *target, const struct hs_progress *progress,
                                 struct hs_python **python)
 {
-    *python = hs_alloc(1, sizeof(**python));
-    if (!*python)
+    *python = NULL;
+    struct handle *handle = hs_alloc(1, sizeof(*handle));
+    if (!handle)
         return hs_error_no_memory();
-    (*python)->target = target;
-    (*python)->memory = &target->memory;
-    struct hs_error *error = open_python(*python, progress);
-    if (error) {
-        hs_python_destroy(*python);
-        *python = NULL;
-    }
+    handle->python = (struct hs_python){.cursor.memory = &target->memory,
+                                        .target = target,
+                                        .runtime = &handle->runtime,
+                                        .at = &handle->runtime.fields,
+                                        .cache = &handle->cache,
+                                        .walk = &handle->walk};
+    struct hs_error *error = open_python(handle, target, progress);
+    if (error)
+        hs_python_destroy(&handle->python);
+    else
+        *python = &handle->python;
     return error;
+}
+
+struct hs_python *hs_python_clone(const struct hs_python *python)
+{
+    struct handle *handle = hs_alloc(1, sizeof(*handle));
+    if (!handle)
+        return NULL;
+    handle->python = hs_py_new_cursor(python);
+    handle->python.cache = &handle->cache;
+    handle->python.walk = NULL;
+    return &handle->python;
 }
 
 void hs_python_destroy(struct hs_python *python)
 {
-    if (!python)
+    struct handle *handle = (struct handle *)python;
+    if (!handle)
         return;
-    hs_py_forget_plans(python);
-    hs_vec_each (thread, &python->threads)
+    hs_vec_each (thread, &handle->walk.threads)
         hs_vec_deinit(&thread->frames);
-    hs_vec_deinit(&python->threads);
-    hs_vec_deinit(&python->interpreters);
-    hs_vec_deinit(&python->extensions);
-    hs_map_deinit(&python->known_types);
-    hs_map_deinit(&python->module_dicts);
-    hs_map_deinit(&python->running_frames);
-    hs_map_deinit(&python->closures);
-    hs_map_deinit(&python->string_tables);
-    hs_arena_deinit(&python->arena);
-    hs_layout_destroy(python->owned_layout);
-    hs_free(python);
+    hs_vec_deinit(&handle->walk.threads);
+    hs_map_deinit(&handle->walk.module_dicts);
+    hs_map_deinit(&handle->walk.running_frames);
+    hs_map_deinit(&handle->walk.closures);
+    hs_map_deinit(&handle->walk.string_tables);
+    hs_py_forget_types(&handle->cache);
+    hs_vec_deinit(&handle->cache.extensions);
+    hs_arena_deinit(&handle->cache.arena);
+    hs_vec_deinit(&handle->runtime.interpreters);
+    hs_map_deinit(&handle->runtime.known_by_address);
+    hs_layout_destroy(handle->layout);
+    hs_free(handle);
 }
 
 const char *hs_python_version(const struct hs_python *python)
 {
-    return python->version;
+    return python->runtime->version;
 }
 
 const struct hs_layout *hs_python_layout(const struct hs_python *python)
 {
-    return python->layout;
+    return python->runtime->layout;
 }
 
 void hs_python_extend(struct hs_python *python, struct hs_python_extension extension)
 {
-    hs_vec_push(&python->extensions, extension);
+    hs_vec_push(&python->cache->extensions, extension);
 }

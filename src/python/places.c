@@ -11,28 +11,28 @@ enum {
     MOST_KEYWORDS = 64,
 };
 
-static const struct hs_py_plan *plan_of_node(const struct hs_python *python, hs_node node)
+static const struct hs_py_type *type_of_node(const struct hs_python *python, hs_node node)
 {
     const struct hs_type *type = node == HS_NO_NODE ? NULL : hs_graph_type(python->graph, node);
-    return type && type->kind == HS_KIND_OBJECT ? type->plan : NULL;
+    return type && type->kind == HS_KIND_OBJECT ? type->info : NULL;
 }
 
 static hs_addr frame_of_node(struct hs_python *python, hs_node node)
 {
-    const struct hs_py_plan *plan = plan_of_node(python, node);
-    if (plan && (plan->body == HS_PY_BODY_FRAME || plan->body == HS_PY_BODY_GENERATOR))
-        return hs_py_frame_of(python, hs_graph_address(python->graph, node), plan);
+    const struct hs_py_type *info = type_of_node(python, node);
+    if (info && (info->body == HS_PY_BODY_FRAME || info->body == HS_PY_BODY_GENERATOR))
+        return hs_py_frame_of(python, hs_graph_address(python->graph, node), info);
     bool is_running = node != HS_NO_NODE && hs_graph_type(python->graph, node)->kind == HS_KIND_FRAME;
     return is_running ? hs_graph_address(python->graph, node) : 0;
 }
 
 static hs_addr code_of_node(struct hs_python *python, hs_node node)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     hs_addr frame = frame_of_node(python, node);
     if (frame)
         return hs_py_frame_code(python, frame);
-    hs_addr object = plan_of_node(python, node) ? hs_graph_address(python->graph, node) : 0;
+    hs_addr object = type_of_node(python, node) ? hs_graph_address(python->graph, node) : 0;
     if (hs_py_is(python, object, HS_PY_BODY_METHOD))
         object = hs_py_get(python, object, at->method_function);
     if (hs_py_is(python, object, HS_PY_BODY_CACHE))
@@ -46,15 +46,15 @@ static const char *keep_path(struct hs_python *python, hs_addr str)
 {
     HS_AUTO_TEXT struct hs_text text = {0};
     return hs_python_append_str(python, str, LONGEST_PATH, &text)
-               ? hs_arena_string(&python->graph->arena, hs_text_string(&text))
+               ? hs_arena_string(&python->cache->arena, hs_text_string(&text))
                : NULL;
 }
 
 bool hs_python_place(struct hs_python *python, hs_node node, struct hs_code_place *place)
 {
     *place = (struct hs_code_place){0};
-    const struct hs_py_plan *plan = plan_of_node(python, node);
-    if (plan && plan->body == HS_PY_BODY_MODULE) {
+    const struct hs_py_type *info = type_of_node(python, node);
+    if (info && info->body == HS_PY_BODY_MODULE) {
         place->file =
             keep_path(python, hs_py_attribute(python, hs_graph_address(python->graph, node), "__file__"));
         return place->file;
@@ -65,10 +65,10 @@ bool hs_python_place(struct hs_python *python, hs_node node, struct hs_code_plac
     HS_AUTO_TEXT struct hs_text name = {0};
     hs_py_append_code_name(python, code, &name);
     hs_addr frame = frame_of_node(python, node);
-    place->function = hs_arena_string(&python->graph->arena, hs_text_string(&name));
-    place->file = keep_path(python, hs_py_get(python, code, python->at.code_file));
-    place->line =
-        frame ? hs_py_frame_line(python, frame) : (int)hs_py_number(python, code, python->at.code_first_line);
+    place->function = hs_arena_string(&python->cache->arena, hs_text_string(&name));
+    place->file = keep_path(python, hs_py_get(python, code, python->at->code_file));
+    place->line = frame ? hs_py_frame_line(python, frame)
+                        : (int)hs_py_number(python, code, python->at->code_first_line);
     place->line = HS_MAX(place->line, 0);
     return true;
 }
@@ -85,7 +85,7 @@ hs_addr hs_python_parameter(struct hs_python *python, hs_node function, int64_t 
     hs_addr code = code_of_node(python, function);
     if (!code)
         return 0;
-    int64_t count = (int32_t)hs_py_number(python, code, python->at.code_parameter_count);
+    int64_t count = (int32_t)hs_py_number(python, code, python->at->code_parameter_count);
     index +=
         index < 0 ? count : hs_py_is(python, hs_graph_address(python->graph, function), HS_PY_BODY_METHOD);
     return index >= 0 && index < count ? hs_py_variable_name(python, code, (uint64_t)index) : 0;
@@ -94,7 +94,7 @@ hs_addr hs_python_parameter(struct hs_python *python, hs_node function, int64_t 
 bool hs_python_passes_keyword(struct hs_python *python, hs_node node, const char *keyword)
 {
     hs_addr code = code_of_node(python, node);
-    hs_addr constants = code ? hs_py_get(python, code, python->at.code_constants) : 0;
+    hs_addr constants = code ? hs_py_get(python, code, python->at->code_constants) : 0;
     /* A call's keywords are one constant tuple. */
     for (uint64_t index = 0; index < HS_MIN(hs_py_sequence_length(python, constants), MOST_CONSTANTS);
          index++) {

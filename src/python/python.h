@@ -2,7 +2,7 @@
  * The CPython walker: finds the interpreter in a target, and turns its heap into graph nodes.
  *
  *     hs_python_open      finds the interpreter, and a layout that passes its checks
- *     hs_python_extend    (other walkers) claim their own C types
+ *     hs_python_extend    (other walkers) take over their own C types
  *     hs_python_begin     queues the roots and every object that the collector tracks
  *     hs_graph_expand     walks
  *
@@ -15,11 +15,17 @@
 #include "layout/layout.h"
 #include "target/target.h"
 
+/* One thread's cursor on the interpreter. It owns the names in the graph's labels and types. */
 struct hs_python;
 
 /* Refuses a target that is not CPython, or is one that it cannot read. It works on a running target too. */
 struct hs_error *hs_python_open(struct hs_target *target, const struct hs_progress *progress,
                                 struct hs_python **python);
+/*
+ * A cursor for another thread, or NULL when out of memory. Destroy it before the original. It can read values
+ * at any time, and nodes while the graph is not growing. Extending, walking and threads are for the original.
+ */
+struct hs_python *hs_python_clone(const struct hs_python *python);
 void hs_python_destroy(struct hs_python *python);
 
 const char *hs_python_version(const struct hs_python *python);
@@ -31,17 +37,16 @@ hs_addr hs_python_global(struct hs_python *python, const char *module, const cha
 struct hs_python_extension {
     const char *type_name; /* the tp_name of the C type: "torch._C.TensorBase", "numpy.ndarray" */
     /* For types with no fixed name; used if `type_name` is NULL. It is asked once about each C type. */
-    bool (*claims)(void *context, hs_addr type, const char *type_name);
+    bool (*matches)(void *context, hs_addr type, const char *type_name);
     enum hs_role role;
     /* Adds the edges and blocks of the C part, in place of a scan. Class, dict and slots are done already. */
-    void (*expand)(void *context, hs_node node, hs_addr object);
+    void (*visit)(void *context, hs_node node, hs_addr object);
     void *context;
 };
 void hs_python_extend(struct hs_python *python, struct hs_python_extension extension);
 
 struct hs_error *hs_python_begin(struct hs_python *python, struct hs_graph *graph);
-/* Adds the edge from `from` to the object at `object`, queued if new. It ignores 0, and warns of a
- * non-object. */
+/* Adds an edge to the object at `object`, queued if new. It ignores 0, and warns of a non-object. */
 void hs_python_link(struct hs_python *python, hs_node from, hs_addr object, hs_edge_label label);
 /* Whether `address` looks like a live object. It never warns, so it can test a guess. */
 bool hs_python_is_object(struct hs_python *python, hs_addr address);
@@ -64,8 +69,7 @@ struct hs_code_place {
     int line;             /* or 0 */
 };
 
-/* Where a frame or generator is now, where a function is defined, or a module's file. It lives as the graph
- * does. */
+/* Where a frame or generator is, a function is defined, or a module's file. The cursor owns the strings. */
 bool hs_python_place(struct hs_python *python, hs_node node, struct hs_code_place *place);
 /*
  * The line on which a frame's, generator's or function's code changes the variable or attribute `name`: where

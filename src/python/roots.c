@@ -1,9 +1,10 @@
 /* Starts the walk: the collector's lists, the modules, the threads, and the interpreter's own references. */
 #include "python/dict.h"
 #include "python/interpreter.h"
-#include "python/objects/expanders.h"
+#include "python/objects/visitors.h"
 #include "python/threads.h"
 #include "python/walk.h"
+#include "target/scan.h"
 
 #define DEEPEST_COLLECTION (64 * HS_KIB)
 enum {
@@ -13,29 +14,29 @@ enum {
     STRING_TABLE_SAMPLE = 32,
 };
 
-/* Whether it got to the end. */
+/* Queues each object on one of the collector's lists. False if the list is broken. */
 static bool queue_list(struct hs_python *python, hs_addr head)
 {
     const struct hs_graph *graph = python->graph;
     int skipped = 0;
     for (hs_addr entry = hs_py_list_next(python, head); entry != head;
          entry = hs_py_list_next(python, entry)) {
-        hs_addr object = entry + python->at.size.gc_head;
+        hs_addr object = entry + python->at->size.gc_head;
         size_t known = graph->nodes.count;
         hs_node node = hs_py_node(python, object);
         /* An object that is being freed has no count. One that has a node already means a loop. */
         if (!entry || (graph->nodes.count == known && ++skipped > MOST_DYING))
             return false;
-        const struct hs_py_plan *plan = node == HS_NO_NODE ? NULL : hs_graph_type(graph, node)->plan;
-        if (plan && plan->body == HS_PY_BODY_FUNCTION)
-            hs_py_claim_closure(python, object);
+        const struct hs_py_type *info = node == HS_NO_NODE ? NULL : hs_graph_type(graph, node)->info;
+        if (info && info->body == HS_PY_BODY_FUNCTION)
+            hs_py_note_closure(python, object);
     }
     return true;
 }
 
 static void queue_generations(struct hs_python *python, const struct hs_py_interpreter *interpreter)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     bool is_whole = true;
     for (uint64_t generation = 0; generation < HS_PY_GENERATIONS; generation++)
         is_whole &= queue_list(python, interpreter->generations + generation * at->size.generation);
@@ -57,9 +58,9 @@ static void queue_collection(struct hs_python *python, const struct hs_thread *t
          head += HS_PY_WORD) {
         if (!hs_py_is_list_head(python, head))
             continue;
-        hs_addr first = hs_py_list_next(python, head) + python->at.size.gc_head;
-        const struct hs_py_plan *plan = hs_py_plan_of(python, first);
-        if (plan && (plan->flags & python->at.constant.has_gc) &&
+        hs_addr first = hs_py_list_next(python, head) + python->at->size.gc_head;
+        const struct hs_py_type *info = hs_py_type_of(python, first);
+        if (info && (info->flags & python->at->constant.has_gc) &&
             hs_graph_find(python->graph, first) == HS_NO_NODE)
             queue_list(python, head);
     }
@@ -67,16 +68,16 @@ static void queue_collection(struct hs_python *python, const struct hs_thread *t
 
 static void add_module(struct hs_python *python, struct hs_py_entry entry)
 {
-    const struct hs_py_plan *plan = hs_py_plan_of(python, entry.value);
+    const struct hs_py_type *info = hs_py_type_of(python, entry.value);
     HS_AUTO_TEXT struct hs_text name = {0};
-    if (!plan || plan->is_leaf || !hs_python_append_str(python, entry.key, HS_PY_LONGEST_NAME, &name))
+    if (!info || info->is_leaf || !hs_python_append_str(python, entry.key, HS_PY_LONGEST_NAME, &name))
         return;
     /* A module can be there under several names, as __main__ is under __mp_main__. The first is its own. */
-    hs_addr dict = hs_py_attributes(python, entry.value, plan).dict;
-    if (dict >= HS_ADDRESS_LIMIT || (dict && hs_map_find(&python->module_dicts, dict)))
+    hs_addr dict = hs_py_attributes(python, entry.value, info).dict;
+    if (dict >= HS_ADDRESS_LIMIT || (dict && hs_map_find(&python->walk->module_dicts, dict)))
         return;
     if (dict)
-        hs_map_set(&python->module_dicts, dict, entry.value);
+        hs_map_set(&python->walk->module_dicts, dict, entry.value);
     hs_graph_add_root(python->graph, hs_py_node(python, entry.value), HS_ROOT_MODULE, hs_text_string(&name));
 }
 
@@ -90,7 +91,7 @@ static void add_modules(struct hs_python *python, hs_addr modules)
     }
     /* A resize copies the entries first, and counts them last. */
     uint64_t count =
-        HS_MAX(table.count, HS_MIN(hs_py_get(python, modules, python->at.dict_length), table.capacity));
+        HS_MAX(table.count, HS_MIN(hs_py_get(python, modules, python->at->dict_length), table.capacity));
     for (uint64_t index = 0; index < HS_MIN(count, MOST_MODULES); index++)
         add_module(python, hs_py_table_entry(python, &table, index));
 }
@@ -120,17 +121,18 @@ static void skip_caches(struct hs_python *python, hs_addr interpreter, hs_ranges
                                          "async_gen",
                                          "obmalloc"};
     for (size_t row = 0; row < HS_COUNT(caches); row++) {
-        struct hs_py_field field = hs_py_field_find(python->layout, "PyInterpreterState", caches[row]);
+        struct hs_accessor field =
+            hs_accessor_named(python->runtime->layout, "PyInterpreterState", caches[row]);
         hs_vec_push(skipped,
                     (struct hs_range){interpreter + field.offset, interpreter + field.offset + field.size});
     }
 }
 
-/* An array of structs, or in later releases a list, which has no count beside it. */
+/* Early releases keep an array of structs and its length. Later ones keep a list. */
 static void add_exit_callbacks(struct hs_python *python, hs_addr interpreter)
 {
     static const char *const parts[] = {"func", "args", "kwargs"};
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     hs_addr callbacks = hs_py_get(python, interpreter, at->interpreter_exit_callbacks);
     uint64_t count = (uint64_t)hs_py_number(python, interpreter, at->interpreter_exit_count);
     if (!callbacks)
@@ -150,32 +152,37 @@ static void add_exit_callbacks(struct hs_python *python, hs_addr interpreter)
 /* `skipped` has the parts of its state that are linked elsewhere, or that only borrow. */
 static void add_state(struct hs_python *python, hs_addr interpreter, const hs_ranges *skipped)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     hs_node node = hs_graph_add_node(python->graph, 0, 0, HS_UNCOUNTED);
     hs_graph_add_root(python->graph, node, HS_ROOT_INTERPRETER, "<interpreter>");
-    for (hs_addr field = interpreter; field < interpreter + at->size.interpreter; field += HS_PY_WORD) {
-        hs_addr object = hs_py_word(python, field);
+    struct hs_range state = {interpreter, interpreter + at->size.interpreter};
+    for (struct hs_scan scan = hs_scan_pointers(python->cursor.memory, state); hs_scan_next(&scan);) {
+        hs_addr object = scan.word;
         bool is_skipped = !hs_python_is_object(python, object) ||
-                          field == interpreter + at->interpreter_exit_callbacks.offset;
+                          scan.address == interpreter + at->interpreter_exit_callbacks.offset;
         for (size_t index = 0; !is_skipped && index < skipped->count; index++)
-            is_skipped = hs_range_contains(skipped->items[index], field);
+            is_skipped = hs_range_contains(skipped->items[index], scan.address);
         if (is_skipped)
             continue;
         if (is_string_table(python, object))
-            hs_map_set(&python->string_tables, object, 0);
+            hs_map_set(&python->walk->string_tables, object, 0);
         hs_python_link(python, node, object, hs_edge(HS_EDGE_MEMBER, 0) | HS_EDGE_GUESSED);
     }
 }
 
 struct hs_error *hs_python_begin(struct hs_python *python, struct hs_graph *graph)
 {
-    hs_py_walk_begin(python, graph);
-    hs_graph_set_expander(graph, HS_KIND_FRAME, hs_py_expand_running_frame, python);
-    hs_vec_each (interpreter, &python->interpreters)
+    /* The types read so far were read without the extensions. */
+    hs_py_forget_types(python->cache);
+    python->graph = graph;
+    python->walk->items_left = hs_target_most_items(python->target);
+    hs_graph_set_visitor(graph, HS_KIND_OBJECT, hs_py_visit_object, python);
+    hs_graph_set_visitor(graph, HS_KIND_FRAME, hs_py_visit_running_frame, python);
+    hs_vec_each (interpreter, &python->runtime->interpreters)
         queue_generations(python, interpreter);
     hs_vec_each (thread, &python->target->threads)
         queue_collection(python, thread);
-    hs_vec_each (interpreter, &python->interpreters) {
+    hs_vec_each (interpreter, &python->runtime->interpreters) {
         HS_AUTO_VEC hs_ranges skipped = {0};
         skip_caches(python, interpreter->address, &skipped);
         add_modules(python, interpreter->modules);

@@ -42,17 +42,17 @@ static hs_node frame_node(struct hs_python *python, hs_addr frame, uint32_t fram
 
 static hs_nodes add_frames(struct hs_python *python, hs_addr thread, uint32_t frame_type)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     hs_addr frame =
         at->thread_frame.is_present
             ? hs_py_get(python, thread, at->thread_frame)
             : hs_py_get(python, hs_py_get(python, thread, at->thread_c_frame), at->c_frame_current);
     HS_AUTO_VEC addresses stack = {0};
     while (frame && frame < HS_ADDRESS_LIMIT && stack.count < MOST_DEPTH &&
-           !hs_map_find(&python->running_frames, frame) && hs_map_set(&python->running_frames, frame, 0) &&
-           hs_vec_push(&stack, frame))
+           !hs_map_find(&python->walk->running_frames, frame) &&
+           hs_map_set(&python->walk->running_frames, frame, 0) && hs_vec_push(&stack, frame))
         frame = hs_py_get(python, frame, at->frame_previous);
-    if (frame || python->has_missed)
+    if (frame || python->cursor.has_fault)
         hs_warn(&python->target->warnings,
                 "A thread's stack could not be followed to its end. What its outer "
                 "calls hold may be shown as held by native code.");
@@ -75,16 +75,16 @@ static hs_nodes add_frames(struct hs_python *python, hs_addr thread, uint32_t fr
 
 static const char *exception_name(struct hs_python *python, hs_addr thread)
 {
-    const struct hs_py_fields *at = &python->at;
-    const struct hs_py_plan *plan = hs_py_plan_of(python, hs_py_get(python, thread, at->thread_raised));
+    const struct hs_py_fields *at = python->at;
+    const struct hs_py_type *info = hs_py_type_of(python, hs_py_get(python, thread, at->thread_raised));
     hs_addr handled = hs_py_get(python, thread, at->thread_handled);
-    for (int count = 0; !(plan && plan->role == HS_ROLE_EXCEPTION); count++) {
+    for (int count = 0; !(info && info->role == HS_ROLE_EXCEPTION); count++) {
         if (!handled || count == MOST_HANDLED)
             return NULL;
-        plan = hs_py_plan_of(python, hs_py_get(python, handled, at->handled_value));
+        info = hs_py_type_of(python, hs_py_get(python, handled, at->handled_value));
         handled = hs_py_get(python, handled, at->handled_previous);
     }
-    return plan->name;
+    return info->name;
 }
 
 /* From each thread's identity to its threading.Thread. */
@@ -104,15 +104,15 @@ static void index_thread_objects(struct hs_python *python, hs_addr modules, stru
 
 static struct hs_python_thread identify(struct hs_python *python, hs_addr state, const struct hs_map *objects)
 {
-    struct hs_python_thread thread = {.id = hs_py_number(python, state, python->at.thread_kernel_id),
+    struct hs_python_thread thread = {.id = hs_py_number(python, state, python->at->thread_kernel_id),
                                       .exception = exception_name(python, state)};
     const uint64_t *object =
-        hs_map_find(objects, hs_py_get(python, state, python->at.thread_ident) & INT64_MAX);
+        hs_map_find(objects, hs_py_get(python, state, python->at->thread_ident) & INT64_MAX);
     HS_AUTO_TEXT struct hs_text name = {0};
     thread.object = object ? *object : 0;
     if (object &&
         hs_python_append_str(python, hs_py_attribute(python, *object, "_name"), HS_PY_LONGEST_NAME, &name))
-        thread.name = hs_arena_string(&python->graph->arena, hs_text_string(&name));
+        thread.name = hs_arena_string(&python->cache->arena, hs_text_string(&name));
     if (object && !thread.id)
         hs_py_int_value(python, hs_py_attribute(python, *object, "_native_id"), &thread.id);
     if (thread.id <= 0)
@@ -127,10 +127,11 @@ static void add_state(struct hs_python *python, hs_addr state, const struct hs_p
     if (thread->name)
         hs_text_printf(&name, "<thread %s>", thread->name);
     else
-        hs_text_printf(&name, "<thread %zu>", python->threads.count + 1);
+        hs_text_printf(&name, "<thread %zu>", python->walk->threads.count + 1);
     hs_graph_add_root(python->graph, node, HS_ROOT_INTERPRETER, hs_text_string(&name));
     for (size_t row = 0; row < HS_COUNT(references); row++) {
-        struct hs_py_field field = hs_py_field_find(python->layout, "PyThreadState", references[row].member);
+        struct hs_accessor field =
+            hs_accessor_named(python->runtime->layout, "PyThreadState", references[row].member);
         hs_python_link(python, node, hs_py_get(python, state, field),
                        hs_edge_field(references[row].spelling) | HS_EDGE_GUESSED);
     }
@@ -139,14 +140,14 @@ static void add_state(struct hs_python *python, hs_addr state, const struct hs_p
 static bool is_new_thread(struct hs_python *python, hs_addr interpreter, hs_addr state, struct hs_map *seen)
 {
     return state && state < HS_ADDRESS_LIMIT && seen->count < MOST_THREADS && !hs_map_find(seen, state) &&
-           hs_py_get(python, state, python->at.thread_interpreter) == interpreter &&
+           hs_py_get(python, state, python->at->thread_interpreter) == interpreter &&
            hs_map_set(seen, state, 0);
 }
 
 void hs_py_add_threads(struct hs_python *python, const struct hs_py_interpreter *interpreter,
                        hs_ranges *states)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     HS_CLEANUP(hs_map_deinit) struct hs_map seen = {0};
     HS_CLEANUP(hs_map_deinit) struct hs_map objects = {0};
     HS_AUTO_VEC addresses list = {0};
@@ -171,17 +172,17 @@ void hs_py_add_threads(struct hs_python *python, const struct hs_py_interpreter 
                                                                             .flags = HS_TYPE_BUILTIN});
     hs_vec_each (state, &list) {
         struct hs_python_thread thread = identify(python, *state, &objects);
-        python->has_missed = false;
-        thread.frames = add_frames(python, *state, frame_type);
+        struct hs_python own = hs_py_new_cursor(python);
+        thread.frames = add_frames(&own, *state, frame_type);
         add_state(python, *state, &thread);
         hs_vec_push(states, (struct hs_range){*state, *state + at->size.thread});
-        if (!hs_vec_push(&python->threads, thread))
+        if (!hs_vec_push(&python->walk->threads, thread))
             hs_vec_deinit(&thread.frames);
     }
 }
 
 const struct hs_python_thread *hs_python_threads(const struct hs_python *python, size_t *count)
 {
-    *count = python->threads.count;
-    return python->threads.items;
+    *count = python->walk->threads.count;
+    return python->walk->threads.items;
 }

@@ -1,8 +1,8 @@
 /* Makes roots of an interpreter's threads: their running frames, and the rest of their state. */
 #pragma once
 
-#include "python/state.h"
+#include "python/cursor.h"
 
-/* Appends to python->threads, oldest first, and to `states` where each thread's own state lies. */
+/* Appends to the walk's threads, oldest first, and to `states` where each thread's own state lies. */
 void hs_py_add_threads(struct hs_python *python, const struct hs_py_interpreter *interpreter,
                        hs_ranges *states);

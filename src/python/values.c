@@ -16,7 +16,7 @@ enum {
 
 struct hs_py_characters hs_py_characters(struct hs_python *python, hs_addr str)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     struct hs_py_characters characters = {
         .length = hs_py_get(python, str, at->str_length),
         .width = (uint64_t)hs_py_number(python, str, at->str_width),
@@ -42,7 +42,7 @@ bool hs_py_str_equals(struct hs_python *python, hs_addr str, const char *text)
         return false;
     struct hs_py_characters characters = hs_py_characters(python, str);
     return characters.length == length && characters.width == 1 &&
-           hs_read(python->memory, characters.data, copy, length) && memcmp(copy, text, length) == 0;
+           hs_read(python->cursor.memory, characters.data, copy, length) && memcmp(copy, text, length) == 0;
 }
 
 static void append_characters(struct hs_python *python, hs_addr str, size_t most, bool is_quoted,
@@ -52,7 +52,7 @@ static void append_characters(struct hs_python *python, hs_addr str, size_t most
     uint64_t index = 0;
     for (; index < HS_MIN(characters.length, most) && characters.width <= sizeof(uint32_t); index++) {
         uint32_t code_point = 0;
-        if (!hs_read(python->memory, characters.data + index * characters.width, &code_point,
+        if (!hs_read(python->cursor.memory, characters.data + index * characters.width, &code_point,
                      characters.width))
             break;
         if (is_quoted && (code_point == '\'' || code_point == '\\'))
@@ -73,7 +73,7 @@ bool hs_python_append_str(struct hs_python *python, hs_addr object, size_t most,
 
 int64_t hs_py_signed_digits(struct hs_python *python, hs_addr integer)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     if (!at->int_tag.is_present)
         return HS_MAX((int64_t)hs_py_get(python, integer, at->object_length), -INT64_MAX);
     uint64_t tag = hs_py_get(python, integer, at->int_tag);
@@ -83,11 +83,12 @@ int64_t hs_py_signed_digits(struct hs_python *python, hs_addr integer)
 
 bool hs_py_int_value(struct hs_python *python, hs_addr integer, int64_t *value)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     if (!hs_py_is(python, integer, HS_PY_BODY_INT))
         return false;
     int64_t signed_digits = hs_py_signed_digits(python, integer);
-    struct hs_py_field digit = {.offset = at->int_digits.offset, .size = (uint32_t)at->size.digit};
+    struct hs_accessor digit =
+        hs_accessor_at(at->int_digits.offset, (uint32_t)HS_MIN(at->size.digit, HS_PY_WORD));
     int64_t magnitude = 0;
     for (int64_t index = llabs(signed_digits); index-- > 0;) {
         int64_t next = hs_py_number(python, integer + (uint64_t)index * at->size.digit, digit);
@@ -103,7 +104,7 @@ uint64_t hs_py_sequence_length(struct hs_python *python, hs_addr sequence)
 {
     if (!hs_py_is(python, sequence, HS_PY_BODY_TUPLE) && !hs_py_is(python, sequence, HS_PY_BODY_LIST))
         return 0;
-    uint64_t length = hs_py_get(python, sequence, python->at.object_length);
+    uint64_t length = hs_py_get(python, sequence, python->at->object_length);
     return length < HS_PY_LONGEST ? length : 0;
 }
 
@@ -112,8 +113,8 @@ hs_addr hs_py_sequence_item(struct hs_python *python, hs_addr sequence, uint64_t
     if (index >= hs_py_sequence_length(python, sequence))
         return 0;
     hs_addr items = hs_py_is(python, sequence, HS_PY_BODY_LIST)
-                        ? hs_py_get(python, sequence, python->at.list_items)
-                        : sequence + python->at.tuple_items.offset;
+                        ? hs_py_get(python, sequence, python->at->list_items)
+                        : sequence + python->at->tuple_items.offset;
     return hs_py_word(python, hs_py_item_address(items, index));
 }
 
@@ -136,11 +137,11 @@ static void append_float(uint64_t bits, struct hs_text *text)
 
 static void append_bytes(struct hs_python *python, hs_addr object, struct hs_text *text)
 {
-    uint64_t length = hs_py_get(python, object, python->at.object_length);
+    uint64_t length = hs_py_get(python, object, python->at->object_length);
     hs_text_append(text, "b'");
     for (uint64_t index = 0; index < HS_MIN(length, LONGEST_KEY); index++) {
         uint8_t byte = 0;
-        if (!hs_read(python->memory, object + python->at.bytes_data.offset + index, &byte, 1))
+        if (!hs_read(python->cursor.memory, object + python->at->bytes_data.offset + index, &byte, 1))
             break;
         if (byte >= ' ' && byte <= '~' && byte != '\'' && byte != '\\')
             hs_text_append_bytes(text, &byte, 1);
@@ -152,30 +153,30 @@ static void append_bytes(struct hs_python *python, hs_addr object, struct hs_tex
 
 static void append_atom(struct hs_python *python, hs_addr object, struct hs_text *text)
 {
-    const struct hs_py_plan *plan = hs_py_plan_of(python, object);
-    enum hs_py_body body = plan ? plan->body : HS_PY_BODY_PLAIN;
+    const struct hs_py_type *info = hs_py_type_of(python, object);
+    enum hs_py_body body = info ? info->body : HS_PY_BODY_PLAIN;
     int64_t integer = 0;
-    if (object == python->none) {
+    if (object == python->runtime->none) {
         hs_text_append(text, "None");
     } else if (body == HS_PY_BODY_STR) {
         hs_text_append(text, "'");
         append_characters(python, object, LONGEST_KEY, true, text);
         hs_text_append(text, "'");
-    } else if (plan && hs_py_int_value(python, object, &integer)) {
-        if (plan->is_written_in_c && strcmp(plan->name, "bool") == 0)
+    } else if (info && hs_py_int_value(python, object, &integer)) {
+        if (info->is_written_in_c && strcmp(info->name, "bool") == 0)
             hs_text_append(text, integer ? "True" : "False");
         else
             hs_text_printf(text, "%" PRId64, integer);
     } else if (body == HS_PY_BODY_FLOAT) {
-        append_float(hs_py_get(python, object, python->at.float_value), text);
+        append_float(hs_py_get(python, object, python->at->float_value), text);
     } else if (body == HS_PY_BODY_BYTES) {
         append_bytes(python, object, text);
     } else if (body == HS_PY_BODY_CONTEXT_VARIABLE) {
-        hs_python_append_str(python, hs_py_get(python, object, python->at.variable_name), LONGEST_KEY, text);
-    } else if (body == HS_PY_BODY_CLASS && hs_py_plan(python, object)) {
-        hs_text_append(text, hs_py_plan(python, object)->name);
+        hs_python_append_str(python, hs_py_get(python, object, python->at->variable_name), LONGEST_KEY, text);
+    } else if (body == HS_PY_BODY_CLASS && hs_py_type_at(python, object)) {
+        hs_text_append(text, hs_py_type_at(python, object)->name);
     } else {
-        hs_text_printf(text, "<%s>", plan ? plan->name : "unreadable");
+        hs_text_printf(text, "<%s>", info ? info->name : "unreadable");
     }
 }
 
@@ -198,7 +199,7 @@ void hs_python_append_key(struct hs_python *python, hs_addr object, struct hs_te
 
 static int64_t queue_length(struct hs_python *python, hs_addr queue)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     if (at->queue_length.is_present)
         return (int64_t)hs_py_get(python, queue, at->queue_length);
     return (int64_t)(hs_py_sequence_length(python, hs_py_get(python, queue, at->queue_list)) -
@@ -212,11 +213,11 @@ static int64_t unless_absurd(int64_t length)
 
 int64_t hs_python_length(struct hs_python *python, hs_addr object)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     if (hs_py_is(python, object, HS_PY_BODY_CACHE))
         object = hs_py_get(python, object, at->cache_dict);
-    const struct hs_py_plan *plan = hs_py_plan_of(python, object);
-    switch (plan ? plan->body : HS_PY_BODY_PLAIN) {
+    const struct hs_py_type *info = hs_py_type_of(python, object);
+    switch (info ? info->body : HS_PY_BODY_PLAIN) {
     case HS_PY_BODY_TUPLE:
     case HS_PY_BODY_LIST:
     case HS_PY_BODY_DEQUE:
@@ -234,21 +235,21 @@ int64_t hs_python_length(struct hs_python *python, hs_addr object)
 
 int64_t hs_python_capacity(struct hs_python *python, hs_addr object)
 {
-    /* Both write -1 for no limit. */
+    /* A deque and an lru_cache both store -1 for no limit. */
     if (hs_py_is(python, object, HS_PY_BODY_DEQUE))
-        return unless_absurd(hs_py_number(python, object, python->at.deque_capacity));
+        return unless_absurd(hs_py_number(python, object, python->at->deque_capacity));
     if (hs_py_is(python, object, HS_PY_BODY_CACHE))
-        return unless_absurd(hs_py_number(python, object, python->at.cache_capacity));
+        return unless_absurd(hs_py_number(python, object, python->at->cache_capacity));
     return HS_UNKNOWN;
 }
 
-bool hs_py_is_plausible(struct hs_python *python, hs_addr object, const struct hs_py_plan *plan,
+bool hs_py_is_plausible(struct hs_python *python, hs_addr object, const struct hs_py_type *info,
                         uint32_t references)
 {
-    const struct hs_py_fields *at = &python->at;
-    if (plan->body == HS_PY_BODY_CLASS)
-        return hs_py_plan(python, object);
-    if (references == HS_UNCOUNTED && (plan->is_leaf || hs_module_at(python->target, object)))
+    const struct hs_py_fields *at = python->at;
+    if (info->body == HS_PY_BODY_CLASS)
+        return hs_py_type_at(python, object);
+    if (references == HS_UNCOUNTED && (info->is_leaf || hs_module_at(python->target, object)))
         return true;
     /* A program that is not position-independent has its heap at addresses that could pass for counts. */
     if (references > MOST_GUESSED_REFERENCES)
@@ -256,27 +257,28 @@ bool hs_py_is_plausible(struct hs_python *python, hs_addr object, const struct h
     /* Every allocator aligns to two words, and so do the headers before an object. */
     if (object % (2 * HS_PY_WORD) && !hs_module_at(python->target, object))
         return false;
-    /* A tuple of classes has a small number and then a class, as an object does. */
-    if (!(plan->flags & at->constant.has_gc))
+    /* A tuple's length followed by a class as its first item looks like an object's header. */
+    if (!(info->flags & at->constant.has_gc))
         return !hs_py_is(python, object - at->size.object, HS_PY_BODY_TUPLE);
     hs_addr head = object - at->size.gc_head;
     uint64_t next = 0;
     uint64_t back = 0;
-    if (!hs_read_u64(python->memory, head + at->gc_next.offset, &next))
+    if (!hs_read_u64(python->cursor.memory, head + at->gc_next.offset, &next))
         return false;
     /* An instance of a Python class is always tracked. */
     if (!next)
-        return plan->is_written_in_c;
-    return hs_read_u64(python->memory, hs_align_down(next, HS_PY_WORD) + at->gc_previous.offset, &back) &&
+        return info->is_written_in_c;
+    return hs_read_u64(python->cursor.memory, hs_align_down(next, HS_PY_WORD) + at->gc_previous.offset,
+                       &back) &&
            hs_align_down(back, HS_PY_WORD) == head;
 }
 
 bool hs_python_is_object(struct hs_python *python, hs_addr address)
 {
     uint32_t references = 0;
-    const struct hs_py_plan *plan = hs_py_inspect(python, address, &references);
-    return plan && ((python->graph && hs_graph_find(python->graph, address) != HS_NO_NODE) ||
-                    hs_py_is_plausible(python, address, plan, references));
+    const struct hs_py_type *info = hs_py_inspect(python, address, &references);
+    return info && ((python->graph && hs_graph_find(python->graph, address) != HS_NO_NODE) ||
+                    hs_py_is_plausible(python, address, info, references));
 }
 
 uint32_t hs_python_references(struct hs_python *python, hs_addr object)

@@ -1,13 +1,13 @@
 /* Reads Python values without the graph. Each function checks the type of what it is given. */
 #pragma once
 
-#include "python/plan.h"
+#include "python/types.h"
 
 /* No real container is this long, and sizes computed from such a length cannot overflow. */
 #define HS_PY_LONGEST (UINT64_C(1) << 36)
 
-/* A closer look at what hs_py_inspect accepted, for a pointer that was only guessed. */
-bool hs_py_is_plausible(struct hs_python *python, hs_addr object, const struct hs_py_plan *plan,
+/* Stricter tests than hs_py_inspect's, for a pointer that was only guessed. */
+bool hs_py_is_plausible(struct hs_python *python, hs_addr object, const struct hs_py_type *info,
                         uint32_t references);
 
 struct hs_py_characters {

@@ -1,12 +1,19 @@
 /* Turns objects into nodes, edges and blocks. The files in objects/ build on this. */
 #pragma once
 
-#include "python/plan.h"
+#include "python/types.h"
 
-void hs_py_walk_begin(struct hs_python *python, struct hs_graph *graph);
+/* What the thread that builds the graph keeps between objects. */
+struct hs_py_walk {
+    uint64_t items_left;          /* bounds the walk of containers that overlap, as only corrupt ones do */
+    struct hs_map module_dicts;   /* the dicts of the modules in sys.modules */
+    struct hs_map running_frames; /* the frames on a thread's stack */
+    struct hs_map closures;       /* the tuples whose cells are linked by their function */
+    struct hs_map string_tables;  /* the dicts that intern strings */
+    HS_VEC(struct hs_python_thread) threads;
+};
 
-/* The node of a live object, queued if new. HS_NO_NODE for a static one that is no type, and for a
- * non-object. */
+/* The node of a live object, queued if new. HS_NO_NODE for a non-object, or a static one that is no type. */
 hs_node hs_py_node(struct hs_python *python, hs_addr object);
 /* As hs_python_link, for the word at `address` and those after it: [first_index], and so on. */
 void hs_py_link_items(struct hs_python *python, hs_node from, hs_addr address, uint64_t count,
@@ -16,12 +23,15 @@ void hs_py_scan(struct hs_python *python, hs_node from, struct hs_range range);
 
 /* Gives `owner` an allocation of `size` bytes, as the allocator rounds it. */
 void hs_py_add_block(struct hs_python *python, hs_node owner, hs_addr address, uint64_t size);
-/* Counts a leaf as a part of `owner`. */
-void hs_py_fold(struct hs_python *python, hs_node owner, hs_addr leaf, const struct hs_py_plan *plan);
+/* Gives `owner` the object's own allocation, and a str's buffers. */
+void hs_py_add_object_blocks(struct hs_python *python, hs_node owner, hs_addr object,
+                             const struct hs_py_type *info);
+/* How many items an object of variable size was allocated with. */
+uint64_t hs_py_item_count(struct hs_python *python, hs_addr object, const struct hs_py_type *info);
 /* Whether to read `count` items of `size` bytes at `address`. If they cannot be real, it warns. */
-bool hs_py_admit_items(struct hs_python *python, hs_node owner, hs_addr address, uint64_t count,
+bool hs_py_check_items(struct hs_python *python, hs_node owner, hs_addr address, uint64_t count,
                        uint64_t size);
-/* Admits that some of what `node` holds could not be found. */
+/* Warns that some of what `node` holds could not be found. */
 void hs_py_warn_torn(struct hs_python *python, hs_node node);
 
 /*
@@ -35,9 +45,9 @@ enum {
 
 static inline void hs_py_prefetch(const struct hs_python *python, hs_addr object)
 {
-    if (!object || object == python->none)
+    if (!object || object == python->runtime->none)
         return;
-    __builtin_prefetch(hs_memory_loaded(python->memory, object));
+    __builtin_prefetch(hs_memory_loaded(python->cursor.memory, object));
     hs_graph_prefetch(python->graph, object);
 }
 

@@ -1,26 +1,27 @@
-/* Counts each byte once, where storages share memory with each other or with a Python object's buffer. */
-#include "torch/state.h"
+#include "torch/aliases.h"
 
-typedef HS_VEC(struct hs_claim *) claim_list;
+#include "torch/nodes.h"
 
-/* A claim that lies wholly inside another. */
+typedef HS_VEC(struct hs_buffer *) buffer_list;
+
+/* A buffer that lies wholly inside another. */
 struct alias {
-    struct hs_claim claim;
+    struct hs_buffer buffer;
     size_t container;
 };
 
 typedef HS_VEC(struct alias) alias_list;
 
-static hs_addr end_of(const struct hs_claim *claim)
+static hs_addr end_of(const struct hs_buffer *buffer)
 {
-    return claim->payload.address + claim->payload.size;
+    return buffer->payload.address + buffer->payload.size;
 }
 
-/* Among claims that start together, the likeliest owner comes first. */
+/* Among buffers that start together, the likeliest owner comes first. */
 static int by_place(const void *left, const void *right)
 {
-    const struct hs_claim *a = left;
-    const struct hs_claim *b = right;
+    const struct hs_buffer *a = left;
+    const struct hs_buffer *b = right;
     if (a->payload.device != b->payload.device)
         return HS_ORDER(a->payload.device, b->payload.device);
     if (a->payload.address != b->payload.address)
@@ -29,45 +30,47 @@ static int by_place(const void *left, const void *right)
         return HS_ORDER(b->is_allocation, a->is_allocation);
     if (a->payload.size != b->payload.size)
         return HS_ORDER(b->payload.size, a->payload.size);
-    if (a->is_kept != b->is_kept)
-        return HS_ORDER(b->is_kept, a->is_kept);
+    if (a->has_deleter != b->has_deleter)
+        return HS_ORDER(b->has_deleter, a->has_deleter);
     return HS_ORDER(a->payload.owner, b->payload.owner);
 }
 
 /* A storage that has a deleter keeps the memory's owner, even where no scan can tell how. */
-static void add_keeping_edge(struct hs_graph *graph, const struct hs_claim *claim, hs_node owner)
+static void add_keeping_edge(struct hs_graph *graph, const struct hs_buffer *buffer, hs_node owner)
 {
-    if (claim->is_kept && claim->payload.owner != owner)
-        hs_graph_add_edge(graph, claim->payload.owner, owner, hs_edge(HS_EDGE_HIDDEN, 0) | HS_EDGE_UNCOUNTED);
+    if (buffer->has_deleter && buffer->payload.owner != owner)
+        hs_graph_add_edge(graph, buffer->payload.owner, owner,
+                          hs_edge(HS_EDGE_HIDDEN, 0) | HS_EDGE_UNCOUNTED);
 }
 
-/* Leaves sorted claims that do not overlap. */
-static void trim_claims(struct hs_torch *torch, alias_list *aliases)
+/* Leaves sorted buffers that do not overlap. */
+static void trim_buffers(struct hs_torch *torch, alias_list *aliases)
 {
-    hs_vec_sort(&torch->claims, by_place);
+    hs_vec_sort(&torch->walk->buffers, by_place);
     size_t kept = 0;
-    hs_vec_each (claim, &torch->claims) {
-        const struct hs_claim *last = kept ? &torch->claims.items[kept - 1] : NULL;
-        if (last && last->payload.device == claim->payload.device && claim->payload.address < end_of(last)) {
-            if (end_of(claim) <= end_of(last)) {
-                hs_vec_push(aliases, (struct alias){*claim, kept - 1});
+    hs_vec_each (buffer, &torch->walk->buffers) {
+        const struct hs_buffer *last = kept ? &torch->walk->buffers.items[kept - 1] : NULL;
+        if (last && last->payload.device == buffer->payload.device &&
+            buffer->payload.address < end_of(last)) {
+            if (end_of(buffer) <= end_of(last)) {
+                hs_vec_push(aliases, (struct alias){*buffer, kept - 1});
                 continue;
             }
-            claim->payload.size = end_of(claim) - end_of(last);
-            claim->payload.address = end_of(last);
+            buffer->payload.size = end_of(buffer) - end_of(last);
+            buffer->payload.address = end_of(last);
         }
-        torch->claims.items[kept++] = *claim;
+        torch->walk->buffers.items[kept++] = *buffer;
     }
-    torch->claims.count = kept;
+    torch->walk->buffers.count = kept;
 }
 
-/* The index of the first claim that ends after `address`. */
-static size_t first_after(const claim_list *claims, hs_addr address)
+/* The index of the first buffer that ends after `address`. */
+static size_t first_after(const buffer_list *buffers, hs_addr address)
 {
     size_t low = 0;
-    for (size_t high = claims->count; low < high;) {
+    for (size_t high = buffers->count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (end_of(claims->items[middle]) <= address)
+        if (end_of(buffers->items[middle]) <= address)
             low = middle + 1;
         else
             high = middle;
@@ -75,19 +78,19 @@ static size_t first_after(const claim_list *claims, hs_addr address)
     return low;
 }
 
-/* Takes the claims out of a block, and gives them to its owner: only that owner's death frees the bytes. */
-static void cut_block(struct hs_graph *graph, size_t index, const claim_list *borrowed)
+/* Cuts borrowed buffers out of a block. They go to the block's owner, since only freeing it frees them. */
+static void cut_block(struct hs_graph *graph, size_t index, const buffer_list *borrowed)
 {
     struct hs_block block = graph->blocks.items[index];
     hs_addr start = block.address;
     hs_addr end = start + block.size;
     for (size_t next = first_after(borrowed, start);
          next < borrowed->count && borrowed->items[next]->payload.address < end; next++) {
-        struct hs_claim *claim = borrowed->items[next];
-        if (claim->payload.address > start)
-            hs_graph_add_block(graph, block.owner, start, claim->payload.address - start, block.class);
-        start = HS_MIN(end, end_of(claim));
-        claim->lender = block.owner;
+        struct hs_buffer *buffer = borrowed->items[next];
+        if (buffer->payload.address > start)
+            hs_graph_add_block(graph, block.owner, start, buffer->payload.address - start, block.class);
+        start = HS_MIN(end, end_of(buffer));
+        buffer->owner = block.owner;
     }
     if (start != block.address) {
         graph->blocks.items[index].address = start;
@@ -95,7 +98,7 @@ static void cut_block(struct hs_graph *graph, size_t index, const claim_list *bo
     }
 }
 
-static void cut_blocks(struct hs_graph *graph, const claim_list *borrowed)
+static void cut_blocks(struct hs_graph *graph, const buffer_list *borrowed)
 {
     size_t count = graph->blocks.count;
     for (size_t index = 0; index < count; index++)
@@ -108,10 +111,10 @@ static void cut_blocks(struct hs_graph *graph, const claim_list *borrowed)
     graph->blocks.count = kept;
 }
 
-static bool is_on_cpu(const struct hs_graph *graph, const struct hs_claim *claim)
+static bool is_on_cpu(const struct hs_graph *graph, const struct hs_buffer *buffer)
 {
-    return claim->payload.device < graph->devices.count &&
-           strcmp(graph->devices.items[claim->payload.device], "cpu") == 0;
+    return buffer->payload.device < graph->devices.count &&
+           strcmp(graph->devices.items[buffer->payload.device], "cpu") == 0;
 }
 
 static void find_storages_of_tensors(const struct hs_graph *graph, struct hs_map *storages)
@@ -123,10 +126,10 @@ static void find_storages_of_tensors(const struct hs_graph *graph, struct hs_map
                     hs_map_set(storages, graph->edge_targets.items[edge], true);
 }
 
-static bool is_a_private_file(const struct hs_torch *torch, const struct hs_claim *claim)
+static bool is_a_private_file(const struct hs_torch *torch, const struct hs_buffer *buffer)
 {
-    const struct hs_mapping *mapping = hs_target_mapping_at(torch->target, claim->payload.address);
-    return is_on_cpu(torch->graph, claim) && mapping &&
+    const struct hs_mapping *mapping = hs_target_mapping_at(torch->target, buffer->payload.address);
+    return is_on_cpu(torch->graph, buffer) && mapping &&
            (mapping->flags & (HS_MAPPING_FILE | HS_MAPPING_SHARED)) == HS_MAPPING_FILE;
 }
 
@@ -140,16 +143,16 @@ static void count_only_slices_of_files(struct hs_torch *torch, const alias_list 
     HS_CLEANUP(hs_map_deinit) struct hs_map used = {0};
     hs_addr counted_to = 0;
     hs_vec_each (alias, aliases) {
-        struct hs_claim *file = &torch->claims.items[alias->container];
+        struct hs_buffer *file = &torch->walk->buffers.items[alias->container];
         if (!is_a_private_file(torch, file))
             continue;
         if (!used.count && hs_map_set(&used, HS_TOP_NODE, true))
             find_storages_of_tensors(torch->graph, &used);
         if (hs_map_find(&used, file->payload.owner))
             continue;
-        struct hs_payload slice = alias->claim.payload;
+        struct hs_payload slice = alias->buffer.payload;
         slice.address = HS_MAX(slice.address, counted_to);
-        counted_to = HS_MAX(counted_to, end_of(&alias->claim));
+        counted_to = HS_MAX(counted_to, end_of(&alias->buffer));
         slice.size = counted_to - slice.address;
         slice.owner = file->payload.owner;
         hs_vec_push(&torch->graph->payloads, slice);
@@ -161,22 +164,22 @@ void hs_torch_settle_payloads(struct hs_torch *torch)
 {
     struct hs_graph *graph = torch->graph;
     HS_AUTO_VEC alias_list aliases = {0};
-    trim_claims(torch, &aliases);
-    HS_AUTO_VEC claim_list borrowed = {0};
-    hs_vec_each (claim, &torch->claims) {
-        claim->lender = claim->payload.owner;
-        if (!claim->is_allocation && is_on_cpu(graph, claim))
-            hs_vec_push(&borrowed, claim);
+    trim_buffers(torch, &aliases);
+    HS_AUTO_VEC buffer_list borrowed = {0};
+    hs_vec_each (buffer, &torch->walk->buffers) {
+        buffer->owner = buffer->payload.owner;
+        if (!buffer->is_allocation && is_on_cpu(graph, buffer))
+            hs_vec_push(&borrowed, buffer);
     }
     if (borrowed.count)
         cut_blocks(graph, &borrowed);
     count_only_slices_of_files(torch, &aliases);
-    hs_vec_each (claim, &torch->claims) {
-        add_keeping_edge(graph, claim, claim->lender);
-        claim->payload.owner = claim->lender;
-        hs_vec_push(&graph->payloads, claim->payload);
+    hs_vec_each (buffer, &torch->walk->buffers) {
+        add_keeping_edge(graph, buffer, buffer->owner);
+        buffer->payload.owner = buffer->owner;
+        hs_vec_push(&graph->payloads, buffer->payload);
     }
     hs_vec_each (alias, &aliases)
-        add_keeping_edge(graph, &alias->claim, torch->claims.items[alias->container].lender);
-    hs_vec_deinit(&torch->claims);
+        add_keeping_edge(graph, &alias->buffer, torch->walk->buffers.items[alias->container].owner);
+    hs_vec_deinit(&torch->walk->buffers);
 }

@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 
-#include "torch/plan.h"
-
 enum {
     LONGEST_CONSTANT = 96,
     TAG_BITS = 64,
@@ -72,22 +70,6 @@ struct finder {
     const char *missing;
 };
 
-bool hs_shape_number(const struct hs_shape *shape, const char *path, struct hs_number *number)
-{
-    struct hs_field field;
-    if (!shape || !hs_shape_field(shape, path, &field))
-        return false;
-    enum hs_shape_kind kind = field.shape->kind;
-    struct hs_number found = {field.offset, HS_MIN(field.shape->size, (uint32_t)sizeof(uint64_t))};
-    if (kind == HS_SHAPE_INTRUSIVE_PTR || kind == HS_SHAPE_SHARED_PTR || kind == HS_SHAPE_UNIQUE_PTR ||
-        kind == HS_SHAPE_WEAK_PTR)
-        found.offset += field.shape->data_offset;
-    if (!found.size || (uint64_t)found.offset + found.size > shape->size)
-        return false;
-    *number = found;
-    return true;
-}
-
 static void require(struct finder *finder, bool found, const char *name)
 {
     if (!found && !finder->missing)
@@ -97,14 +79,14 @@ static void require(struct finder *finder, bool found, const char *name)
 static const struct hs_shape *enter(struct finder *finder, const char *name)
 {
     finder->shape = hs_layout_shape(finder->layout, name);
-    require(finder, finder->shape && finder->shape->size <= HS_LARGEST_PLANNED, name);
+    require(finder, finder->shape && finder->shape->size <= HS_LARGEST_CLASS, name);
     return finder->shape;
 }
 
-static struct hs_number number(struct finder *finder, const char *path)
+static struct hs_accessor number(struct finder *finder, const char *path)
 {
-    struct hs_number found = {0};
-    require(finder, hs_shape_number(finder->shape, path, &found), path);
+    struct hs_accessor found = hs_accessor_find(finder->shape, path);
+    require(finder, found.bits, path);
     return found;
 }
 
@@ -115,10 +97,10 @@ static const struct hs_shape *member_shape(const struct finder *finder, const ch
     return finder->shape && hs_shape_field(finder->shape, path, &field) ? field.shape : NULL;
 }
 
-static struct hs_number word_at(struct finder *finder, uint64_t offset, const char *name)
+static struct hs_accessor word_at(struct finder *finder, uint64_t offset, const char *name)
 {
     require(finder, finder->shape && offset + sizeof(hs_addr) <= finder->shape->size, name);
-    return (struct hs_number){(uint32_t)offset, sizeof(hs_addr)};
+    return hs_accessor_at((uint32_t)offset, sizeof(hs_addr));
 }
 
 static int64_t enumerator(const struct hs_layout *layout, const char *type, const char *name)
@@ -131,13 +113,14 @@ static int64_t enumerator(const struct hs_layout *layout, const char *type, cons
 
 static void find_counts(struct finder *finder, struct hs_torch_fields *fields)
 {
-    struct hs_number combined;
+
     fields->counts.shape = enter(finder, "c10::intrusive_ptr_target");
-    fields->counts.is_combined = hs_shape_number(finder->shape, "combined_refcount_", &combined);
+    struct hs_accessor combined = hs_accessor_find(finder->shape, "combined_refcount_");
+    fields->counts.is_combined = combined.bits;
     if (fields->counts.is_combined) {
         word_at(finder, combined.offset, "combined_refcount_");
-        fields->counts.strong = (struct hs_number){combined.offset, sizeof(uint32_t)};
-        fields->counts.weak = (struct hs_number){combined.offset + sizeof(uint32_t), sizeof(uint32_t)};
+        fields->counts.strong = hs_accessor_at(combined.offset, sizeof(uint32_t));
+        fields->counts.weak = hs_accessor_at(combined.offset + sizeof(uint32_t), sizeof(uint32_t));
     } else {
         fields->counts.strong = number(finder, "refcount_");
         fields->counts.weak = number(finder, "weakcount_");
@@ -155,11 +138,10 @@ static void find_tensor(struct finder *finder, struct hs_torch_fields *fields)
     fields->tensor.elements = number(finder, "numel_");
     fields->tensor.dtype = number(finder, "data_type_.index_");
     /* The array holds sizes, then as many strides. */
-    const struct hs_shape *sizes = member_shape(finder, sizes_path);
-    fields->tensor.inline_dimensions = sizes ? sizes->size / (2 * sizeof(int64_t)) : 0;
+    struct hs_accessor sizes = fields->tensor.sizes;
+    fields->tensor.inline_dimensions = sizes.size / (2 * sizeof(int64_t));
     require(finder,
-            fields->tensor.inline_dimensions &&
-                (uint64_t)fields->tensor.sizes.offset + sizes->size <= finder->shape->size,
+            fields->tensor.inline_dimensions && (uint64_t)sizes.offset + sizes.size <= finder->shape->size,
             sizes_path);
 
     fields->autograd.shape = enter(finder, "torch::autograd::AutogradMeta");
@@ -209,8 +191,9 @@ static void find_node(struct finder *finder, struct hs_torch_fields *fields)
 static void find_value(const struct hs_layout *layout, struct hs_torch_fields *fields)
 {
     const struct hs_shape *shape = hs_layout_shape(layout, "c10::IValue");
-    if (!hs_shape_number(shape, "payload", &fields->value.payload) ||
-        !hs_shape_number(shape, "tag", &fields->value.tag))
+    fields->value.payload = hs_accessor_find(shape, "payload");
+    fields->value.tag = hs_accessor_find(shape, "tag");
+    if (!fields->value.payload.bits || !fields->value.tag.bits)
         return;
     fields->value.shape = shape;
     for (size_t index = 0; index < HS_COUNT(owning_tags); index++) {

@@ -1,5 +1,4 @@
-/* The counts and the extent of a C++ object. */
-#include "torch/state.h"
+#include "torch/objects.h"
 
 /* c10 gives counts from here up to objects that are not on the heap. */
 #define MOST_REFERENCES UINT32_C(0x0fffffff)
@@ -19,8 +18,8 @@ enum {
 
 struct hs_counts hs_counts_in(const struct hs_torch_fields *fields, const uint8_t *bytes)
 {
-    uint64_t strong = hs_number_in(bytes, fields->counts.strong);
-    uint64_t weak = hs_number_in(bytes, fields->counts.weak);
+    uint64_t strong = hs_get_in(bytes, fields->counts.strong);
+    uint64_t weak = hs_get_in(bytes, fields->counts.weak);
     bool has_wrapper = fields->counts.is_combined && (weak & HAS_WRAPPER);
     weak -= has_wrapper ? HAS_WRAPPER : 0;
     if (!strong || !weak || strong >= MOST_REFERENCES || weak >= MOST_REFERENCES)
@@ -30,15 +29,15 @@ struct hs_counts hs_counts_in(const struct hs_torch_fields *fields, const uint8_
 
 struct hs_counts hs_torch_intrusive_counts(struct hs_torch *torch, hs_addr object)
 {
-    uint8_t scratch[HS_LARGEST_PLANNED];
-    const uint8_t *bytes = hs_peek(torch->memory, object, torch->fields.counts.shape->size, scratch);
-    return bytes ? hs_counts_in(&torch->fields, bytes) : (struct hs_counts){0};
+    uint8_t scratch[HS_LARGEST_CLASS];
+    const uint8_t *bytes = hs_peek(torch->cursor.memory, object, torch->fields->counts.shape->size, scratch);
+    return bytes ? hs_counts_in(torch->fields, bytes) : (struct hs_counts){0};
 }
 
 uint32_t hs_torch_shared_count(struct hs_torch *torch, hs_addr control)
 {
     struct control_block block;
-    if (!hs_read(torch->memory, control, &block, sizeof(block)))
+    if (!hs_read(torch->cursor.memory, control, &block, sizeof(block)))
         return 0;
     bool is_sane = block.strong < MOST_REFERENCES && block.weak && block.weak < MOST_REFERENCES;
     return is_sane && hs_torch_class(torch, block.vtable) ? block.strong : 0;
@@ -56,16 +55,16 @@ static bool controls(struct hs_memory *memory, hs_addr control, hs_addr object)
 
 hs_addr hs_torch_node_control(struct hs_torch *torch, const struct hs_class *class, hs_addr object)
 {
-    if (class->kind != HS_KIND_AUTOGRAD || !torch->fields.node.self.size ||
-        hs_number_at(torch->memory, object, torch->fields.node.self) != object)
+    if (class->kind != HS_KIND_AUTOGRAD || !torch->fields->node.self.is_present ||
+        hs_get(&torch->cursor, object, torch->fields->node.self) != object)
         return 0;
-    hs_addr control = hs_number_at(torch->memory, object, torch->fields.node.control);
-    return controls(torch->memory, control, object) ? control : 0;
+    hs_addr control = hs_get(&torch->cursor, object, torch->fields->node.control);
+    return controls(torch->cursor.memory, control, object) ? control : 0;
 }
 
 uint32_t hs_torch_references(struct hs_torch *torch, const struct hs_class *class, hs_addr object)
 {
-    if (class->kind == HS_KIND_AUTOGRAD && torch->fields.node.self.size)
+    if (class->kind == HS_KIND_AUTOGRAD && torch->fields->node.self.is_present)
         return hs_torch_shared_count(torch, hs_torch_node_control(torch, class, object));
     return hs_torch_intrusive_counts(torch, object).strong;
 }
@@ -92,26 +91,36 @@ void hs_torch_add_object_blocks(struct hs_torch *torch, hs_node owner, hs_addr o
 uint64_t hs_torch_allocation_size(struct hs_torch *torch, hs_addr allocation)
 {
     uint64_t header = 0;
-    if (!torch->has_chunk_headers || allocation % HS_ALLOCATION_ALIGNMENT ||
-        !hs_read_u64(torch->memory, allocation - sizeof(header), &header))
+    if (!torch->library->has_chunk_headers || allocation % HS_ALLOCATION_ALIGNMENT ||
+        !hs_read_u64(torch->cursor.memory, allocation - sizeof(header), &header))
         return 0;
     uint64_t size = header & ~(uint64_t)CHUNK_FLAGS;
     bool is_small_chunk = !(header & CHUNK_IS_MAPPED) && size % HS_ALLOCATION_ALIGNMENT == 0 &&
-                          size >= HS_SMALLEST_ALLOCATION && size <= HS_LARGEST_PLANNED;
+                          size >= HS_SMALLEST_ALLOCATION && size <= HS_LARGEST_CLASS;
     return is_small_chunk ? size - sizeof(header) : 0;
 }
 
 hs_addr hs_tensor_sizes(const struct hs_torch_fields *fields, hs_addr tensor, const uint8_t *bytes)
 {
-    bool is_inline = hs_number_in(bytes, fields->tensor.dimensions) <= fields->tensor.inline_dimensions;
-    return is_inline ? tensor + fields->tensor.sizes.offset : hs_number_in(bytes, fields->tensor.sizes);
+    bool is_inline = hs_get_in(bytes, fields->tensor.dimensions) <= fields->tensor.inline_dimensions;
+    return is_inline ? tensor + fields->tensor.sizes.offset : hs_get_in(bytes, fields->tensor.sizes);
 }
 
 uint64_t hs_torch_viewed_bytes(struct hs_torch *torch, hs_addr tensor)
 {
-    uint64_t dtype = hs_number_at(torch->memory, tensor, torch->fields.tensor.dtype);
-    uint64_t elements = hs_number_at(torch->memory, tensor, torch->fields.tensor.elements);
+    uint64_t dtype = hs_get(&torch->cursor, tensor, torch->fields->tensor.dtype);
+    uint64_t elements = hs_get(&torch->cursor, tensor, torch->fields->tensor.elements);
     if (dtype >= HS_MOST_DTYPES || elements >= HS_ADDRESS_LIMIT)
         return 0;
-    return elements * HS_MAX(torch->fields.dtypes[dtype].size, 1);
+    return elements * HS_MAX(torch->fields->dtypes[dtype].size, 1);
+}
+
+struct hs_range hs_storage_data(const struct hs_torch_fields *fields, const uint8_t *bytes)
+{
+    hs_addr data = hs_get_in(bytes, fields->storage.data);
+    uint64_t size = hs_get_in(bytes, fields->storage.bytes);
+    bool is_meta = (int64_t)hs_get_in(bytes, fields->storage.device_type) == fields->meta_device;
+    if (!data || is_meta || size >= HS_ADDRESS_LIMIT || data + size < data)
+        return (struct hs_range){0};
+    return (struct hs_range){data, data + size};
 }

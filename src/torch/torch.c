@@ -1,7 +1,12 @@
+#include "torch/torch.h"
+
 #include "layout/store.h"
 #include "target/modules.h"
 #include "target/rtti.h"
-#include "torch/state.h"
+#include "torch/aliases.h"
+#include "torch/check.h"
+#include "torch/heap_scan.h"
+#include "torch/nodes.h"
 
 enum {
     LONGEST_VERSION = 64
@@ -22,40 +27,42 @@ static const struct hs_module *find_core_module(struct hs_target *target)
     return library;
 }
 
-static bool find_python_types(struct hs_torch *torch)
-{
-    torch->tensor_type = hs_python_global(torch->python, "torch._C", "TensorBase");
-    if (!torch->tensor_type)
-        torch->tensor_type = hs_python_global(torch->python, "torch._C", "_TensorBase");
-    torch->storage_type = hs_python_global(torch->python, "torch._C", "StorageBase");
-    torch->function_type = hs_python_global(torch->python, "torch._C", "_FunctionBase");
-    return torch->tensor_type && torch->storage_type && torch->function_type;
-}
+/* A cursor that was given out, with what it owns. A clone uses only its cache. */
+struct handle {
+    struct hs_torch torch;
+    struct hs_torch_library library;
+    struct hs_text version;
+    struct hs_layout *layout;
+    struct hs_torch_walk walk;
+};
 
-static struct hs_error *find_cpython_fields(struct hs_torch *torch)
+static bool find_python_types(struct hs_torch_library *library, struct hs_python *python)
 {
-    const struct hs_layout *layout = hs_python_layout(torch->python);
-    const struct hs_shape *type = hs_layout_shape(layout, "PyTypeObject");
-    bool found = hs_shape_number(hs_layout_shape(layout, "PyObject"), "ob_type", &torch->cpython.type) &&
-                 hs_shape_number(type, "tp_name", &torch->cpython.name) &&
-                 hs_shape_number(type, "tp_basicsize", &torch->cpython.size) &&
-                 hs_shape_number(type, "tp_call", &torch->cpython.call);
-    return found ? NULL : hs_error_new(HS_ERROR_CORRUPT, "the layout of CPython lacks PyTypeObject");
+    library->tensor_type = hs_python_global(python, "torch._C", "TensorBase");
+    if (!library->tensor_type)
+        library->tensor_type = hs_python_global(python, "torch._C", "_TensorBase");
+    library->storage_type = hs_python_global(python, "torch._C", "StorageBase");
+    library->function_type = hs_python_global(python, "torch._C", "_FunctionBase");
+    library->cpython.type = hs_accessor_named(hs_python_layout(python), "PyObject", "ob_type");
+    const struct hs_shape *type = hs_layout_shape(hs_python_layout(python), "PyTypeObject");
+    library->cpython.name = hs_accessor_find(type, "tp_name");
+    library->cpython.size = hs_accessor_find(type, "tp_basicsize");
+    library->cpython.call = hs_accessor_find(type, "tp_call");
+    return library->tensor_type && library->storage_type && library->function_type;
 }
 
 /* Each library that makes storages may have its own copy of their vtable. */
-static void find_storage_vtables(struct hs_torch *torch, const struct hs_module *core)
+static void find_storage_vtables(struct hs_torch_library *library, struct hs_target *target,
+                                 const struct hs_module *core)
 {
     const struct hs_module *modules[HS_MOST_STORAGE_VTABLES] = {
-        core, hs_module_named(torch->target, "libtorch_cpu.so"),
-        hs_module_named(torch->target, "libtorch_python.so"),
-        hs_module_named(torch->target, "libtorch_cuda.so")};
+        core, hs_module_named(target, "libtorch_cpu.so"), hs_module_named(target, "libtorch_python.so"),
+        hs_module_named(target, "libtorch_cuda.so")};
     size_t count = 0;
     for (size_t index = 0; index < HS_COUNT(modules); index++) {
-        hs_addr symbol =
-            modules[index] ? hs_module_symbol(torch->target, modules[index], storage_vtable_symbol) : 0;
+        hs_addr symbol = modules[index] ? hs_module_symbol(target, modules[index], storage_vtable_symbol) : 0;
         if (symbol)
-            torch->storage_vtables[count++] = hs_rtti_vtable_of_symbol(symbol);
+            library->storage_vtables[count++] = hs_rtti_vtable_of_symbol(symbol);
     }
 }
 
@@ -70,14 +77,13 @@ static bool uses_glibc_malloc(struct hs_target *target)
     return hs_module_named(target, "libc.so.6") || hs_module_named(target, "libc-2.");
 }
 
-static void forget_layout(struct hs_torch *torch)
+static void clear_cache(struct hs_torch_cache *cache)
 {
-    hs_plans_deinit(&torch->plans);
-    hs_map_deinit(&torch->classes);
-    hs_map_deinit(&torch->static_classes);
-    torch->plans = (struct hs_plans){.names = &torch->arena};
-    torch->classes = torch->static_classes = (struct hs_map){0};
-    memset(torch->fits, 0, sizeof(torch->fits));
+    hs_ref_maps_deinit(&cache->maps);
+    hs_map_deinit(&cache->classes);
+    hs_map_deinit(&cache->static_classes);
+    hs_arena_deinit(&cache->arena);
+    *cache = (struct hs_torch_cache){0};
 }
 
 /* "2.3.1+cu121" is release 2.3.1. */
@@ -86,31 +92,37 @@ static size_t release_length(const char *version)
     return strcspn(version, "+");
 }
 
-static struct hs_error *use_layout(struct hs_torch *torch, const struct hs_layout *layout)
+static struct hs_error *use_layout(struct handle *handle, const struct hs_layout *layout)
 {
-    forget_layout(torch);
-    torch->layout = layout;
+    struct hs_torch_library *library = &handle->library;
+    clear_cache(&handle->torch.cache);
+    library->layout = layout;
     const char *version = hs_layout_identity(layout)->version;
     size_t length = release_length(version);
-    torch->is_layout_exact =
-        length == release_length(torch->version) && !strncmp(version, torch->version, length);
-    return hs_torch_fields_init(&torch->fields, layout);
+    library->is_layout_exact =
+        length == release_length(library->version) && !strncmp(version, library->version, length);
+    return hs_torch_fields_init(&library->fields, layout);
 }
 
 static struct hs_error *check_candidate(void *context, const struct hs_layout *layout)
 {
-    HS_TRY(use_layout(context, layout));
-    return hs_torch_check_layout(context);
+    struct handle *handle = context;
+    HS_TRY(use_layout(handle, layout));
+    HS_TRY(hs_torch_check_layout(&handle->torch));
+    if (!handle->library.is_layout_exact)
+        hs_torch_sample_heap(&handle->torch);
+    return hs_torch_judge_samples(&handle->torch);
 }
 
-static struct hs_error *find_layout(struct hs_torch *torch, const struct hs_module *core,
+static struct hs_error *find_layout(struct handle *handle, const struct hs_module *core,
                                     const struct hs_progress *progress)
 {
-    HS_AUTO_TEXT struct hs_text version = {0};
+    struct hs_torch *torch = &handle->torch;
     hs_addr string = hs_python_global(torch->python, "torch.version", "__version__");
-    bool has_version = string && hs_python_append_str(torch->python, string, LONGEST_VERSION, &version);
-    torch->version = has_version ? hs_arena_string(&torch->arena, hs_text_string(&version)) : "unknown";
-    hs_text_truncate(&version, release_length(hs_text_string(&version)));
+    bool has_version = hs_python_append_str(torch->python, string, LONGEST_VERSION, &handle->version);
+    handle->library.version = has_version ? hs_text_string(&handle->version) : "unknown";
+    HS_AUTO_TEXT struct hs_text version = {0};
+    hs_text_append_bytes(&version, handle->library.version, release_length(handle->library.version));
     const struct hs_module *bindings = hs_module_named(torch->target, "libtorch_python.so");
     struct hs_layout_request request = {
         .package = "torch",
@@ -118,24 +130,27 @@ static struct hs_error *find_layout(struct hs_torch *torch, const struct hs_modu
         .abi = hs_module_symbol(torch->target, core, new_abi_symbol) ? "cxx11" : "precxx11",
         .module = bindings ? bindings : core,
         .check = check_candidate,
-        .context = torch,
+        .context = handle,
     };
-    HS_TRY(hs_layout_find(torch->target, &request, progress, &torch->own_layout));
-    return use_layout(torch, torch->own_layout);
+    HS_TRY(hs_layout_find(torch->target, &request, progress, &handle->layout));
+    return use_layout(handle, handle->layout);
 }
 
-static struct hs_error *prepare(struct hs_torch *torch, const struct hs_module *core,
+static struct hs_error *prepare(struct handle *handle, const struct hs_module *core,
                                 const struct hs_progress *progress)
 {
-    torch->undefined_tensor = hs_module_symbol(torch->target, core, undefined_tensor_symbol);
-    if (!torch->undefined_tensor)
+    struct hs_torch_library *library = &handle->library;
+    struct hs_target *target = handle->torch.target;
+    library->undefined_tensor = hs_module_symbol(target, core, undefined_tensor_symbol);
+    if (!library->undefined_tensor)
         return hs_error_remedy(
             hs_error_new(HS_ERROR_NOT_FOUND, "the symbols of torch's libc10 cannot be read"),
             "Open a core where the job's own files are, or save one with `heapscope dump`.");
-    torch->has_chunk_headers = uses_glibc_malloc(torch->target);
-    find_storage_vtables(torch, core);
-    HS_TRY(find_cpython_fields(torch));
-    return find_layout(torch, core, progress);
+    if (!library->cpython.call.is_present)
+        return hs_error_new(HS_ERROR_CORRUPT, "the layout of CPython lacks PyTypeObject");
+    library->has_chunk_headers = uses_glibc_malloc(target);
+    find_storage_vtables(library, target, core);
+    return find_layout(handle, core, progress);
 }
 
 struct hs_error *hs_torch_open(struct hs_target *target, struct hs_python *python,
@@ -145,76 +160,84 @@ struct hs_error *hs_torch_open(struct hs_target *target, struct hs_python *pytho
     const struct hs_module *core = find_core_module(target);
     if (!core)
         return NULL;
-    struct hs_torch opening = {.target = target, .memory = &target->memory, .python = python};
-    if (!find_python_types(&opening)) {
+    struct hs_torch_library library = {0};
+    if (!find_python_types(&library, python)) {
         hs_warn(&target->warnings,
                 "torch's libraries are loaded, but its import has not finished or has been "
                 "undone. No tensors are counted.");
         return NULL;
     }
-    struct hs_torch *opened = hs_alloc(1, sizeof(*opened));
-    if (!opened)
+    struct handle *handle = hs_alloc(1, sizeof(*handle));
+    if (!handle)
         return hs_error_no_memory();
-    *opened = opening;
-    struct hs_error *error = prepare(opened, core, progress);
+    handle->library = library;
+    handle->torch = (struct hs_torch){.cursor.memory = &target->memory,
+                                      .target = target,
+                                      .python = python,
+                                      .library = &handle->library,
+                                      .fields = &handle->library.fields,
+                                      .walk = &handle->walk};
+    struct hs_error *error = prepare(handle, core, progress);
     if (error)
-        hs_torch_destroy(opened);
+        hs_torch_destroy(&handle->torch);
     else
-        *torch = opened;
+        *torch = &handle->torch;
     return error;
+}
+
+struct hs_torch *hs_torch_clone(const struct hs_torch *torch, struct hs_python *python)
+{
+    struct handle *handle = hs_alloc(1, sizeof(*handle));
+    if (!handle)
+        return NULL;
+    handle->torch = (struct hs_torch){.cursor.memory = &torch->target->memory,
+                                      .target = torch->target,
+                                      .python = python,
+                                      .library = torch->library,
+                                      .fields = torch->fields,
+                                      .graph = torch->graph};
+    return &handle->torch;
 }
 
 void hs_torch_destroy(struct hs_torch *torch)
 {
-    if (!torch)
+    struct handle *handle = (struct handle *)torch;
+    if (!handle)
         return;
-    forget_layout(torch);
-    hs_map_deinit(&torch->function_types);
-    hs_map_deinit(&torch->controls);
-    hs_map_deinit(&torch->parts_seen);
-    hs_vec_deinit(&torch->early_runs);
-    hs_vec_deinit(&torch->parts);
-    hs_vec_deinit(&torch->claims);
-    hs_vec_deinit(&torch->large_data);
-    hs_arena_deinit(&torch->arena);
-    if (torch->own_layout)
-        hs_layout_destroy(torch->own_layout);
-    hs_free(torch);
+    hs_map_deinit(&handle->walk.function_types);
+    hs_map_deinit(&handle->walk.controls);
+    hs_map_deinit(&handle->walk.seen);
+    hs_vec_deinit(&handle->walk.early_runs);
+    hs_vec_deinit(&handle->walk.worklist);
+    hs_vec_deinit(&handle->walk.buffers);
+    hs_vec_deinit(&handle->walk.large_data);
+    clear_cache(&torch->cache);
+    hs_vec_deinit(&handle->version);
+    hs_layout_destroy(handle->layout);
+    hs_free(handle);
 }
 
 const char *hs_torch_version(const struct hs_torch *torch)
 {
-    return torch->version;
+    return torch->library->version;
 }
 
 const struct hs_layout *hs_torch_layout(const struct hs_torch *torch)
 {
-    return torch->layout;
-}
-
-struct hs_error *hs_torch_begin(struct hs_torch *torch, struct hs_graph *graph)
-{
-    static const enum hs_kind kinds[] = {HS_KIND_TENSOR, HS_KIND_STORAGE, HS_KIND_AUTOGRAD, HS_KIND_NATIVE};
-    torch->graph = graph;
-    torch->items_left = hs_target_most_items(torch->target);
-    torch->plans.names = &graph->arena;
-    for (size_t index = 0; index < HS_COUNT(kinds); index++)
-        hs_graph_set_expander(graph, kinds[index], hs_torch_expand, torch);
-    hs_torch_claim_python_types(torch);
-    return NULL;
+    return torch->library->layout;
 }
 
 struct hs_error *hs_torch_finish(struct hs_torch *torch, const struct hs_progress *progress)
 {
-    HS_TRY(hs_torch_census(torch, progress));
+    HS_TRY(hs_torch_scan_heap(torch, progress));
     struct hs_error *misfit = hs_torch_judge_samples(torch);
     if (!misfit) {
         hs_torch_settle_payloads(torch);
         return NULL;
     }
-    struct hs_error *error =
-        hs_error_new(HS_ERROR_UNSUPPORTED, "the layout of torch %s does not fit this torch, %s: %s",
-                     hs_layout_identity(torch->layout)->version, torch->version, misfit->message);
+    struct hs_error *error = hs_error_new(
+        HS_ERROR_UNSUPPORTED, "the layout of torch %s does not fit this torch, %s: %s",
+        hs_layout_identity(torch->library->layout)->version, torch->library->version, misfit->message);
     hs_error_destroy(misfit);
     return hs_error_remedy(error,
                            "Make one with `heapscope layouts build PYTHON`, giving the job's own Python.");

@@ -2,7 +2,7 @@
  * The torch walker: TensorImpls, StorageImpls, autograd nodes, and the Python objects that wrap them.
  *
  *     hs_torch_open       finds torch, and a layout that passes its checks
- *     hs_torch_begin      claims torch's Python types; call it before hs_python_begin
+ *     hs_torch_begin      takes over torch's Python types; call it before hs_python_begin
  *     hs_graph_expand     walks
  *     hs_torch_finish     adds what only C++ holds, and fills graph->payloads
  *
@@ -12,12 +12,14 @@
 
 #include "python/python.h"
 
+/* One thread's cursor on torch. It owns the names in the graph's labels. */
 struct hs_torch;
 
-/* Gives NULL in `torch`, and no error, if the target has not loaded torch. It works on a running target too.
- */
+/* Gives NULL, and no error, if the target has not loaded torch. It works on a running target too. */
 struct hs_error *hs_torch_open(struct hs_target *target, struct hs_python *python,
                                const struct hs_progress *progress, struct hs_torch **torch);
+/* A cursor for the thread that has `python`, on the same terms as hs_python_clone. */
+struct hs_torch *hs_torch_clone(const struct hs_torch *torch, struct hs_python *python);
 void hs_torch_destroy(struct hs_torch *torch);
 
 const char *hs_torch_version(const struct hs_torch *torch);

@@ -1,16 +1,16 @@
-/*
- * Runs plans. What has one owner becomes blocks of that owner's node; tensors, storages, autograd nodes and
- * whatever else is shared become nodes.
- */
+#include "torch/walk.h"
+
 #include "base/prefetch.h"
-#include "torch/state.h"
+#include "torch/guess.h"
+#include "torch/nodes.h"
+#include "torch/objects.h"
 
 #define MOST_ELEMENT_BYTES (4 * HS_GIB)
 /* Older releases set this bit of the pointer while the C++ object owns its Python object. */
 #define OWNS_WRAPPER UINT64_C(1)
 
 enum {
-    /* Parts within both limits are too few to be worth remembering. */
+    /* Owned arrays within both limits cannot make the walk long, so they are not recorded as seen. */
     SHALLOW = 2,
     SHORT = 8,
     TAG_BITS = 64,
@@ -18,13 +18,23 @@ enum {
     GUESS_DEPTH = 1,
 };
 
-/* One object under the walk. */
+/* `count` objects in a row that the node being visited owns alone. */
+struct hs_owned {
+    hs_addr address;
+    uint64_t count;
+    const struct hs_ref_map *map;
+    hs_edge_label label;
+    bool is_named;
+    uint32_t depth;
+};
+
+/* The object whose references are being followed. */
 struct visit {
     struct hs_torch *torch;
     hs_node node;
     hs_addr address;
     const uint8_t *bytes;
-    const struct hs_part *part;
+    const struct hs_owned *owned;
 };
 
 static void warn_unreadable(const struct visit *visit, hs_addr address)
@@ -35,45 +45,46 @@ static void warn_unreadable(const struct visit *visit, hs_addr address)
             hs_graph_type(visit->torch->graph, visit->node)->name, (unsigned long long)address);
 }
 
-static hs_edge_label label_of(const struct visit *visit, const struct hs_step *step)
+static hs_edge_label label_of(const struct visit *visit, const struct hs_ref *ref)
 {
-    return visit->part->is_named ? visit->part->label : step->label;
+    return visit->owned->is_named ? visit->owned->label : ref->label;
 }
 
 /* False if corrupt pointers have led here before. */
 static bool is_first_visit(const struct visit *visit, hs_addr address, uint64_t count)
 {
-    if (visit->part->depth < SHALLOW && count <= SHORT)
+    if (visit->owned->depth < SHALLOW && count <= SHORT)
         return true;
-    uint64_t *seen = address < HS_ADDRESS_LIMIT ? hs_map_insert(&visit->torch->parts_seen, address) : NULL;
+    uint64_t *seen = address < HS_ADDRESS_LIMIT ? hs_map_insert(&visit->torch->walk->seen, address) : NULL;
     if (seen && !(*seen)++)
         return true;
     warn_unreadable(visit, address);
     return false;
 }
 
-static void queue(const struct visit *visit, const struct hs_step *step, const struct hs_plan *plan,
+static void queue(const struct visit *visit, const struct hs_ref *ref, const struct hs_ref_map *map,
                   hs_addr address, uint64_t count)
 {
-    if (!plan || !plan->step_count || !count || !is_first_visit(visit, address, count))
+    if (!map || !map->ref_count || !count || !is_first_visit(visit, address, count))
         return;
-    hs_vec_push(&visit->torch->parts, (struct hs_part){.address = address,
-                                                       .count = count,
-                                                       .plan = plan,
-                                                       .label = label_of(visit, step),
-                                                       .is_named = visit->part->is_named || step->is_named,
-                                                       .depth = visit->part->depth + 1});
+    hs_vec_push(&visit->torch->walk->worklist,
+                (struct hs_owned){.address = address,
+                                  .count = count,
+                                  .map = map,
+                                  .label = label_of(visit, ref),
+                                  .is_named = visit->owned->is_named || ref->is_named,
+                                  .depth = visit->owned->depth + 1});
 }
 
-static uint64_t known_size(const struct hs_plan *plan)
+static uint64_t known_size(const struct hs_ref_map *map)
 {
-    return plan ? plan->shape->size : sizeof(hs_addr);
+    return map ? map->shape->size : sizeof(hs_addr);
 }
 
 void hs_torch_add_object(struct hs_torch *torch, hs_node node, const struct hs_class *class, hs_addr object,
                          hs_addr control, hs_edge_label label)
 {
-    hs_addr end = object + known_size(class->plan);
+    hs_addr end = object + known_size(class->map);
     if (!class->is_whole) {
         hs_addr start = hs_shared_allocation(object, control);
         struct hs_range rest = {end, HS_MAX(end, start + hs_torch_allocation_size(torch, start))};
@@ -83,53 +94,41 @@ void hs_torch_add_object(struct hs_torch *torch, hs_node node, const struct hs_c
     hs_torch_add_object_blocks(torch, node, object, end - object, control);
 }
 
-static void absorb(const struct visit *visit, const struct hs_step *step, const struct hs_class *class,
-                   hs_addr object, hs_addr control)
+static void add_owned(const struct visit *visit, const struct hs_ref *ref, const struct hs_class *class,
+                      hs_addr object, hs_addr control)
 {
-    hs_torch_add_object(visit->torch, visit->node, class, object, control, label_of(visit, step));
-    queue(visit, step, class->plan, object, 1);
+    hs_torch_add_object(visit->torch, visit->node, class, object, control, label_of(visit, ref));
+    queue(visit, ref, class->map, object, 1);
 }
 
-hs_node hs_torch_node(struct hs_torch *torch, struct hs_class *class, hs_addr object)
-{
-    hs_node node = hs_graph_find(torch->graph, object);
-    if (node != HS_NO_NODE)
-        return hs_graph_type(torch->graph, node)->kind == class->kind ? node : HS_NO_NODE;
-    uint32_t references = hs_torch_references(torch, class, object);
-    if (!references)
-        return HS_NO_NODE;
-    hs_torch_sample(torch, class, object);
-    return hs_graph_add_node(torch->graph, object, hs_torch_node_type(torch, class, object), references);
-}
-
-/* The class of what a step points to: by its vtable if it has one, else by the pointer's type. */
-static struct hs_class *pointee_class(const struct visit *visit, struct hs_step *step, hs_addr object)
+/* The class of what a ref points to: by its vtable if it has one, else by the pointer's type. */
+static struct hs_class *pointee_class(const struct visit *visit, struct hs_ref *ref, hs_addr object)
 {
     struct hs_torch *torch = visit->torch;
-    struct hs_plan *declared = hs_step_element_plan(&torch->plans, step);
-    bool has_vtable = step->kind != HS_STEP_SHARED && step->kind != HS_STEP_UNIQUE;
+    struct hs_ref_map *declared = hs_ref_element_map(&torch->cache.maps, ref);
+    bool has_vtable = ref->kind != HS_REF_SHARED && ref->kind != HS_REF_UNIQUE;
     if (!has_vtable && !(declared && declared->shape->is_polymorphic))
         return declared ? hs_torch_static_class(torch, declared) : NULL;
     struct hs_class *class = hs_torch_class_at(torch, object);
     bool must_match = declared && declared->kind != HS_KIND_NATIVE;
     if (class && (!must_match || class->kind == declared->kind))
         return class;
-    /* A pointer to a second base class is no fault. */
-    if (must_match || !hs_memory_at(torch->memory, object))
+    /* A pointer to a second base class finds no class either, and needs no warning. */
+    if (must_match || !hs_memory_at(torch->cursor.memory, object))
         warn_unreadable(visit, object);
     return NULL;
 }
 
-/* A count of 0 is an object that is being destroyed, which is no fault. */
-static void follow_counted(const struct visit *visit, struct hs_step *step, hs_addr object, hs_addr control,
+/* An object with a count of 0 is being destroyed, and is skipped without a warning. */
+static void follow_counted(const struct visit *visit, struct hs_ref *ref, hs_addr object, hs_addr control,
                            hs_edge_label flags)
 {
     struct hs_torch *torch = visit->torch;
     struct hs_class *class =
-        object && object != torch->undefined_tensor ? pointee_class(visit, step, object) : NULL;
+        object && object != torch->library->undefined_tensor ? pointee_class(visit, ref, object) : NULL;
     if (!class)
         return;
-    hs_edge_label label = label_of(visit, step) | flags;
+    hs_edge_label label = label_of(visit, ref) | flags;
     if (class->kind != HS_KIND_NATIVE) {
         hs_graph_add_edge(torch->graph, visit->node, hs_torch_node(torch, class, object), label);
         return;
@@ -137,59 +136,59 @@ static void follow_counted(const struct visit *visit, struct hs_step *step, hs_a
     uint32_t references =
         control ? hs_torch_shared_count(torch, control) : hs_torch_intrusive_counts(torch, object).strong;
     if (references == 1)
-        absorb(visit, step, class, object, control);
+        add_owned(visit, ref, class, object, control);
     if (references <= 1)
         return;
     hs_node node = hs_graph_find(torch->graph, object);
     if (node == HS_NO_NODE) {
         node = hs_graph_add_node(torch->graph, object, hs_torch_node_type(torch, class, object), references);
         if (control && node != HS_NO_NODE)
-            hs_map_set(&torch->controls, node, control);
+            hs_map_set(&torch->walk->controls, node, control);
     }
     hs_graph_add_edge(torch->graph, visit->node, node, label);
 }
 
-static void follow_unique(const struct visit *visit, struct hs_step *step, hs_addr object)
+static void follow_unique(const struct visit *visit, struct hs_ref *ref, hs_addr object)
 {
-    const struct hs_class *class = object ? pointee_class(visit, step, object) : NULL;
+    const struct hs_class *class = object ? pointee_class(visit, ref, object) : NULL;
     if (class && class->kind == HS_KIND_NATIVE)
-        absorb(visit, step, class, object, 0);
+        add_owned(visit, ref, class, object, 0);
 }
 
-static void follow_array(const struct visit *visit, struct hs_step *step, hs_addr start, uint64_t used,
+static void follow_array(const struct visit *visit, struct hs_ref *ref, hs_addr start, uint64_t used,
                          uint64_t allocated)
 {
     struct hs_torch *torch = visit->torch;
-    uint32_t size = step->element->size;
+    uint32_t size = ref->element->size;
     uint64_t items = used / HS_MAX(size, sizeof(hs_addr));
-    if (used > allocated || allocated > MOST_ELEMENT_BYTES || used % size || items > torch->items_left ||
-        (used && !hs_memory_at(torch->memory, start + used - 1))) {
+    if (used > allocated || allocated > MOST_ELEMENT_BYTES || used % size ||
+        items > torch->walk->items_left || (used && !hs_memory_at(torch->cursor.memory, start + used - 1))) {
         warn_unreadable(visit, start);
         return;
     }
-    torch->items_left -= items;
-    if (start - visit->address >= visit->part->plan->shape->size)
+    torch->walk->items_left -= items;
+    if (start - visit->address >= visit->owned->map->shape->size)
         hs_graph_add_block(torch->graph, visit->node, start, allocated, HS_BLOCK_TORCH);
-    queue(visit, step, hs_step_element_plan(&torch->plans, step), start, used / size);
+    queue(visit, ref, hs_ref_element_map(&torch->cache.maps, ref), start, used / size);
 }
 
-static void follow_small_vector(const struct visit *visit, struct hs_step *step, hs_addr start)
+static void follow_small_vector(const struct visit *visit, struct hs_ref *ref, hs_addr start)
 {
-    uint64_t count = hs_number_in(visit->bytes, (struct hs_number){step->state, step->extent});
-    uint64_t capacity = hs_number_in(visit->bytes, (struct hs_number){step->capacity, step->extent});
-    follow_array(visit, step, start, count * step->element->size, capacity * step->element->size);
+    uint64_t count = hs_get_in(visit->bytes, hs_accessor_at(ref->state, ref->extent));
+    uint64_t capacity = hs_get_in(visit->bytes, hs_accessor_at(ref->capacity, ref->extent));
+    follow_array(visit, ref, start, count * ref->element->size, capacity * ref->element->size);
 }
 
-static void follow_node_list(const struct visit *visit, struct hs_step *step, hs_addr item)
+static void follow_node_list(const struct visit *visit, struct hs_ref *ref, hs_addr item)
 {
     struct hs_torch *torch = visit->torch;
-    for (uint64_t left = hs_word(visit->bytes, step->state); item && left; left--) {
+    for (uint64_t left = hs_word(visit->bytes, ref->state); item && left; left--) {
         hs_addr next = 0;
-        if (!hs_read_u64(torch->memory, item, &next) || !is_first_visit(visit, item, SHORT + 1))
+        if (!hs_read_u64(torch->cursor.memory, item, &next) || !is_first_visit(visit, item, SHORT + 1))
             return;
-        hs_graph_add_block(torch->graph, visit->node, item, (uint64_t)step->capacity + step->element->size,
+        hs_graph_add_block(torch->graph, visit->node, item, (uint64_t)ref->capacity + ref->element->size,
                            HS_BLOCK_TORCH);
-        queue(visit, step, hs_step_element_plan(&torch->plans, step), item + step->capacity, 1);
+        queue(visit, ref, hs_ref_element_map(&torch->cache.maps, ref), item + ref->capacity, 1);
         item = next;
     }
 }
@@ -202,8 +201,8 @@ static void follow_node_list(const struct visit *visit, struct hs_step *step, hs
 static void follow_wrapper(const struct visit *visit, hs_addr wrapper)
 {
     struct hs_torch *torch = visit->torch;
-    enum hs_kind kind = visit->part->plan->kind;
-    if (!wrapper || (kind == HS_KIND_AUTOGRAD && torch->fields.node.self.size))
+    enum hs_kind kind = visit->owned->map->kind;
+    if (!wrapper || (kind == HS_KIND_AUTOGRAD && torch->fields->node.self.is_present))
         return;
     struct hs_counts counts = hs_torch_intrusive_counts(torch, visit->address);
     hs_edge_label label = hs_edge(HS_EDGE_HIDDEN, 0);
@@ -213,62 +212,62 @@ static void follow_wrapper(const struct visit *visit, hs_addr wrapper)
         hs_python_link(torch->python, visit->node, wrapper, label | HS_EDGE_UNCOUNTED);
 }
 
-static void follow_value(const struct visit *visit, struct hs_step *step)
+static void follow_value(const struct visit *visit, struct hs_ref *ref)
 {
-    const struct hs_torch_fields *fields = &visit->torch->fields;
-    if (!fields->value.shape || step->data + fields->value.shape->size > visit->part->plan->shape->size)
+    const struct hs_torch_fields *fields = visit->torch->fields;
+    if (!fields->value.shape || ref->data + fields->value.shape->size > visit->owned->map->shape->size)
         return;
-    uint64_t tag = hs_number_in(visit->bytes + step->data, fields->value.tag);
+    uint64_t tag = hs_get_in(visit->bytes + ref->data, fields->value.tag);
     if (tag < TAG_BITS && fields->value.owning_tags >> tag & 1)
-        follow_counted(visit, step, hs_number_in(visit->bytes + step->data, fields->value.payload), 0, 0);
+        follow_counted(visit, ref, hs_get_in(visit->bytes + ref->data, fields->value.payload), 0, 0);
 }
 
-static void follow_function(const struct visit *visit, const struct hs_step *step)
+static void follow_function(const struct visit *visit, const struct hs_ref *ref)
 {
-    hs_addr storage = visit->address + step->data;
-    if (hs_word(visit->bytes, step->state))
-        hs_torch_guess(visit->torch, visit->node, (struct hs_range){storage, storage + step->extent},
-                       GUESS_DEPTH, label_of(visit, step));
+    hs_addr storage = visit->address + ref->data;
+    if (hs_word(visit->bytes, ref->state))
+        hs_torch_guess(visit->torch, visit->node, (struct hs_range){storage, storage + ref->extent},
+                       GUESS_DEPTH, label_of(visit, ref));
 }
 
-static void follow(const struct visit *visit, struct hs_step *step, hs_addr pointer)
+static void follow(const struct visit *visit, struct hs_ref *ref, hs_addr pointer)
 {
     const uint8_t *bytes = visit->bytes;
-    switch (step->kind) {
-    case HS_STEP_INTRUSIVE:
-        follow_counted(visit, step, pointer, 0, 0);
+    switch (ref->kind) {
+    case HS_REF_INTRUSIVE:
+        follow_counted(visit, ref, pointer, 0, 0);
         break;
-    case HS_STEP_MAYBE_OWNED:
-        follow_counted(visit, step, pointer, 0, bytes[step->state] ? HS_EDGE_UNCOUNTED : 0);
+    case HS_REF_MAYBE_OWNED:
+        follow_counted(visit, ref, pointer, 0, bytes[ref->state] ? HS_EDGE_UNCOUNTED : 0);
         break;
-    case HS_STEP_SHARED:
-        if (hs_word(bytes, step->state))
-            follow_counted(visit, step, pointer, hs_word(bytes, step->state), 0);
+    case HS_REF_SHARED:
+        if (hs_word(bytes, ref->state))
+            follow_counted(visit, ref, pointer, hs_word(bytes, ref->state), 0);
         break;
-    case HS_STEP_UNIQUE:
-        follow_unique(visit, step, pointer);
+    case HS_REF_UNIQUE:
+        follow_unique(visit, ref, pointer);
         break;
-    case HS_STEP_VECTOR:
-        follow_array(visit, step, pointer, hs_word(bytes, step->state) - pointer,
-                     hs_word(bytes, step->capacity) - pointer);
+    case HS_REF_VECTOR:
+        follow_array(visit, ref, pointer, hs_word(bytes, ref->state) - pointer,
+                     hs_word(bytes, ref->capacity) - pointer);
         break;
-    case HS_STEP_SMALL_VECTOR:
-        follow_small_vector(visit, step, pointer);
+    case HS_REF_SMALL_VECTOR:
+        follow_small_vector(visit, ref, pointer);
         break;
-    case HS_STEP_NODE_LIST:
-        follow_node_list(visit, step, pointer);
+    case HS_REF_NODE_LIST:
+        follow_node_list(visit, ref, pointer);
         break;
-    case HS_STEP_PYTHON:
-        hs_python_link(visit->torch->python, visit->node, pointer, label_of(visit, step));
+    case HS_REF_PYTHON:
+        hs_python_link(visit->torch->python, visit->node, pointer, label_of(visit, ref));
         break;
-    case HS_STEP_WRAPPER:
+    case HS_REF_WRAPPER:
         follow_wrapper(visit, pointer);
         break;
-    case HS_STEP_FUNCTION:
-        follow_function(visit, step);
+    case HS_REF_FUNCTION:
+        follow_function(visit, ref);
         break;
-    case HS_STEP_VALUE:
-        follow_value(visit, step);
+    case HS_REF_VALUE:
+        follow_value(visit, ref);
         break;
     default:
         break;
@@ -276,47 +275,47 @@ static void follow(const struct visit *visit, struct hs_step *step, hs_addr poin
 }
 
 /* Asks for all that an object points to at once, so that the cache misses overlap. */
-static void prefetch_pointees(const struct hs_memory *memory, const struct hs_plan *plan,
+static void prefetch_pointees(const struct hs_memory *memory, const struct hs_ref_map *map,
                               const uint8_t *bytes)
 {
-    for (uint32_t index = 0; index < plan->step_count; index++) {
-        const struct hs_step *step = &plan->steps[index];
+    for (uint32_t index = 0; index < map->ref_count; index++) {
+        const struct hs_ref *ref = &map->refs[index];
         hs_addr pointer =
-            step->element && step->element->size <= HS_LARGEST_PLANNED ? hs_word(bytes, step->data) : 0;
+            ref->element && ref->element->size <= HS_LARGEST_CLASS ? hs_word(bytes, ref->data) : 0;
         if (pointer)
-            hs_prefetch(hs_memory_loaded(memory, pointer), step->element->size + HS_CACHE_LINE);
+            hs_prefetch(hs_memory_loaded(memory, pointer), ref->element->size + HS_CACHE_LINE);
     }
 }
 
-static void walk_part(struct hs_torch *torch, hs_node node, const struct hs_part *part)
+static void trace_owned(struct hs_torch *torch, hs_node node, const struct hs_owned *owned)
 {
-    uint8_t scratch[HS_LARGEST_PLANNED];
-    const struct hs_plan *plan = part->plan;
-    struct visit visit = {.torch = torch, .node = node, .address = part->address, .part = part};
-    for (uint64_t left = part->count; left; left--, visit.address += plan->shape->size) {
-        visit.bytes = hs_peek(torch->memory, visit.address, plan->shape->size, scratch);
+    uint8_t scratch[HS_LARGEST_CLASS];
+    const struct hs_ref_map *map = owned->map;
+    struct visit visit = {.torch = torch, .node = node, .address = owned->address, .owned = owned};
+    for (uint64_t left = owned->count; left; left--, visit.address += map->shape->size) {
+        visit.bytes = hs_peek(torch->cursor.memory, visit.address, map->shape->size, scratch);
         if (!visit.bytes) {
             warn_unreadable(&visit, visit.address);
             return;
         }
-        prefetch_pointees(torch->memory, plan, visit.bytes);
-        for (uint32_t index = 0; index < plan->step_count; index++) {
-            struct hs_step *step = &plan->steps[index];
-            if (step->kind == HS_STEP_IF_SET)
-                index += visit.bytes[step->state] ? 0 : step->extent;
-            else if (hs_word(visit.bytes, step->data))
-                follow(&visit, step, hs_word(visit.bytes, step->data));
+        prefetch_pointees(torch->cursor.memory, map, visit.bytes);
+        for (uint32_t index = 0; index < map->ref_count; index++) {
+            struct hs_ref *ref = &map->refs[index];
+            if (ref->kind == HS_REF_IF_SET)
+                index += visit.bytes[ref->state] ? 0 : ref->extent;
+            else if (hs_word(visit.bytes, ref->data))
+                follow(&visit, ref, hs_word(visit.bytes, ref->data));
         }
     }
 }
 
-void hs_torch_walk(struct hs_torch *torch, hs_node node, hs_addr object, const struct hs_plan *plan)
+void hs_torch_trace(struct hs_torch *torch, hs_node node, hs_addr object, const struct hs_ref_map *map)
 {
-    if (!plan)
+    if (!map)
         return;
-    walk_part(torch, node, &(struct hs_part){.address = object, .count = 1, .plan = plan});
-    while (torch->parts.count) {
-        struct hs_part part = hs_vec_pop(&torch->parts);
-        walk_part(torch, node, &part);
+    trace_owned(torch, node, &(struct hs_owned){.address = object, .count = 1, .map = map});
+    while (torch->walk->worklist.count) {
+        struct hs_owned owned = hs_vec_pop(&torch->walk->worklist);
+        trace_owned(torch, node, &owned);
     }
 }

@@ -1,19 +1,19 @@
 #include "python/code.h"
 #include "python/dict.h"
-#include "python/objects/expanders.h"
+#include "python/objects/visitors.h"
 #include "python/values.h"
 #include "python/walk.h"
 
 #define LARGEST_MODULE_STATE (64 * HS_KIB)
 
-void hs_py_expand_module(struct hs_python *python, const struct hs_py_object *object)
+void hs_py_visit_module(struct hs_python *python, const struct hs_py_object *object)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     hs_addr state = hs_py_get(python, object->address, at->module_state);
     hs_addr definition = hs_py_get(python, object->address, at->module_definition);
     uint64_t size = hs_py_get(python, object->address, at->module_state_size);
     if (state && definition &&
-        !hs_read_u64(python->memory, definition + at->definition_state_size.offset, &size))
+        !hs_read_u64(python->cursor.memory, definition + at->definition_state_size.offset, &size))
         return;
     if (!state || size > LARGEST_MODULE_STATE)
         return;
@@ -22,36 +22,36 @@ void hs_py_expand_module(struct hs_python *python, const struct hs_py_object *ob
 }
 
 /* A class owns the keys that its instances share. */
-void hs_py_expand_class(struct hs_python *python, const struct hs_py_object *object)
+void hs_py_visit_class(struct hs_python *python, const struct hs_py_object *object)
 {
-    hs_addr keys = hs_py_get(python, object->address, python->at.class_keys);
+    hs_addr keys = hs_py_get(python, object->address, python->at->class_keys);
     struct hs_py_table table;
     if (!keys || !hs_py_table_read(python, keys, 0, &table) ||
-        !hs_py_admit_items(python, object->node, table.entries, table.count, table.entry_size))
+        !hs_py_check_items(python, object->node, table.entries, table.count, table.entry_size))
         return;
     hs_py_add_block(python, object->node, keys, table.keys_size);
     for (uint64_t index = 0; index < table.count; index++)
         hs_python_link(python, object->node, hs_py_table_entry(python, &table, index).key, HS_EDGE_AMBIENT);
 }
 
-void hs_py_claim_closure(struct hs_python *python, hs_addr function)
+void hs_py_note_closure(struct hs_python *python, hs_addr function)
 {
-    hs_addr closure = hs_py_get(python, function, python->at.function_closure);
+    hs_addr closure = hs_py_get(python, function, python->at->function_closure);
     if (hs_python_references(python, closure) == 1)
-        hs_map_set(&python->closures, closure, function);
+        hs_map_set(&python->walk->closures, closure, function);
 }
 
-void hs_py_expand_function(struct hs_python *python, const struct hs_py_object *object)
+void hs_py_visit_function(struct hs_python *python, const struct hs_py_object *object)
 {
-    hs_addr closure = hs_py_get(python, object->address, python->at.function_closure);
-    const uint64_t *owner = closure < HS_ADDRESS_LIMIT ? hs_map_find(&python->closures, closure) : NULL;
+    hs_addr closure = hs_py_get(python, object->address, python->at->function_closure);
+    const uint64_t *owner = closure < HS_ADDRESS_LIMIT ? hs_map_find(&python->walk->closures, closure) : NULL;
     hs_python_link(python, object->node, closure, hs_edge_field("__closure__"));
     uint64_t length = hs_py_sequence_length(python, closure);
     if (!owner || *owner != object->address ||
-        !hs_py_admit_items(python, object->node, closure, length, HS_PY_WORD))
+        !hs_py_check_items(python, object->node, closure, length, HS_PY_WORD))
         return;
     /* Free variables come last. */
-    hs_addr code = hs_py_get(python, object->address, python->at.function_code);
+    hs_addr code = hs_py_get(python, object->address, python->at->function_code);
     uint64_t first = hs_py_variable_count(python, code) - length;
     for (uint64_t index = 0; index < length; index++)
         hs_python_link(python, object->node, hs_py_sequence_item(python, closure, index),
@@ -62,21 +62,21 @@ void hs_py_expand_function(struct hs_python *python, const struct hs_py_object *
  * The first word after the header points at the C++ value, whose size only malloc's own header tells. If that
  * looks like a small chunk in use, the value is scanned.
  */
-void hs_py_expand_pybind11(struct hs_python *python, const struct hs_py_object *object)
+void hs_py_visit_pybind11(struct hs_python *python, const struct hs_py_object *object)
 {
     enum {
         CHUNK_ALIGNMENT = 16,
         LARGEST_CHUNK = 1024,
         PREVIOUS_IN_USE = 1
     };
-    hs_addr value = hs_py_word(python, object->address + python->at.size.object);
+    hs_addr value = hs_py_word(python, object->address + python->at->size.object);
     uint64_t size = 0;
     uint64_t next_size = 0;
-    if (value % CHUNK_ALIGNMENT || !hs_read_u64(python->memory, value - HS_PY_WORD, &size))
+    if (value % CHUNK_ALIGNMENT || !hs_read_u64(python->cursor.memory, value - HS_PY_WORD, &size))
         return;
     size = hs_align_down(size, CHUNK_ALIGNMENT);
     hs_addr end = value + size - HS_PY_WORD;
-    if (size && size <= LARGEST_CHUNK && hs_read_u64(python->memory, end, &next_size) &&
+    if (size && size <= LARGEST_CHUNK && hs_read_u64(python->cursor.memory, end, &next_size) &&
         (next_size & PREVIOUS_IN_USE))
         hs_py_scan(python, object->node, (struct hs_range){value, end});
 }

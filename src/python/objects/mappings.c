@@ -1,18 +1,20 @@
 #include "python/dict.h"
-#include "python/objects/expanders.h"
+#include "python/objects/visitors.h"
 #include "python/values.h"
 #include "python/walk.h"
 #include "target/modules.h"
 
-/* Its references are not in the strings' counts. Those that are immortal have no other owner. */
-static void expand_string_table(struct hs_python *python, hs_node node, const struct hs_py_table *table)
+/* The table of interned strings does not count its references. It is the only owner of the immortal ones. */
+static void visit_string_table(struct hs_python *python, hs_node node, const struct hs_py_table *table)
 {
     for (uint64_t index = 0; index < table->count; index++) {
         hs_addr key = hs_py_table_entry(python, table, index).key;
         uint32_t references = 0;
-        const struct hs_py_plan *plan = hs_py_inspect(python, key, &references);
-        if (plan && plan->is_leaf && references == HS_UNCOUNTED && !hs_module_at(python->target, key))
-            hs_py_fold(python, node, key, plan);
+        const struct hs_py_type *info = hs_py_inspect(python, key, &references);
+        if (info && info->is_leaf && references == HS_UNCOUNTED && !hs_module_at(python->target, key)) {
+            hs_py_add_object_blocks(python, node, key, info);
+            python->graph->folded_objects++;
+        }
     }
 }
 
@@ -36,9 +38,9 @@ static uint64_t link_entries(struct hs_python *python, hs_node node, const struc
     return found;
 }
 
-void hs_py_expand_dict(struct hs_python *python, const struct hs_py_object *object)
+void hs_py_visit_dict(struct hs_python *python, const struct hs_py_object *object)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     uint64_t length = hs_py_get(python, object->address, at->dict_length);
     hs_addr keys = hs_py_get(python, object->address, at->dict_keys);
     struct hs_py_table table;
@@ -50,7 +52,7 @@ void hs_py_expand_dict(struct hs_python *python, const struct hs_py_object *obje
     /* A resize copies the entries first, and counts them last. */
     if (!table.values && table.count < length)
         table.count = HS_MIN(length, table.capacity);
-    if (!hs_py_admit_items(python, object->node, table.entries, table.count, table.entry_size))
+    if (!hs_py_check_items(python, object->node, table.entries, table.count, table.entry_size))
         return;
     /* Empty dicts share static keys. */
     if (!table.values && hs_py_get(python, keys, at->keys_references) == 1 && table.capacity)
@@ -58,22 +60,22 @@ void hs_py_expand_dict(struct hs_python *python, const struct hs_py_object *obje
     if (table.values && table.capacity && !table.values_are_inline)
         hs_py_add_block(python, object->node, table.values_block.start,
                         table.values_block.end - table.values_block.start);
-    if (hs_map_find(&python->string_tables, object->address))
-        expand_string_table(python, object->node, &table);
+    if (hs_map_find(&python->walk->string_tables, object->address))
+        visit_string_table(python, object->node, &table);
     else if (link_entries(python, object->node, &table) + 1 < length)
         hs_py_warn_torn(python, object->node);
 }
 
-void hs_py_expand_ordered_dict(struct hs_python *python, const struct hs_py_object *object)
+void hs_py_visit_ordered_dict(struct hs_python *python, const struct hs_py_object *object)
 {
-    const struct hs_py_fields *at = &python->at;
-    hs_py_expand_dict(python, object);
+    const struct hs_py_fields *at = python->at;
+    hs_py_visit_dict(python, object);
     hs_addr table = hs_py_get(python, object->address, at->ordered_table);
     if (table)
         hs_py_add_block(python, object->node, table,
                         hs_py_get(python, object->address, at->ordered_table_length) * HS_PY_WORD);
     uint64_t length = hs_py_get(python, object->address, at->dict_length);
-    if (!hs_py_admit_items(python, object->node, table, length, HS_PY_WORD))
+    if (!hs_py_check_items(python, object->node, table, length, HS_PY_WORD))
         return;
     hs_addr node = hs_py_get(python, object->address, at->ordered_first);
     for (; node && length; length--, node = hs_py_get(python, node, at->ordered_node_next)) {
@@ -83,12 +85,12 @@ void hs_py_expand_ordered_dict(struct hs_python *python, const struct hs_py_obje
     }
 }
 
-/* A part of a context: pairs of a variable and its value, or of nothing and another part. */
-void hs_py_expand_trie_node(struct hs_python *python, const struct hs_py_object *object)
+/* A node of a context's trie holds pairs: a variable and its value, or NULL and a child node. */
+void hs_py_visit_trie_node(struct hs_python *python, const struct hs_py_object *object)
 {
-    hs_addr items = object->address + python->at.trie_items.offset;
-    uint64_t length = hs_py_get(python, object->address, python->at.object_length);
-    if (!hs_py_admit_items(python, object->node, items, length, HS_PY_WORD))
+    hs_addr items = object->address + python->at->trie_items.offset;
+    uint64_t length = hs_py_get(python, object->address, python->at->object_length);
+    if (!hs_py_check_items(python, object->node, items, length, HS_PY_WORD))
         return;
     for (uint64_t index = 0; index + 1 < length; index += 2) {
         hs_addr key = hs_py_word(python, hs_py_item_address(items, index));
@@ -98,12 +100,12 @@ void hs_py_expand_trie_node(struct hs_python *python, const struct hs_py_object 
     }
 }
 
-/* Whether `dict` maps each thread's token, which no keyword is, to that thread's attributes. */
+/* Links the values of `dict` if it maps threads to their attributes. Its keys are then not strings. */
 static bool link_thread_dicts(struct hs_python *python, hs_node local, hs_addr dict)
 {
     struct hs_py_table table;
     if (!hs_py_dict_table(python, dict, &table) ||
-        !hs_py_admit_items(python, local, table.entries, table.count, table.entry_size))
+        !hs_py_check_items(python, local, table.entries, table.count, table.entry_size))
         return false;
     for (uint64_t index = 0; index < table.count; index++) {
         struct hs_py_entry entry = hs_py_table_entry(python, &table, index);
@@ -115,14 +117,14 @@ static bool link_thread_dicts(struct hs_python *python, hs_node local, hs_addr d
     return true;
 }
 
-/* Its fields have moved within series, so the one that matters is known by what it holds. */
-void hs_py_expand_thread_local(struct hs_python *python, const struct hs_py_object *object)
+/* Its fields have moved between patch releases, so the dict of threads is recognised by its contents. */
+void hs_py_visit_thread_local(struct hs_python *python, const struct hs_py_object *object)
 {
-    const struct hs_py_fields *at = &python->at;
-    uint64_t weak_list = hs_py_get(python, object->plan->type, at->type_weak_list_offset);
-    const struct hs_py_plan *base = object->plan;
+    const struct hs_py_fields *at = python->at;
+    uint64_t weak_list = hs_py_get(python, object->info->address, at->type_weak_list_offset);
+    const struct hs_py_type *base = object->info;
     for (int depth = 0; base && !base->is_written_in_c && depth < UINT8_MAX; depth++)
-        base = hs_py_plan(python, hs_py_get(python, base->type, at->type_base));
+        base = hs_py_type_at(python, hs_py_get(python, base->address, at->type_base));
     for (uint64_t offset = at->size.object; base && offset < HS_MIN(base->basic_size, UINT8_MAX);
          offset += HS_PY_WORD) {
         hs_addr member = offset == weak_list ? 0 : hs_py_word(python, object->address + offset);

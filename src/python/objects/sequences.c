@@ -1,26 +1,26 @@
-#include "python/objects/expanders.h"
+#include "python/objects/visitors.h"
 #include "python/values.h"
 #include "python/walk.h"
 
-/* As a closure does. The first item is about to be read anyway, so this costs less than a look in the map. */
+/* Only such a tuple can be a closure. This test is cheaper than a search of the map of closures. */
 static bool starts_with_cell(struct hs_python *python, hs_addr items, uint64_t length)
 {
-    const struct hs_py_plan *first = length ? hs_py_plan_of(python, hs_py_word(python, items)) : NULL;
+    const struct hs_py_type *first = length ? hs_py_type_of(python, hs_py_word(python, items)) : NULL;
     return first && first->role == HS_ROLE_CELL;
 }
 
-void hs_py_expand_tuple(struct hs_python *python, const struct hs_py_object *object)
+void hs_py_visit_tuple(struct hs_python *python, const struct hs_py_object *object)
 {
-    const struct hs_py_plan *plan = object->plan;
-    hs_addr items = object->address + python->at.tuple_items.offset;
-    uint64_t length = hs_py_get(python, object->address, python->at.object_length);
-    if (starts_with_cell(python, items, length) && hs_map_find(&python->closures, object->address))
+    const struct hs_py_type *info = object->info;
+    hs_addr items = object->address + python->at->tuple_items.offset;
+    uint64_t length = hs_py_get(python, object->address, python->at->object_length);
+    if (starts_with_cell(python, items, length) && hs_map_find(&python->walk->closures, object->address))
         return;
     /* A struct sequence has named fields beyond its length. */
     uint64_t named =
-        plan->is_written_in_c ? plan->item_labels.count : HS_MIN(plan->item_labels.count, length);
+        info->is_written_in_c ? info->item_labels.count : HS_MIN(info->item_labels.count, length);
     for (uint64_t index = 0; index < named; index++) {
-        hs_edge_label label = plan->item_labels.items[index];
+        hs_edge_label label = info->item_labels.items[index];
         hs_python_link(python, object->node, hs_py_word(python, hs_py_item_address(items, index)),
                        label ? label : hs_edge(HS_EDGE_INDEX, index));
     }
@@ -28,9 +28,9 @@ void hs_py_expand_tuple(struct hs_python *python, const struct hs_py_object *obj
         hs_py_link_items(python, object->node, hs_py_item_address(items, named), length - named, named);
 }
 
-void hs_py_expand_list(struct hs_python *python, const struct hs_py_object *object)
+void hs_py_visit_list(struct hs_python *python, const struct hs_py_object *object)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     hs_addr items = hs_py_get(python, object->address, at->list_items);
     uint64_t length = hs_py_get(python, object->address, at->object_length);
     uint64_t capacity = hs_py_get(python, object->address, at->list_capacity);
@@ -43,12 +43,12 @@ void hs_py_expand_list(struct hs_python *python, const struct hs_py_object *obje
     }
 }
 
-void hs_py_expand_set(struct hs_python *python, const struct hs_py_object *object)
+void hs_py_visit_set(struct hs_python *python, const struct hs_py_object *object)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     hs_addr table = hs_py_get(python, object->address, at->set_table);
     uint64_t slots = hs_py_get(python, object->address, at->set_mask) + 1;
-    if (!hs_py_admit_items(python, object->node, table, slots, at->size.set_entry))
+    if (!hs_py_check_items(python, object->node, table, slots, at->size.set_entry))
         return;
     if (table != object->address + at->set_small_table.offset)
         hs_py_add_block(python, object->node, table, slots * at->size.set_entry);
@@ -65,9 +65,9 @@ void hs_py_expand_set(struct hs_python *python, const struct hs_py_object *objec
         hs_py_warn_torn(python, object->node);
 }
 
-void hs_py_expand_deque(struct hs_python *python, const struct hs_py_object *object)
+void hs_py_visit_deque(struct hs_python *python, const struct hs_py_object *object)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     uint64_t block_length = at->deque_block_items.size / HS_PY_WORD;
     uint64_t length = hs_py_get(python, object->address, at->object_length);
     uint64_t first = hs_py_get(python, object->address, at->deque_left_index);
@@ -90,9 +90,9 @@ void hs_py_expand_deque(struct hs_python *python, const struct hs_py_object *obj
     hs_py_warn_torn(python, object->node);
 }
 
-void hs_py_expand_queue(struct hs_python *python, const struct hs_py_object *object)
+void hs_py_visit_queue(struct hs_python *python, const struct hs_py_object *object)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     hs_python_link(python, object->node, hs_py_get(python, object->address, at->queue_list), 0);
     hs_addr ring = hs_py_get(python, object->address, at->queue_items);
     if (!ring)
@@ -110,9 +110,9 @@ void hs_py_expand_queue(struct hs_python *python, const struct hs_py_object *obj
     hs_py_link_items(python, object->node, ring, length - before_wrap, before_wrap);
 }
 
-void hs_py_expand_bytearray(struct hs_python *python, const struct hs_py_object *object)
+void hs_py_visit_bytearray(struct hs_python *python, const struct hs_py_object *object)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     hs_addr data = hs_py_get(python, object->address, at->bytearray_data);
     if (at->bytearray_owner.is_present)
         hs_python_link(python, object->node, hs_py_get(python, object->address, at->bytearray_owner), 0);
@@ -121,9 +121,9 @@ void hs_py_expand_bytearray(struct hs_python *python, const struct hs_py_object 
                         hs_py_get(python, object->address, at->bytearray_capacity));
 }
 
-void hs_py_expand_array(struct hs_python *python, const struct hs_py_object *object)
+void hs_py_visit_array(struct hs_python *python, const struct hs_py_object *object)
 {
-    const struct hs_py_fields *at = &python->at;
+    const struct hs_py_fields *at = python->at;
     hs_addr data = hs_py_get(python, object->address, at->array_data);
     hs_addr format = hs_py_get(python, object->address, at->array_format);
     if (data)

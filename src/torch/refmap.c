@@ -1,4 +1,4 @@
-#include "torch/plan.h"
+#include "torch/refmap.h"
 
 #include <string.h>
 
@@ -13,9 +13,9 @@ enum {
 };
 
 struct compiler {
-    struct hs_plans *plans;
-    const struct hs_plan *plan;
-    HS_VEC(struct hs_step) steps;
+    struct hs_ref_maps *maps;
+    const struct hs_ref_map *map;
+    HS_VEC(struct hs_ref) refs;
     unsigned visits;
 };
 
@@ -71,44 +71,44 @@ static const char *spell(struct compiler *compiler, const struct hs_field *field
         hs_text_append(&name, "_saved_");
     hs_text_append_inert(&name, field->name, strlen(field->name) - hs_ends_with(field->name, "_"),
                          LONGEST_LABEL);
-    return hs_arena_string(compiler->plans->names, hs_text_string(&name));
+    return hs_arena_string(&compiler->maps->arena, hs_text_string(&name));
 }
 
-static uint32_t bytes_at_state(const struct hs_step *step)
+static uint32_t bytes_at_state(const struct hs_ref *ref)
 {
-    if (step->kind == HS_STEP_IF_SET || step->kind == HS_STEP_MAYBE_OWNED)
+    if (ref->kind == HS_REF_IF_SET || ref->kind == HS_REF_MAYBE_OWNED)
         return 1;
-    return step->kind == HS_STEP_SMALL_VECTOR ? step->extent : sizeof(hs_addr);
+    return ref->kind == HS_REF_SMALL_VECTOR ? ref->extent : sizeof(hs_addr);
 }
 
-/* The walker trusts steps to stay inside the object. */
-static bool is_inside(const struct hs_step *step, uint64_t size)
+/* The walker trusts refs to stay inside the object. */
+static bool is_inside(const struct hs_ref *ref, uint64_t size)
 {
-    uint64_t data_size = step->kind == HS_STEP_FUNCTION ? step->extent : sizeof(hs_addr);
-    uint64_t state_size = bytes_at_state(step);
-    if (state_size > sizeof(hs_addr) || step->state + state_size > size)
+    uint64_t data_size = ref->kind == HS_REF_FUNCTION ? ref->extent : sizeof(hs_addr);
+    uint64_t state_size = bytes_at_state(ref);
+    if (state_size > sizeof(hs_addr) || ref->state + state_size > size)
         return false;
-    if (step->kind == HS_STEP_IF_SET)
+    if (ref->kind == HS_REF_IF_SET)
         return true;
-    return step->data + data_size <= size &&
-           (step->kind == HS_STEP_NODE_LIST || step->capacity + state_size <= size);
+    return ref->data + data_size <= size &&
+           (ref->kind == HS_REF_NODE_LIST || ref->capacity + state_size <= size);
 }
 
-static bool emit(struct compiler *compiler, struct place place, struct hs_step step)
+static bool emit(struct compiler *compiler, struct place place, struct hs_ref ref)
 {
-    step.is_named = place.name;
-    step.label = place.name && *place.name ? hs_edge_field(place.name) : hs_edge(HS_EDGE_HIDDEN, 0);
-    return is_inside(&step, compiler->plan->shape->size) && hs_vec_push(&compiler->steps, step);
+    ref.is_named = place.name;
+    ref.label = place.name && *place.name ? hs_edge_field(place.name) : hs_edge(HS_EDGE_HIDDEN, 0);
+    return is_inside(&ref, compiler->map->shape->size) && hs_vec_push(&compiler->refs, ref);
 }
 
-static struct hs_step step_of(enum hs_step_kind kind, const struct hs_shape *shape, struct place place)
+static struct hs_ref ref_of(enum hs_ref_kind kind, const struct hs_shape *shape, struct place place)
 {
-    return (struct hs_step){.kind = kind,
-                            .data = place.offset + shape->data_offset,
-                            .state = place.offset + shape->state_offset,
-                            .capacity = place.offset + shape->capacity_offset,
-                            .extent = shape->state_size,
-                            .element = shape->element};
+    return (struct hs_ref){.kind = kind,
+                           .data = place.offset + shape->data_offset,
+                           .state = place.offset + shape->state_offset,
+                           .capacity = place.offset + shape->capacity_offset,
+                           .extent = shape->state_size,
+                           .element = shape->element};
 }
 
 static struct place inside(struct place place, uint32_t offset)
@@ -122,13 +122,13 @@ static void compile(struct compiler *compiler, const struct hs_shape *shape, str
 static void compile_if_set(struct compiler *compiler, uint32_t flag, const struct hs_shape *shape,
                            struct place place)
 {
-    size_t guard = compiler->steps.count;
-    if (!emit(compiler, place, (struct hs_step){.kind = HS_STEP_IF_SET, .state = flag}))
+    size_t guard = compiler->refs.count;
+    if (!emit(compiler, place, (struct hs_ref){.kind = HS_REF_IF_SET, .state = flag}))
         return;
     compile(compiler, shape, place);
-    compiler->steps.items[guard].extent = (uint32_t)(compiler->steps.count - guard - 1);
-    if (compiler->steps.count == guard + 1)
-        compiler->steps.count = guard;
+    compiler->refs.items[guard].extent = (uint32_t)(compiler->refs.count - guard - 1);
+    if (compiler->refs.count == guard + 1)
+        compiler->refs.count = guard;
 }
 
 /* A nested tensor's node records its shape as a tensor: the second of the variant's two alternatives. */
@@ -150,7 +150,7 @@ static void compile_field(struct compiler *compiler, const struct hs_shape *owne
         struct hs_field slot = {0};
         if (field->shape->size == sizeof(hs_addr) || hs_shape_field(field->shape, "pyobj_", &slot))
             emit(compiler, (struct place){0},
-                 (struct hs_step){.kind = HS_STEP_WRAPPER, .data = place.offset + slot.offset});
+                 (struct hs_ref){.kind = HS_REF_WRAPPER, .data = place.offset + slot.offset});
         return;
     }
     if (!place.name && !field->is_base)
@@ -159,7 +159,7 @@ static void compile_field(struct compiler *compiler, const struct hs_shape *owne
         compile_input_shape(compiler, field->shape, place);
     else if (is_named(owner, "THPStorage") && field->shape->kind == HS_SHAPE_RAW_POINTER)
         /* Early releases count this reference by hand. */
-        emit(compiler, place, step_of(HS_STEP_INTRUSIVE, field->shape, place));
+        emit(compiler, place, ref_of(HS_REF_INTRUSIVE, field->shape, place));
     else
         compile(compiler, field->shape, place);
 }
@@ -167,14 +167,14 @@ static void compile_field(struct compiler *compiler, const struct hs_shape *owne
 static void compile_struct(struct compiler *compiler, const struct hs_shape *shape, struct place place)
 {
     if (is_named(shape, "c10::IValue")) {
-        emit(compiler, place, (struct hs_step){.kind = HS_STEP_VALUE, .data = place.offset});
+        emit(compiler, place, (struct hs_ref){.kind = HS_REF_VALUE, .data = place.offset});
         return;
     }
     /* A union does not say which member it holds, and a handle owns nothing. */
     if (shape->is_union || is_named(shape, "c10::SafePyHandle") || is_named(shape, "c10::DataPtr"))
         return;
     if (is_saved_variable(shape))
-        emit(compiler, place, (struct hs_step){.kind = HS_STEP_SAVED, .data = place.offset});
+        emit(compiler, place, (struct hs_ref){.kind = HS_REF_SAVED, .data = place.offset});
     for (uint32_t index = 0; index < shape->field_count && compiler->visits++ < MOST_VISITS; index++) {
         const struct hs_field *field = &shape->fields[index];
         compile_field(compiler, shape, field, inside(place, field->offset));
@@ -183,42 +183,42 @@ static void compile_struct(struct compiler *compiler, const struct hs_shape *sha
 
 static void compile_maybe_owned(struct compiler *compiler, const struct hs_shape *shape, struct place place)
 {
-    size_t first = compiler->steps.count;
+    size_t first = compiler->refs.count;
     compile(compiler, shape->element, inside(place, shape->data_offset));
-    if (compiler->steps.count != first + 1)
+    if (compiler->refs.count != first + 1)
         return;
-    struct hs_step step = hs_vec_pop(&compiler->steps);
-    step.kind = HS_STEP_MAYBE_OWNED;
-    step.state = place.offset + shape->state_offset;
-    emit(compiler, place, step);
+    struct hs_ref ref = hs_vec_pop(&compiler->refs);
+    ref.kind = HS_REF_MAYBE_OWNED;
+    ref.state = place.offset + shape->state_offset;
+    emit(compiler, place, ref);
 }
 
 static void compile_container(struct compiler *compiler, const struct hs_shape *shape, struct place place)
 {
-    struct hs_step step = step_of(HS_STEP_NODE_LIST, shape, place);
+    struct hs_ref ref = ref_of(HS_REF_NODE_LIST, shape, place);
     switch (shape->kind) {
     case HS_SHAPE_ARRAY:
         for (uint32_t index = 0; index < HS_MIN(shape->length, LONGEST_UNROLLED); index++)
             compile(compiler, shape->element, inside(place, index * shape->element->size));
         break;
     case HS_SHAPE_OPTIONAL:
-        compile_if_set(compiler, step.state, shape->element, inside(place, shape->data_offset));
+        compile_if_set(compiler, ref.state, shape->element, inside(place, shape->data_offset));
         break;
     case HS_SHAPE_MAYBE_OWNED:
         compile_maybe_owned(compiler, shape, place);
         break;
     case HS_SHAPE_UNIQUE_PTR:
-        emit(compiler, place, step_of(HS_STEP_UNIQUE, shape, place));
+        emit(compiler, place, ref_of(HS_REF_UNIQUE, shape, place));
         break;
     case HS_SHAPE_VECTOR:
-        emit(compiler, place, step_of(HS_STEP_VECTOR, shape, place));
+        emit(compiler, place, ref_of(HS_REF_VECTOR, shape, place));
         break;
     case HS_SHAPE_SMALL_VECTOR:
-        emit(compiler, place, step_of(HS_STEP_SMALL_VECTOR, shape, place));
+        emit(compiler, place, ref_of(HS_REF_SMALL_VECTOR, shape, place));
         break;
     case HS_SHAPE_NODE_LIST:
-        step.capacity = shape->capacity_offset;
-        emit(compiler, place, step);
+        ref.capacity = shape->capacity_offset;
+        emit(compiler, place, ref);
         break;
     default:
         break;
@@ -229,24 +229,24 @@ static void compile(struct compiler *compiler, const struct hs_shape *shape, str
 {
     if (place.depth > DEEPEST_SHAPE || compiler->visits++ > MOST_VISITS)
         return;
-    struct hs_step step = step_of(HS_STEP_FUNCTION, shape, place);
+    struct hs_ref ref = ref_of(HS_REF_FUNCTION, shape, place);
     switch (shape->kind) {
     case HS_SHAPE_STRUCT:
         compile_struct(compiler, shape, place);
         break;
     case HS_SHAPE_RAW_POINTER:
         if (is_named(shape, "_object *") || is_named(shape, "PyObject *"))
-            emit(compiler, place, step_of(HS_STEP_PYTHON, shape, place));
+            emit(compiler, place, ref_of(HS_REF_PYTHON, shape, place));
         break;
     case HS_SHAPE_INTRUSIVE_PTR:
-        emit(compiler, place, step_of(HS_STEP_INTRUSIVE, shape, place));
+        emit(compiler, place, ref_of(HS_REF_INTRUSIVE, shape, place));
         break;
     case HS_SHAPE_SHARED_PTR:
-        emit(compiler, place, step_of(HS_STEP_SHARED, shape, place));
+        emit(compiler, place, ref_of(HS_REF_SHARED, shape, place));
         break;
     case HS_SHAPE_FUNCTION:
-        step.extent = step.state - step.data;
-        emit(compiler, place, step);
+        ref.extent = ref.state - ref.data;
+        emit(compiler, place, ref);
         break;
     default:
         if (shape->element && shape->element->size)
@@ -264,28 +264,28 @@ static enum hs_kind kind_of(const struct hs_shape *shape)
     return hs_shape_derives_from(shape, "torch::autograd::Node") ? HS_KIND_AUTOGRAD : HS_KIND_NATIVE;
 }
 
-struct hs_plan *hs_plan_of(struct hs_plans *plans, const struct hs_shape *shape)
+struct hs_ref_map *hs_ref_map_of(struct hs_ref_maps *maps, const struct hs_shape *shape)
 {
-    const uint64_t *known = hs_map_find(&plans->by_shape, (uintptr_t)shape);
+    const uint64_t *known = hs_map_find(&maps->by_shape, (uintptr_t)shape);
     if (known)
-        return (struct hs_plan *)(uintptr_t)*known; /* NOLINT(performance-no-int-to-ptr) */
-    struct hs_plan *plan =
-        shape->size <= HS_LARGEST_PLANNED ? hs_arena_alloc(&plans->arena, 1, sizeof(*plan)) : NULL;
-    if (!plan || !hs_map_set(&plans->by_shape, (uintptr_t)shape, (uintptr_t)plan))
+        return (struct hs_ref_map *)(uintptr_t)*known; /* NOLINT(performance-no-int-to-ptr) */
+    struct hs_ref_map *map =
+        shape->size <= HS_LARGEST_CLASS ? hs_arena_alloc(&maps->arena, 1, sizeof(*map)) : NULL;
+    if (!map || !hs_map_set(&maps->by_shape, (uintptr_t)shape, (uintptr_t)map))
         return NULL;
-    *plan = (struct hs_plan){.shape = shape, .kind = kind_of(shape)};
-    struct compiler compiler = {.plans = plans, .plan = plan};
+    *map = (struct hs_ref_map){.shape = shape, .kind = kind_of(shape)};
+    struct compiler compiler = {.maps = maps, .map = map};
     compile(&compiler, shape, (struct place){0});
-    if (compiler.steps.count)
-        plan->steps =
-            hs_arena_copy(&plans->arena, compiler.steps.items, compiler.steps.count, sizeof(struct hs_step));
-    plan->step_count = plan->steps ? (uint32_t)compiler.steps.count : 0;
-    hs_vec_deinit(&compiler.steps);
-    return plan;
+    if (compiler.refs.count)
+        map->refs =
+            hs_arena_copy(&maps->arena, compiler.refs.items, compiler.refs.count, sizeof(struct hs_ref));
+    map->ref_count = map->refs ? (uint32_t)compiler.refs.count : 0;
+    hs_vec_deinit(&compiler.refs);
+    return map;
 }
 
-void hs_plans_deinit(struct hs_plans *plans)
+void hs_ref_maps_deinit(struct hs_ref_maps *maps)
 {
-    hs_map_deinit(&plans->by_shape);
-    hs_arena_deinit(&plans->arena);
+    hs_map_deinit(&maps->by_shape);
+    hs_arena_deinit(&maps->arena);
 }

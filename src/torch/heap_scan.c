@@ -1,100 +1,91 @@
-/* Finds the tensors, storages and autograd nodes that no walk reaches, by scanning the heap for vtables. */
+#include "torch/heap_scan.h"
+
 #include "base/ranges.h"
 #include "target/modules.h"
-#include "torch/state.h"
+#include "target/scan.h"
+#include "torch/check.h"
+#include "torch/nodes.h"
+#include "torch/objects.h"
 
 #define BYTES_PER_TICK (32 * HS_MIB)
 #define MOST_SAMPLED_BYTES (128 * HS_MIB)
 #define LARGE_ARRAY (64 * HS_KIB)
 
 enum {
-    /* The filter has a byte for each 64 kB of addresses, and wraps around. */
-    FILTER_SHIFT = 16,
-    FILTER_SIZE = 1 << 16,
     ENOUGH_SAMPLES = 16,
 };
 
-struct census {
+struct search {
     struct hs_torch *torch;
     struct hs_range vtables;
-    uint8_t *filter;
+    struct hs_scan_filter *filter;
     void (*found)(struct hs_torch *torch, struct hs_class *class, hs_addr object);
 };
 
-static void admit(struct census *census, struct hs_range range)
+static void add_vtables(struct search *search, struct hs_range range)
 {
-    census->vtables.start = HS_MIN(census->vtables.start, range.start);
-    census->vtables.end = HS_MAX(census->vtables.end, range.end);
-    uint64_t first = range.start >> FILTER_SHIFT;
-    for (uint64_t slot = first; slot <= range.end >> FILTER_SHIFT && slot - first < FILTER_SIZE; slot++)
-        census->filter[slot % FILTER_SIZE] = 1;
+    search->vtables.start = HS_MIN(search->vtables.start, range.start);
+    search->vtables.end = HS_MAX(search->vtables.end, range.end);
+    hs_scan_filter_add(search->filter, range);
 }
 
 /* Vtables are relocated, so they lie in a module's writable data, or in the mapping just before it. */
-static bool make_filter(struct census *census)
+static bool make_filter(struct search *search)
 {
-    const struct hs_target *target = census->torch->target;
-    census->vtables = (struct hs_range){UINT64_MAX, 0};
-    census->filter = hs_alloc(FILTER_SIZE, 1);
-    for (size_t index = 1; census->filter && index < target->mappings.count; index++) {
+    const struct hs_target *target = search->torch->target;
+    search->vtables = (struct hs_range){UINT64_MAX, 0};
+    search->filter = hs_alloc(1, sizeof(*search->filter));
+    for (size_t index = 1; search->filter && index < target->mappings.count; index++) {
         const struct hs_mapping *mapping = &target->mappings.items[index];
         if (!(mapping->flags & HS_MAPPING_WRITE) || !hs_module_at(target, mapping->range.start))
             continue;
         if (mapping->flags & HS_MAPPING_FILE)
-            admit(census, mapping->range);
+            add_vtables(search, mapping->range);
         if (!(mapping[-1].flags & (HS_MAPPING_EXECUTE | HS_MAPPING_WRITE)))
-            admit(census, mapping[-1].range);
+            add_vtables(search, mapping[-1].range);
     }
-    return census->filter;
+    return search->filter;
 }
 
 /*
  * Freeing an object leaves its counts at 0, or has malloc write over its vtable. So does destroying it while
  * weak pointers remain, and one under construction has no count yet.
  */
-static void consider(const struct census *census, hs_addr object, hs_addr vtable)
+static void consider(const struct search *search, hs_addr object, hs_addr vtable)
 {
-    struct hs_torch *torch = census->torch;
+    struct hs_torch *torch = search->torch;
     if (torch->graph && hs_graph_find(torch->graph, object) != HS_NO_NODE)
         return;
-    bool points_to_itself = torch->fields.node.self.size &&
-                            hs_number_at(torch->memory, object, torch->fields.node.self) == object;
+    bool points_to_itself = torch->fields->node.self.is_present &&
+                            hs_get(&torch->cursor, object, torch->fields->node.self) == object;
     if (!points_to_itself && !hs_torch_intrusive_counts(torch, object).strong)
         return;
     struct hs_class *class = hs_torch_class(torch, vtable);
     if (class && class->kind != HS_KIND_NATIVE && hs_torch_references(torch, class, object))
-        census->found(torch, class, object);
+        search->found(torch, class, object);
 }
 
-static void scan(const struct census *census, struct hs_range range)
+static void scan(const struct search *search, struct hs_range range)
 {
-    struct hs_memory *memory = census->torch->memory;
+    struct hs_scan words = {.memory = search->torch->cursor.memory,
+                            .rest = range,
+                            .stride = HS_SCAN_OBJECT_STRIDE,
+                            .values = search->vtables,
+                            .filter = search->filter};
     /* A snapshot has all its heap in the table, and what it lacks was never touched or is tensor data. */
-    bool is_loaded = census->torch->target->source == HS_SOURCE_SNAPSHOT;
-    const uint8_t *filter = census->filter;
-    hs_addr lowest = census->vtables.start;
-    uint64_t span = census->vtables.end - lowest;
-    for (hs_addr at = hs_align_up(range.start, HS_ALLOCATION_ALIGNMENT); at < range.end;) {
-        hs_addr end = HS_MIN(range.end, hs_align_down(at, HS_GRANULE) + HS_GRANULE);
-        const uint8_t *bytes = is_loaded ? hs_memory_loaded(memory, at) : hs_memory_at(memory, at);
-        for (size_t offset = 0; bytes && offset < end - at; offset += HS_ALLOCATION_ALIGNMENT) {
-            __builtin_prefetch(bytes + offset + HS_SCAN_AHEAD);
-            hs_addr word = hs_word(bytes, offset);
-            if (!HS_LIKELY(!(filter[(word >> FILTER_SHIFT) % FILTER_SIZE] & (word - lowest < span))))
-                consider(census, at + offset, word);
-        }
-        at = end;
-    }
+    words.is_loaded_only = search->torch->target->source == HS_SOURCE_SNAPSHOT;
+    while (hs_scan_next(&words))
+        consider(search, words.address, words.word);
 }
 
 static bool has_enough_samples(const struct hs_torch *torch)
 {
-    return torch->fits[HS_KIND_TENSOR].checked >= ENOUGH_SAMPLES &&
-           torch->fits[HS_KIND_STORAGE].checked >= ENOUGH_SAMPLES &&
-           torch->fits[HS_KIND_AUTOGRAD].checked >= ENOUGH_SAMPLES;
+    return torch->cache.fits[HS_KIND_TENSOR].checked >= ENOUGH_SAMPLES &&
+           torch->cache.fits[HS_KIND_STORAGE].checked >= ENOUGH_SAMPLES &&
+           torch->cache.fits[HS_KIND_AUTOGRAD].checked >= ENOUGH_SAMPLES;
 }
 
-/* A chunk's header may lie over a freed object. That leaves the vtable, and its size passes for the count. */
+/* A chunk's size may overwrite a freed object's count and leave its vtable, so large counts are skipped. */
 static void sample_unless_stale(struct hs_torch *torch, struct hs_class *class, hs_addr object)
 {
     if (hs_torch_references(torch, class, object) < HS_SMALLEST_ALLOCATION)
@@ -103,29 +94,29 @@ static void sample_unless_stale(struct hs_torch *torch, struct hs_class *class, 
 
 void hs_torch_sample_heap(struct hs_torch *torch)
 {
-    struct census census = {.torch = torch, .found = sample_unless_stale};
-    uint64_t left = make_filter(&census) ? MOST_SAMPLED_BYTES : 0;
+    struct search search = {.torch = torch, .found = sample_unless_stale};
+    uint64_t left = make_filter(&search) ? MOST_SAMPLED_BYTES : 0;
     hs_vec_each (mapping, &torch->target->mappings) {
         for (hs_addr at = mapping->range.start;
              at < mapping->range.end && left && hs_mapping_is_heap(mapping) && !has_enough_samples(torch);
              at += HS_GRANULE, left -= HS_GRANULE)
-            scan(&census, (struct hs_range){at, at + HS_GRANULE});
+            scan(&search, (struct hs_range){at, at + HS_GRANULE});
     }
-    hs_free(census.filter);
+    hs_free(search.filter);
 }
 
-static void adopt(struct hs_torch *torch, struct hs_class *class, hs_addr object)
+static void add_unreached(struct hs_torch *torch, struct hs_class *class, hs_addr object)
 {
     /* Node is abstract: only its destructor leaves an object with that vtable. */
-    bool is_destroyed = class->is_whole && class->plan->shape == torch->fields.node.shape;
+    bool is_destroyed = class->is_whole && class->map->shape == torch->fields->node.shape;
     if (!is_destroyed && hs_torch_object_fits(torch, class, object))
         hs_torch_node(torch, class, object);
 }
 
 /* The data to leave out is a binary heap with the lowest start first, since the scan itself adds to it. */
-void hs_torch_leave_out(struct hs_torch *torch, struct hs_range data)
+void hs_torch_skip_in_scan(struct hs_torch *torch, struct hs_range data)
 {
-    hs_ranges *heap = &torch->large_data;
+    hs_ranges *heap = &torch->walk->large_data;
     if (!hs_vec_push(heap, data))
         return;
     size_t place = heap->count - 1;
@@ -171,13 +162,13 @@ static void list_heap(const struct hs_target *target, hs_ranges *heap)
 }
 
 /* What each piece turns up is walked at once, so that the data of those storages is left out in turn. */
-static struct hs_error *scan_range(struct census *census, struct hs_range range,
+static struct hs_error *scan_range(struct search *search, struct hs_range range,
                                    const struct hs_progress *progress)
 {
-    struct hs_torch *torch = census->torch;
+    struct hs_torch *torch = search->torch;
     while (range.start < range.end) {
-        struct hs_range piece = next_piece(&torch->large_data, range);
-        scan(census, piece);
+        struct hs_range piece = next_piece(&torch->walk->large_data, range);
+        scan(search, piece);
         HS_TRY(hs_progress_tick(progress, "looking for tensors that only C++ holds"));
         HS_TRY(hs_graph_expand(torch->graph, progress));
         range.start = piece.end;
@@ -185,19 +176,19 @@ static struct hs_error *scan_range(struct census *census, struct hs_range range,
     return NULL;
 }
 
-struct hs_error *hs_torch_census(struct hs_torch *torch, const struct hs_progress *progress)
+struct hs_error *hs_torch_scan_heap(struct hs_torch *torch, const struct hs_progress *progress)
 {
-    struct census census = {.torch = torch, .found = adopt};
-    if (!make_filter(&census))
+    struct search search = {.torch = torch, .found = add_unreached};
+    if (!make_filter(&search))
         return hs_error_no_memory();
-    HS_AUTO_FREE __attribute__((unused)) uint8_t *filter = census.filter;
+    HS_AUTO_FREE __attribute__((unused)) struct hs_scan_filter *filter = search.filter;
     hs_vec_each (block, &torch->graph->blocks)
         if (block->class == HS_BLOCK_ARRAY && block->size >= LARGE_ARRAY)
-            hs_torch_leave_out(torch,
-                               (struct hs_range){block->address, (hs_addr)block->address + block->size});
+            hs_torch_skip_in_scan(torch,
+                                  (struct hs_range){block->address, (hs_addr)block->address + block->size});
     HS_AUTO_VEC hs_ranges heap = {0};
     list_heap(torch->target, &heap);
     hs_vec_each (range, &heap)
-        HS_TRY(scan_range(&census, *range, progress));
+        HS_TRY(scan_range(&search, *range, progress));
     return NULL;
 }

@@ -1,8 +1,9 @@
 /* What a report says of one tensor or one autograd node. */
-#include "torch/state.h"
+#include "torch/objects.h"
+#include "torch/torch.h"
 
 enum {
-    /* Of one node. The counts only compare what is kept with what is released. */
+    /* For one node. A bound does no harm, since the counts only compare kept with released tensors. */
     MOST_SAVED = 256
 };
 
@@ -26,64 +27,63 @@ static hs_node implementation(const struct hs_graph *graph, hs_node node)
 
 static void add_autograd_facts(struct hs_torch *torch, hs_addr meta, struct hs_tensor_facts *facts)
 {
-    const struct hs_torch_fields *fields = &torch->fields;
-    hs_addr grad_fn = meta ? hs_number_at(torch->memory, meta, fields->autograd.grad_fn) : 0;
-    hs_addr grad = meta ? hs_number_at(torch->memory, meta, fields->autograd.grad) : 0;
+    const struct hs_torch_fields *fields = torch->fields;
+    hs_addr grad_fn = meta ? hs_get(&torch->cursor, meta, fields->autograd.grad_fn) : 0;
+    hs_addr grad = meta ? hs_get(&torch->cursor, meta, fields->autograd.grad) : 0;
     facts->grad_fn = node_of_kind(torch->graph, grad_fn, HS_KIND_AUTOGRAD);
     facts->grad = node_of_kind(torch->graph, grad, HS_KIND_TENSOR);
-    facts->requires_grad =
-        grad_fn || (meta && hs_number_at(torch->memory, meta, fields->autograd.requires_grad));
+    facts->requires_grad = grad_fn || (meta && hs_get(&torch->cursor, meta, fields->autograd.requires_grad));
 }
 
 bool hs_torch_tensor_facts(struct hs_torch *torch, hs_node node, struct hs_tensor_facts *facts)
 {
-    const struct hs_torch_fields *fields = &torch->fields;
+    const struct hs_torch_fields *fields = torch->fields;
     node = node == HS_NO_NODE ? node : implementation(torch->graph, node);
     if (node == HS_NO_NODE)
         return false;
     hs_addr tensor = hs_graph_address(torch->graph, node);
-    uint8_t scratch[HS_LARGEST_PLANNED];
-    const uint8_t *bytes = hs_peek(torch->memory, tensor, fields->tensor.shape->size, scratch);
+    uint8_t scratch[HS_LARGEST_CLASS];
+    const uint8_t *bytes = hs_peek(torch->cursor.memory, tensor, fields->tensor.shape->size, scratch);
     if (!bytes)
         return false;
-    uint64_t dtype = hs_number_in(bytes, fields->tensor.dtype);
+    uint64_t dtype = hs_get_in(bytes, fields->tensor.dtype);
     *facts = (struct hs_tensor_facts){
         .dtype = dtype < HS_MOST_DTYPES && fields->dtypes[dtype].name ? fields->dtypes[dtype].name : "tensor",
-        .dimensions = (uint32_t)hs_number_in(bytes, fields->tensor.dimensions),
+        .dimensions = (uint32_t)hs_get_in(bytes, fields->tensor.dimensions),
         .viewed_bytes = hs_torch_viewed_bytes(torch, tensor),
-        .storage = node_of_kind(torch->graph, hs_number_in(bytes, fields->tensor.storage), HS_KIND_STORAGE),
+        .storage = node_of_kind(torch->graph, hs_get_in(bytes, fields->tensor.storage), HS_KIND_STORAGE),
     };
-    add_autograd_facts(torch, hs_number_in(bytes, fields->tensor.autograd), facts);
-    return hs_read(torch->memory, hs_tensor_sizes(fields, tensor, bytes), facts->sizes,
+    add_autograd_facts(torch, hs_get_in(bytes, fields->tensor.autograd), facts);
+    return hs_read(torch->cursor.memory, hs_tensor_sizes(fields, tensor, bytes), facts->sizes,
                    HS_MIN(facts->dimensions, HS_MOST_DIMENSIONS) * sizeof(int64_t));
 }
 
 static void count_saved(struct hs_torch *torch, hs_addr saved, struct hs_autograd_facts *facts)
 {
-    uint32_t version = (uint32_t)hs_number_at(torch->memory, saved, torch->fields.saved.version);
+    uint32_t version = (uint32_t)hs_get(&torch->cursor, saved, torch->fields->saved.version);
     facts->newest_saved_version = HS_MAX(facts->newest_saved_version, version);
-    hs_addr data = hs_number_at(torch->memory, saved, torch->fields.saved.data);
-    if ((data && data != torch->undefined_tensor) ||
-        hs_number_at(torch->memory, saved, torch->fields.saved.hooks))
+    hs_addr data = hs_get(&torch->cursor, saved, torch->fields->saved.data);
+    if ((data && data != torch->library->undefined_tensor) ||
+        hs_get(&torch->cursor, saved, torch->fields->saved.hooks))
         facts->saved_count++;
-    else if (!hs_number_at(torch->memory, saved, torch->fields.saved.is_empty))
+    else if (!hs_get(&torch->cursor, saved, torch->fields->saved.is_empty))
         facts->freed_count++;
 }
 
-static void count_all_saved(struct hs_torch *torch, const struct hs_plan *plan, hs_addr object,
+static void count_all_saved(struct hs_torch *torch, const struct hs_ref_map *map, hs_addr object,
                             struct hs_autograd_facts *facts)
 {
-    for (uint32_t index = 0; plan && index < plan->step_count; index++) {
-        const struct hs_step *step = &plan->steps[index];
+    for (uint32_t index = 0; map && index < map->ref_count; index++) {
+        const struct hs_ref *ref = &map->refs[index];
         hs_addr saved = 0;
         hs_addr end = 0;
-        if (step->kind == HS_STEP_SAVED)
-            count_saved(torch, object + step->data, facts);
-        if (step->kind != HS_STEP_VECTOR || step->element != torch->fields.saved.shape ||
-            !hs_read_u64(torch->memory, object + step->data, &saved) ||
-            !hs_read_u64(torch->memory, object + step->state, &end))
+        if (ref->kind == HS_REF_SAVED)
+            count_saved(torch, object + ref->data, facts);
+        if (ref->kind != HS_REF_VECTOR || ref->element != torch->fields->saved.shape ||
+            !hs_read_u64(torch->cursor.memory, object + ref->data, &saved) ||
+            !hs_read_u64(torch->cursor.memory, object + ref->state, &end))
             continue;
-        for (uint32_t left = MOST_SAVED; saved < end && left; saved += step->element->size, left--)
+        for (uint32_t left = MOST_SAVED; saved < end && left; saved += ref->element->size, left--)
             count_saved(torch, saved, facts);
     }
 }
@@ -92,19 +92,20 @@ bool hs_torch_autograd_facts(struct hs_torch *torch, hs_node node, struct hs_aut
 {
     if (node == HS_NO_NODE || hs_graph_type(torch->graph, node)->kind != HS_KIND_AUTOGRAD)
         return false;
-    const struct hs_class *class = hs_graph_type(torch->graph, node)->plan;
+    const struct hs_class *class = hs_graph_type(torch->graph, node)->info;
     hs_addr object = hs_graph_address(torch->graph, node);
     *facts = (struct hs_autograd_facts){
-        .sequence_number = hs_number_at(torch->memory, object, torch->fields.node.sequence_number),
+        .sequence_number = hs_get(&torch->cursor, object, torch->fields->node.sequence_number),
         .is_accumulator = strcmp(class->name, "torch::autograd::AccumulateGrad") == 0,
     };
-    count_all_saved(torch, class->plan, object, facts);
+    count_all_saved(torch, class->map, object, facts);
     hs_addr function =
-        class->is_python_node ? hs_number_at(torch->memory, object, torch->fields.function_object) : 0;
+        class->is_python_node ? hs_get(&torch->cursor, object, torch->fields->function_object) : 0;
     if (function) {
-        count_all_saved(torch, hs_plan_of(&torch->plans, torch->fields.python_function), function, facts);
+        count_all_saved(torch, hs_ref_map_of(&torch->cache.maps, torch->fields->python_function), function,
+                        facts);
         /* A custom function forgets how many it had. */
-        facts->freed_count += hs_number_at(torch->memory, function, torch->fields.function_is_freed) != 0;
+        facts->freed_count += hs_get(&torch->cursor, function, torch->fields->function_is_freed) != 0;
     }
     return true;
 }

@@ -1,0 +1,154 @@
+/*
+ * What the walker knows about one type: how large an instance is, where its references are, and which visitor
+ * reads the rest. It is worked out from the type object and its bases, and kept in the cursor's cache.
+ */
+#pragma once
+
+#include "python/cursor.h"
+
+/* The builtin structure that an instance starts with. */
+enum hs_py_body {
+    HS_PY_BODY_PLAIN, /* nothing beyond its members */
+    HS_PY_BODY_STR,
+    HS_PY_BODY_INT,
+    HS_PY_BODY_FLOAT,
+    HS_PY_BODY_BYTES,
+    HS_PY_BODY_TUPLE,
+    HS_PY_BODY_LIST,
+    HS_PY_BODY_DICT,
+    HS_PY_BODY_SET,
+    HS_PY_BODY_DEQUE,
+    HS_PY_BODY_QUEUE,
+    HS_PY_BODY_CACHE,
+    HS_PY_BODY_CLASS,
+    HS_PY_BODY_MODULE,
+    HS_PY_BODY_FUNCTION,
+    HS_PY_BODY_METHOD,
+    HS_PY_BODY_CODE,
+    HS_PY_BODY_FRAME,
+    HS_PY_BODY_GENERATOR,
+    HS_PY_BODY_CONTEXT_VARIABLE,
+    HS_PY_BODY_TIME,
+};
+
+/* An object that is being visited. */
+struct hs_py_object {
+    hs_node node;
+    hs_addr address;
+    const struct hs_py_type *info;
+};
+
+typedef void hs_py_visitor(struct hs_python *python, const struct hs_py_object *object);
+
+/* A word of the instance that holds a reference, or may do so if its label is HS_EDGE_GUESSED. */
+struct hs_py_member {
+    uint32_t offset;
+    bool may_borrow_class; /* C code may point to a class without counting it, as sqlite3 does */
+    hs_edge_label label;
+};
+
+/* A reference in a known struct. */
+struct hs_py_known_member {
+    const char *member;   /* in the layout; a release may lack it */
+    const char *spelling; /* as a Python attribute, or NULL for none */
+    hs_edge_label flags;
+};
+
+struct hs_py_known_type {
+    const char *symbol; /* or NULL, if it is known by name */
+    const char *name;   /* its tp_name */
+    enum hs_py_body body;
+    enum hs_role role;
+    hs_py_visitor *visit;
+    const char *shape;                        /* the struct that has `members` */
+    const struct hs_py_known_member *members; /* ends with a zeroed one */
+    bool is_scanned;                          /* `visit` and `members` do not cover all its references */
+    uint8_t unseen_references;
+};
+
+struct hs_py_type {
+    hs_addr address;
+    const char *name; /* inert and short */
+    uint64_t flags;
+    uint32_t basic_size, item_size;
+    uint32_t header_size; /* what is allocated before the object */
+    int64_t dict_offset;
+    enum hs_py_body body;
+    enum hs_role role;
+    uint32_t graph_type; /* 0 until an instance becomes a node */
+    bool is_leaf;        /* an instance refers to nothing */
+    bool is_written_in_c;
+    bool scans_items;                     /* its variable part is unknown, and may hold references */
+    uint8_t unseen_references;            /* counted in each instance, but invisible to the walk */
+    hs_py_visitor *visit;                 /* or NULL */
+    struct hs_python_extension extension; /* its `visit` is NULL if there is none */
+    HS_VEC(struct hs_py_member) members;
+    HS_VEC(hs_edge_label) item_labels; /* a named tuple's */
+};
+
+enum {
+    HS_PY_RECENT_TYPES = 1024
+};
+
+struct hs_py_cache {
+    HS_VEC(struct hs_py_type *) types;
+    struct hs_map by_address; /* from a type's address to its index in `types` */
+    struct hs_py_type *recent[HS_PY_RECENT_TYPES];
+    struct hs_py_opcodes *opcodes;                 /* read when first needed */
+    HS_VEC(struct hs_python_extension) extensions; /* applied to each type as it is read */
+    struct hs_arena arena;
+};
+
+/* NULL if `type` is not a type. */
+struct hs_py_type *hs_py_load_type(struct hs_python *python, hs_addr type);
+void hs_py_forget_types(struct hs_py_cache *cache);
+
+static inline struct hs_py_type **hs_py_recent_type(struct hs_python *python, hs_addr type)
+{
+    return &python->cache->recent[type / (2 * (uint64_t)HS_PY_WORD) % HS_PY_RECENT_TYPES];
+}
+
+static inline struct hs_py_type *hs_py_type_at(struct hs_python *python, hs_addr type)
+{
+    struct hs_py_type *recent = *hs_py_recent_type(python, type);
+    return HS_LIKELY(recent && recent->address == type) ? recent : hs_py_load_type(python, type);
+}
+
+/* The type of the live object at `address`, and its count or HS_UNCOUNTED. NULL if there is none there. */
+static inline struct hs_py_type *hs_py_inspect(struct hs_python *python, hs_addr address,
+                                               uint32_t *references)
+{
+    /*
+     * The count has flags in its top bits from 3.14. A freed block has an address or 0 there. Static and
+     * immortal objects start from a count that no real one reaches.
+     */
+    enum {
+        FLAGS_SHIFT = 48,
+        LARGEST_COUNT_BITS = 33,
+        IMMORTAL_COUNT_BITS = 29
+    };
+    uint8_t scratch[2 * HS_PY_WORD];
+    const uint8_t *header =
+        address % HS_PY_WORD ? NULL : hs_peek(python->cursor.memory, address, sizeof(scratch), scratch);
+    if (!header)
+        return NULL;
+    uint64_t count =
+        hs_word(header, python->at->object_references.offset) & ((UINT64_C(1) << FLAGS_SHIFT) - 1);
+    if (!count || count >> LARGEST_COUNT_BITS)
+        return NULL;
+    *references = count >> IMMORTAL_COUNT_BITS ? HS_UNCOUNTED : (uint32_t)count;
+    return hs_py_type_at(python, hs_word(header, python->at->object_type.offset));
+}
+
+static inline struct hs_py_type *hs_py_type_of(struct hs_python *python, hs_addr address)
+{
+    uint32_t references = 0;
+    return hs_py_inspect(python, address, &references);
+}
+
+/* Whether a live object of that builtin type, or of a subclass, is at `address`. */
+static inline bool hs_py_is(struct hs_python *python, hs_addr address, enum hs_py_body body)
+{
+    const struct hs_py_type *info = hs_py_type_of(python, address);
+    return info && info->body == body;
+}
