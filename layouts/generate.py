@@ -1,6 +1,6 @@
 """Makes the layouts in shipped/ from real releases: `make layouts`, or `make layouts ONLY='torch-2.17.*'`.
 
-doc/layouts.md lists what it needs.
+doc/contributing/layouts.md lists what it needs.
 Each release is fetched into a temporary folder, distilled by `heapscope layouts build`, and deleted;
 micromamba keeps its downloads in its own cache.
 """

@@ -1,4 +1,4 @@
-/* Writes a snapshot as a small, self-contained core. doc/formats.md describes the file. */
+/* Writes a snapshot as a small, self-contained core. doc/contributing/formats.md describes the file. */
 #pragma once
 
 #include "base/progress.h"

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "doc").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "doc").rglob("*.md"))]
 
 
 def prose_of(page):
@@ -51,7 +51,7 @@ def test_each_make_target_is_described():
         for path in ROOT.glob(f"{folder}/**/Makefile.inc")
     )
     targets = set(" ".join(re.findall(r"^\.PHONY:(.*)", rules, re.MULTILINE)).split())
-    described = set(re.findall(r"`make ([a-z-]+)`", (ROOT / "doc" / "development.md").read_text()))
+    described = set(re.findall(r"`make ([a-z-]+)`", (ROOT / "doc/contributing/development.md").read_text()))
     assert targets - {"fuzz-programs"} == described - {"check", "distcheck"}
 
 

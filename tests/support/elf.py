@@ -12,7 +12,7 @@ WRITABLE, READABLE = 2, 4
 FILE_HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
 SEGMENT_HEADER = struct.Struct("<IIQQQQQQ")
 
-# A dump's notes: see doc/formats.md.
+# A dump's notes: see doc/contributing/formats.md.
 OWNER = b"HEAPSCOPE\0"
 PROCESS, MAPPING, MODULE, THREAD, RESIDENT, CHILD, GPU, ATTACHMENT, WARNING = range(0x48530002, 0x4853000B)
 

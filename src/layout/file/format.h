@@ -1,5 +1,5 @@
 /*
- * The layout file: lines of text, compressed with zstd. doc/layouts.md describes it.
+ * The layout file: lines of text, compressed with zstd. doc/contributing/layouts.md describes it.
  *
  * A dump carries such files, so they are untrusted. In a layout that was read, every offset lies inside its
  * shape, no shape contains itself, and a walk over a shape's inline parts is bounded in depth and length.

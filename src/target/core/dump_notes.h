@@ -1,6 +1,7 @@
 /*
- * The notes that make an ELF core a heapscope dump: all of a target but its memory. doc/formats.md describes
- * them. One table of fields serves both directions, so the writer and the reader cannot drift apart.
+ * The notes that make an ELF core a heapscope dump: all of a target but its memory.
+ * doc/contributing/formats.md describes them. One table of fields serves both directions, so the writer and
+ * the reader cannot drift apart.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* A version 1 dump, spelt out as doc/formats.md gives it. Every later release must open it: never edit it. */
+/* A version 1 dump, spelt out as doc/contributing/formats.md gives it. Every later release must open it:
+ * never edit it. */
 #include <unistd.h>
 
 #include "base/file.h"
