@@ -166,3 +166,9 @@ const char *hs_base_name(const char *path)
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
 }
+
+void hs_text_append_hex(struct hs_text *text, const uint8_t *bytes, size_t length)
+{
+    for (size_t index = 0; index < length; index++)
+        hs_text_printf(text, "%02x", bytes[index]);
+}

@@ -13,6 +13,7 @@ struct hs_text {
 
 void hs_text_append(struct hs_text *text, const char *string);
 void hs_text_append_bytes(struct hs_text *text, const void *bytes, size_t length);
+void hs_text_append_hex(struct hs_text *text, const uint8_t *bytes, size_t length);
 void hs_text_printf(struct hs_text *text, const char *format, ...) HS_PRINTF(2, 3);
 void hs_text_vprintf(struct hs_text *text, const char *format, va_list arguments) HS_PRINTF(2, 0);
 

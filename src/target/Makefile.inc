@@ -1,4 +1,5 @@
 libheapscope_a_SOURCES += \
+	src/target/debuginfod.c \
 	src/target/image.c \
 	src/target/image.h \
 	src/target/job.c \

@@ -1,5 +1,7 @@
 #include "target/image.h"
 
+#include <libelf.h>
+
 #include "base/ranges.h"
 
 enum {
@@ -7,8 +9,6 @@ enum {
     MOST_CHAIN_STEPS = 4096,
     MOST_NOTES = 64,
     VERSION_HIDDEN = 0x8000,
-    GNU_HASH_SEED = 5381,
-    GNU_HASH_FACTOR = 33,
 };
 
 struct gnu_hash_header {
@@ -115,10 +115,7 @@ static bool find_gnu(const struct hs_image *image, const char *name, Elf64_Sym *
     struct gnu_hash_header table;
     if (!hs_read(image->memory, image->gnu_hash, &table, sizeof(table)) || !table.buckets)
         return false;
-    uint32_t hash = GNU_HASH_SEED;
-    for (const char *next = name; *next; next++)
-        hash = hash * GNU_HASH_FACTOR + (uint8_t)*next;
-
+    uint32_t hash = (uint32_t)elf_gnu_hash(name);
     hs_addr buckets = image->gnu_hash + sizeof(table) + table.bloom_words * sizeof(Elf64_Xword);
     hs_addr chain = buckets + table.buckets * sizeof(uint32_t);
     uint32_t index = 0;
@@ -136,17 +133,6 @@ static bool find_gnu(const struct hs_image *image, const char *name, Elf64_Sym *
     return false;
 }
 
-static uint32_t sysv_hash(const char *name)
-{
-    const uint32_t top_nibble = UINT32_C(0xf0000000);
-    uint32_t hash = 0;
-    for (; *name; name++) {
-        hash = (hash << 4) + (uint8_t)*name;
-        hash = (hash ^ (hash & top_nibble) >> 24) & ~top_nibble;
-    }
-    return hash;
-}
-
 static bool find_sysv(const struct hs_image *image, const char *name, Elf64_Sym *symbol)
 {
     struct sysv_hash_header table;
@@ -154,7 +140,7 @@ static bool find_sysv(const struct hs_image *image, const char *name, Elf64_Sym 
         return false;
     hs_addr buckets = image->sysv_hash + sizeof(table);
     hs_addr chain = buckets + table.buckets * sizeof(uint32_t);
-    hs_addr link = buckets + sysv_hash(name) % table.buckets * sizeof(uint32_t);
+    hs_addr link = buckets + elf_hash(name) % table.buckets * sizeof(uint32_t);
     for (int step = 0; step < MOST_CHAIN_STEPS; step++) {
         uint32_t index = 0;
         if (!hs_read_u32(image->memory, link, &index) || index == STN_UNDEF || index >= table.symbols)

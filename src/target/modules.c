@@ -28,8 +28,7 @@ static const char *build_id_of(struct hs_target *target, const struct hs_image *
     uint8_t bytes[MOST_BUILD_ID_BYTES];
     size_t length = hs_image_build_id(image, bytes, sizeof(bytes));
     HS_AUTO_TEXT struct hs_text text = {0};
-    for (size_t index = 0; index < length; index++)
-        hs_text_printf(&text, "%02x", bytes[index]);
+    hs_text_append_hex(&text, bytes, length);
     return length ? hs_arena_string(&target->arena, hs_text_string(&text)) : NULL;
 }
 

@@ -1,6 +1,5 @@
 #include "layout/find/debug_file.h"
 
-#include <dlfcn.h>
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
 #include <string.h>
@@ -9,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "target/debuginfod.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
@@ -37,18 +37,12 @@ static bool has_dwarf(Elf *elf)
     return false;
 }
 
-static void append_digits(struct hs_text *digits, const uint8_t *bytes, ssize_t length)
-{
-    for (ssize_t i = 0; i < length; i++)
-        hs_text_printf(digits, "%02x", bytes[i]);
-}
-
 static bool has_build_id(Elf *elf, const char *wanted)
 {
     const void *bytes = NULL;
     ssize_t length = dwelf_elf_gnu_build_id(elf, &bytes);
     HS_AUTO_TEXT struct hs_text digits = {0};
-    append_digits(&digits, bytes, length);
+    hs_text_append_hex(&digits, bytes, (size_t)HS_MAX(length, 0));
     return strcmp(hs_text_string(&digits), wanted) == 0;
 }
 
@@ -112,44 +106,6 @@ int hs_debug_file_open(struct hs_target *target, const struct hs_module *module)
     return file;
 }
 
-/* libdebuginfod is loaded only when it is wanted: it brings curl and TLS, which are slow to start. */
-struct debuginfod {
-    void *(*begin)(void);
-    int (*find)(void *client, const unsigned char *id, int length, char **path);
-    void (*set_progress)(void *client, int (*tick)(void *client, long done, long total));
-    void (*end)(void *client);
-};
-
-static __thread const struct hs_progress *download_progress;
-
-static int tick_download(void *client, long done, long total)
-{
-    (void)client, (void)done, (void)total;
-    struct hs_error *error = hs_progress_tick(download_progress, "downloading debug symbols");
-    bool is_cancelled = error;
-    hs_error_destroy(error);
-    return is_cancelled;
-}
-
-int hs_debug_file_download(const char *build_id, const struct hs_progress *progress)
-{
-    const char *servers = getenv("DEBUGINFOD_URLS");
-    void *library = build_id && servers && *servers ? dlopen("libdebuginfod.so.1", RTLD_LAZY) : NULL;
-    if (!library)
-        return -1;
-    struct debuginfod calls = {dlsym(library, "debuginfod_begin"),
-                               dlsym(library, "debuginfod_find_debuginfo"),
-                               dlsym(library, "debuginfod_set_progressfn"), dlsym(library, "debuginfod_end")};
-    void *client = calls.begin && calls.find && calls.set_progress && calls.end ? calls.begin() : NULL;
-    if (!client)
-        return -1;
-    download_progress = progress;
-    calls.set_progress(client, tick_download);
-    int file = calls.find(client, (const unsigned char *)build_id, 0, NULL);
-    calls.end(client);
-    return HS_MAX(file, -1);
-}
-
 int hs_debug_file_open_supplement(struct hs_target *target, int file, const struct hs_progress *progress)
 {
     Dwarf *dwarf = file < 0 ? NULL : dwarf_begin(file, DWARF_C_READ);
@@ -157,10 +113,10 @@ int hs_debug_file_open_supplement(struct hs_target *target, int file, const stru
     const void *bytes = NULL;
     ssize_t length = dwarf ? dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &bytes) : 0;
     HS_AUTO_TEXT struct hs_text id = {0};
-    append_digits(&id, bytes, length);
+    hs_text_append_hex(&id, bytes, (size_t)HS_MAX(length, 0));
     int found = open_by_build_id(target, id.items);
     if (found < 0 && id.count && *path == '/')
         found = open_matching(target, id.items, hs_strdup(path), 0);
     dwarf_end(dwarf);
-    return found < 0 ? hs_debug_file_download(id.items, progress) : found;
+    return found < 0 ? hs_debuginfod_fetch(HS_DEBUGINFOD_SYMBOLS, id.items, progress, NULL) : found;
 }

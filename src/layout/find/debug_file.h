@@ -6,7 +6,5 @@
 
 /* The binary itself, or the file that its build id or debug link names, through the target's root. */
 int hs_debug_file_open(struct hs_target *target, const struct hs_module *module);
-/* From the servers in $DEBUGINFOD_URLS, if it is set and libdebuginfod is installed. */
-int hs_debug_file_download(const char *build_id, const struct hs_progress *progress);
 /* The supplement to which dwz moved a part of the open debug file `file`, found locally or by debuginfod. */
 int hs_debug_file_open_supplement(struct hs_target *target, int file, const struct hs_progress *progress);

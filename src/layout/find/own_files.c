@@ -9,6 +9,7 @@
 #include "layout/find/cache.h"
 #include "layout/find/debug_file.h"
 #include "layout/find/shipped.h"
+#include "target/debuginfod.h"
 #include "target/modules.h"
 
 static void add_debug_file(struct hs_layout_search *search, hs_open_files *files, int file)
@@ -69,7 +70,8 @@ struct hs_error *hs_search_debug_symbols(struct hs_layout_search *search)
 struct hs_error *hs_search_debuginfod(struct hs_layout_search *search)
 {
     const struct hs_module *module = search->request->module;
-    HS_AUTO_CLOSE int file = module ? hs_debug_file_download(module->build_id, search->progress) : -1;
+    HS_AUTO_CLOSE int file =
+        module ? hs_debuginfod_fetch(HS_DEBUGINFOD_SYMBOLS, module->build_id, search->progress, NULL) : -1;
     return offer_debug_file(search, file);
 }
 

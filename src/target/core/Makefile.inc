@@ -5,8 +5,6 @@ libheapscope_a_SOURCES += \
 	src/target/core/binaries.h \
 	src/target/core/core.c \
 	src/target/core/core.h \
-	src/target/core/debuginfod.c \
-	src/target/core/debuginfod.h \
 	src/target/core/decompress.c \
 	src/target/core/decompress.h \
 	src/target/core/dump_notes.c \

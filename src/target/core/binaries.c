@@ -5,9 +5,9 @@
 #include <sys/vfs.h>
 
 #include "base/file.h"
-#include "target/core/debuginfod.h"
 #include "target/core/identity.h"
 #include "target/core/recovery.h"
+#include "target/debuginfod.h"
 
 enum {
     MOST_BINARIES = 8192,
@@ -88,9 +88,15 @@ static void locate(struct search *search)
     if (is_plain_path(name) && (try_below(search, options->sysroot, name) || try_file(search, "", name) ||
                                 try_below(search, search->environment, name)))
         return;
-    HS_AUTO_FREE char *fetched = hs_debuginfod_fetch(hs_binary_build_id(search->loaded), options->progress);
-    if (fetched)
+    struct hs_span id = hs_binary_build_id(search->loaded);
+    HS_AUTO_TEXT struct hs_text digits = {0};
+    hs_text_append_hex(&digits, id.bytes, id.size);
+    char *fetched = NULL;
+    HS_AUTO_CLOSE int file =
+        hs_debuginfod_fetch(HS_DEBUGINFOD_BINARY, digits.items, options->progress, &fetched);
+    if (file >= 0)
         try_file(search, "", fetched);
+    free(fetched);
 }
 
 static struct hs_error *add_binary(struct hs_binaries *binaries, struct search *search, const char *name)
