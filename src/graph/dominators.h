@@ -7,10 +7,9 @@
 #include "graph/referrers.h"
 
 struct hs_dominators {
-    hs_node
-        *parent; /* each node's immediate dominator; HS_TOP_NODE for the top and for what it cannot reach */
-    hs_node *order; /* the nodes that the top reaches, each after its dominator */
-    size_t count;   /* of `order` */
+    hs_node *parent; /* the immediate dominator; HS_TOP_NODE for the top and what it cannot reach */
+    hs_node *order;  /* the nodes that the top reaches, each after its dominator */
+    size_t count;    /* of `order` */
 };
 
 struct hs_error *hs_dominators_init(struct hs_dominators *dominators, const struct hs_graph *graph,

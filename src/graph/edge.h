@@ -1,5 +1,4 @@
-/* An edge's label: how to spell it, and how far to trust it. It is spelled only if a report names the edge.
- */
+/* An edge's label: how to spell it, and how far to trust it. Only edges in a report are spelled. */
 #pragma once
 
 #include "base/common.h"

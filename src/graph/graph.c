@@ -67,7 +67,7 @@ void hs_graph_prefetch(const struct hs_graph *graph, hs_addr address)
 hs_node hs_graph_add_node(struct hs_graph *graph, hs_addr address, uint32_t type, uint32_t references)
 {
     hs_node node = (hs_node)graph->nodes.count;
-    /* Past the last node, asking for the impossible makes it a counted failure. */
+    /* At the limit, reserving SIZE_MAX fails, and is counted as any failed allocation is. */
     size_t wanted = node < HS_INDEX_NODE_LIMIT ? (size_t)node + 1 : SIZE_MAX;
     if (address % sizeof(hs_addr) || !hs_vec_reserve(&graph->nodes, wanted) ||
         (address && !hs_index_add(graph->index, address, node)))
@@ -97,7 +97,7 @@ void hs_graph_add_edge(struct hs_graph *graph, hs_node from, hs_node to, hs_edge
     size_t end = graph->edge_targets.count;
     bool is_last = info->first_edge + info->edge_count == end;
     size_t wanted = end + 1 + (is_last ? 0 : info->edge_count);
-    /* Past the last index, asking for the impossible makes it a counted failure. */
+    /* At the limit, reserving SIZE_MAX fails, and is counted as any failed allocation is. */
     if (wanted > MOST_ITEMS)
         wanted = SIZE_MAX;
     if (!hs_vec_reserve(&graph->edge_targets, wanted) || !hs_vec_reserve(&graph->edge_labels, wanted))

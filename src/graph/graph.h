@@ -52,9 +52,8 @@ enum hs_role {
 enum hs_type_flags {
     HS_TYPE_MODEL = 1 << 0,     /* derives from torch.nn.Module */
     HS_TYPE_OPTIMIZER = 1 << 1, /* derives from torch.optim.Optimizer */
-    HS_TYPE_INDEXED =
-        1 << 2, /* a model whose parts are reached by []: Sequential, ModuleList, ModuleDict... */
-    HS_TYPE_BUILTIN = 1 << 3, /* defined in C */
+    HS_TYPE_INDEXED = 1 << 2,   /* a model whose parts are reached by [], such as Sequential */
+    HS_TYPE_BUILTIN = 1 << 3,   /* defined in C */
 };
 
 struct hs_type {
@@ -109,8 +108,7 @@ struct hs_payload {
 struct hs_root_entry {
     hs_node node;
     enum hs_root root;
-    const char
-        *name; /* inert: "__main__", "train()", "<thread 2 state>"; NULL for native and garbage roots */
+    const char *name; /* inert: "__main__", "train()"; NULL for native and garbage roots */
 };
 
 struct hs_graph;

@@ -26,6 +26,5 @@ static inline uint32_t hs_referrer_count(const struct hs_referrers *referrers, h
 }
 
 #define HS_NO_EDGE UINT32_MAX
-/* The first edge between two nodes that is not dropped, or HS_NO_EDGE. It takes time in step with `from`'s
- * edges. */
+/* The first edge between two nodes that is not dropped, or HS_NO_EDGE. Linear in `from`'s edges. */
 uint32_t hs_graph_edge_between(const struct hs_graph *graph, hs_node from, hs_node to);

@@ -57,8 +57,7 @@ static void count_references(struct settling *settling, struct hs_root_check *ch
     }
 }
 
-/* A flood is breadth first so that it knows what comes next: first a node is asked for, and then its edges.
- */
+/* The queue tells which nodes come next. Each is prefetched in two stages: the node, then its edges. */
 static void prefetch_edges(const struct settling *settling, size_t next)
 {
     const struct hs_graph *graph = settling->graph;
@@ -117,7 +116,7 @@ static void find_native_roots(struct settling *settling)
             hs_graph_add_root(graph, node, HS_ROOT_NATIVE, NULL);
     }
     flood_from_roots(settling, NATIVE);
-    /* What cannot die is no garbage, even in a cycle. */
+    /* An immortal object is never garbage, even in a cycle. */
     for (hs_node node = 0; node < graph->nodes.count; node++)
         if (graph->nodes.items[node].references == HS_UNCOUNTED && flood(settling, node, UNREACHED, NATIVE))
             hs_graph_add_root(graph, node, HS_ROOT_NATIVE, NULL);

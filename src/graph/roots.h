@@ -11,9 +11,8 @@
 #include "graph/graph.h"
 
 struct hs_root_check {
-    uint64_t
-        overcounted; /* nodes with more certain edges than references: a walker's fault, or a torn object */
-    hs_node example; /* one of them */
+    uint64_t overcounted; /* nodes with more certain edges than references: torn, or misread */
+    hs_node example;      /* one of them */
 };
 
 struct hs_error *hs_graph_settle_roots(struct hs_graph *graph, struct hs_root_check *check);

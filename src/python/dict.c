@@ -107,11 +107,11 @@ static struct hs_py_attributes managed_attributes(struct hs_python *python, hs_a
     else if (either)
         attributes.dict = either;
     if (info->flags & at->constant.has_inline_values) {
-        attributes.inline_values = object + info->basic_size;
-        bool is_taken = attributes.dict &&
-                        hs_py_get(python, attributes.dict, at->dict_values) == attributes.inline_values;
-        if (!is_taken && hs_py_number(python, attributes.inline_values, at->values_are_valid))
-            attributes.values = attributes.inline_values;
+        hs_addr inline_values = object + info->basic_size;
+        bool is_taken =
+            attributes.dict && hs_py_get(python, attributes.dict, at->dict_values) == inline_values;
+        if (!is_taken && hs_py_number(python, inline_values, at->values_are_valid))
+            attributes.values = inline_values;
     }
     return attributes;
 }

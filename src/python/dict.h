@@ -37,8 +37,7 @@ static inline struct hs_py_entry hs_py_table_entry(struct hs_python *python, con
 /* Where an instance keeps its attributes. It can have either, both or neither. */
 struct hs_py_attributes {
     hs_addr dict;
-    hs_addr values;        /* for its class's shared keys, unless `dict` has taken them over */
-    hs_addr inline_values; /* the space for them after the instance, in use or not */
+    hs_addr values; /* for its class's shared keys, unless `dict` has taken them over */
 };
 
 struct hs_py_attributes hs_py_attributes(struct hs_python *python, hs_addr object,

@@ -48,10 +48,8 @@ static bool starts_generations(struct hs_python *python, hs_addr interpreter, hs
 static bool points_at_thread(struct hs_python *python, hs_addr interpreter, hs_addr field)
 {
     hs_addr thread = hs_py_word(python, field);
-    hs_addr owner = 0;
     return thread && thread != interpreter &&
-           hs_read_u64(python->cursor.memory, thread + python->at->thread_interpreter.offset, &owner) &&
-           owner == interpreter;
+           hs_py_get(python, thread, python->at->thread_interpreter) == interpreter;
 }
 
 static bool points_at_modules(struct hs_python *python, hs_addr interpreter, hs_addr field)

@@ -3,15 +3,9 @@
 #include "python/objects/visitors.h"
 #include "target/modules.h"
 
-#define MEMBERS(struct_name, ...)                                          \
-    .shape = (struct_name), .members = (const struct hs_py_known_member[]) \
-    {                                                                      \
-        __VA_ARGS__,                                                       \
-        {                                                                  \
-            0                                                              \
-        }                                                                  \
-    }
 /* clang-format off */
+#define MEMBERS(struct_name, ...) \
+    .shape = (struct_name), .members = (const struct hs_py_known_member[]){__VA_ARGS__, {0}}
 #define NAMED(member, spelling) {(member), (spelling), 0}
 #define HIDDEN(member) {(member), NULL, 0}
 #define AMBIENT(member) {(member), NULL, HS_EDGE_AMBIENT}

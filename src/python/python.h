@@ -50,6 +50,8 @@ struct hs_error *hs_python_begin(struct hs_python *python, struct hs_graph *grap
 void hs_python_link(struct hs_python *python, hs_node from, hs_addr object, hs_edge_label label);
 /* Whether `address` looks like a live object. It never warns, so it can test a guess. */
 bool hs_python_is_object(struct hs_python *python, hs_addr address);
+/* The short name of an object's type, or "". A cursor gives the same pointer for the same type. */
+const char *hs_python_type_name(struct hs_python *python, hs_addr object);
 /* Its reference count, or HS_UNCOUNTED. */
 uint32_t hs_python_references(struct hs_python *python, hs_addr object);
 

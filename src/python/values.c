@@ -261,16 +261,13 @@ bool hs_py_is_plausible(struct hs_python *python, hs_addr object, const struct h
     if (!(info->flags & at->constant.has_gc))
         return !hs_py_is(python, object - at->size.object, HS_PY_BODY_TUPLE);
     hs_addr head = object - at->size.gc_head;
-    uint64_t next = 0;
-    uint64_t back = 0;
-    if (!hs_read_u64(python->cursor.memory, head + at->gc_next.offset, &next))
-        return false;
+    struct hs_cursor cursor = {.memory = python->cursor.memory};
+    hs_addr next = hs_get(&cursor, head, at->gc_next);
     /* An instance of a Python class is always tracked. */
     if (!next)
-        return info->is_written_in_c;
-    return hs_read_u64(python->cursor.memory, hs_align_down(next, HS_PY_WORD) + at->gc_previous.offset,
-                       &back) &&
-           hs_align_down(back, HS_PY_WORD) == head;
+        return !cursor.has_fault && info->is_written_in_c;
+    return hs_align_down(hs_get(&cursor, hs_align_down(next, HS_PY_WORD), at->gc_previous), HS_PY_WORD) ==
+           head;
 }
 
 bool hs_python_is_object(struct hs_python *python, hs_addr address)
@@ -285,4 +282,10 @@ uint32_t hs_python_references(struct hs_python *python, hs_addr object)
 {
     uint32_t references = 0;
     return hs_py_inspect(python, object, &references) ? references : HS_UNCOUNTED;
+}
+
+const char *hs_python_type_name(struct hs_python *python, hs_addr object)
+{
+    const struct hs_py_type *info = hs_py_type_of(python, object);
+    return info ? info->name : "";
 }

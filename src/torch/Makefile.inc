@@ -27,6 +27,4 @@ libheapscope_a_SOURCES += \
 	src/torch/torch.h \
 	src/torch/visit.c \
 	src/torch/walk.c \
-	src/torch/walk.h \
-	src/torch/wrappers.c \
-	src/torch/wrappers.h
+	src/torch/walk.h

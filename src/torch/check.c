@@ -161,7 +161,7 @@ struct hs_error *hs_torch_judge_samples(const struct hs_torch *torch)
 
 static struct hs_error *check_python_type(struct hs_torch *torch, hs_addr type, const struct hs_shape *shape)
 {
-    uint64_t size = hs_get(&torch->cursor, type, torch->library->cpython.size);
+    uint64_t size = hs_get(&torch->cursor, type, torch->library->type_size);
     if (size == shape->size)
         return NULL;
     return hs_error_new(HS_ERROR_UNSUPPORTED, "it gives %s %u bytes, but the process gives it %llu",

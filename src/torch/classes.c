@@ -68,9 +68,7 @@ struct hs_class *hs_torch_class(struct hs_torch *torch, hs_addr vtable)
 
 struct hs_class *hs_torch_class_at(struct hs_torch *torch, hs_addr object)
 {
-    hs_addr vtable = 0;
-    bool is_read = object % sizeof(hs_addr) == 0 && hs_read_u64(torch->cursor.memory, object, &vtable);
-    return is_read ? hs_torch_class(torch, vtable) : NULL;
+    return object % sizeof(hs_addr) ? NULL : hs_torch_class(torch, hs_cursor_word(&torch->cursor, object));
 }
 
 struct hs_class *hs_torch_static_class(struct hs_torch *torch, struct hs_ref_map *map)

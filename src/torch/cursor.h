@@ -21,9 +21,7 @@ struct hs_torch_library {
     const struct hs_layout *layout;
     bool is_layout_exact; /* it was made for this very version */
     struct hs_torch_fields fields;
-    struct {
-        struct hs_accessor type, name, size, call;
-    } cpython;
+    struct hs_accessor type_size, type_call; /* of a PyTypeObject */
     const char *version;
     hs_addr tensor_type, storage_type, function_type, undefined_tensor;
     hs_addr storage_vtables[HS_MOST_STORAGE_VTABLES];

@@ -75,14 +75,12 @@ static void count_all_saved(struct hs_torch *torch, const struct hs_ref_map *map
 {
     for (uint32_t index = 0; map && index < map->ref_count; index++) {
         const struct hs_ref *ref = &map->refs[index];
-        hs_addr saved = 0;
-        hs_addr end = 0;
         if (ref->kind == HS_REF_SAVED)
             count_saved(torch, object + ref->data, facts);
-        if (ref->kind != HS_REF_VECTOR || ref->element != torch->fields->saved.shape ||
-            !hs_read_u64(torch->cursor.memory, object + ref->data, &saved) ||
-            !hs_read_u64(torch->cursor.memory, object + ref->state, &end))
+        if (ref->kind != HS_REF_VECTOR || ref->element != torch->fields->saved.shape)
             continue;
+        hs_addr saved = hs_cursor_word(&torch->cursor, object + ref->data);
+        hs_addr end = saved ? hs_cursor_word(&torch->cursor, object + ref->state) : 0;
         for (uint32_t left = MOST_SAVED; saved < end && left; saved += ref->element->size, left--)
             count_saved(torch, saved, facts);
     }

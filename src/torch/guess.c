@@ -35,8 +35,7 @@ static void add_range(struct search *search, hs_addr start, uint64_t size, unsig
     search->ranges[search->count++].depth = depth;
 }
 
-/* Links the object at `address` if it may be owned. True for any object, so that its inside is not scanned.
- */
+/* Links the object at `address` if it may be owned. True for any object, which is then not scanned. */
 static bool link_object(struct search *search, hs_addr address)
 {
     struct hs_torch *torch = search->torch;

@@ -3,21 +3,6 @@
 #include "torch/check.h"
 #include "torch/objects.h"
 
-enum {
-    LONGEST_TYPE_NAME = 128
-};
-
-static void append_type_name(struct hs_torch *torch, hs_addr type, struct hs_text *name)
-{
-    char raw[LONGEST_TYPE_NAME];
-    if (!hs_read_string(torch->cursor.memory, hs_get(&torch->cursor, type, torch->library->cpython.name), raw,
-                        sizeof(raw)))
-        return;
-    const char *dot = strrchr(raw, '.');
-    const char *start = dot ? dot + 1 : raw;
-    hs_text_append_inert(name, start, strlen(start), LONGEST_TYPE_NAME);
-}
-
 /* "torch::autograd::CppNode<vision::Align>" becomes "CppNode<Align>". */
 static void append_without_namespaces(struct hs_text *text, const char *name)
 {
@@ -34,11 +19,10 @@ static void append_without_namespaces(struct hs_text *text, const char *name)
     }
 }
 
-static uint32_t add_type(struct hs_torch *torch, const struct hs_class *class, hs_addr python_type)
+static uint32_t add_type(struct hs_torch *torch, const struct hs_class *class, const char *python_name)
 {
     HS_AUTO_TEXT struct hs_text name = {0};
-    if (python_type)
-        append_type_name(torch, python_type, &name);
+    hs_text_append(&name, python_name);
     if (!name.count)
         append_without_namespaces(&name, class->name);
     bool is_data = class->kind == HS_KIND_TENSOR || class->kind == HS_KIND_STORAGE;
@@ -54,14 +38,14 @@ uint32_t hs_torch_node_type(struct hs_torch *torch, struct hs_class *class, hs_a
     hs_addr function =
         class->is_python_node ? hs_get(&torch->cursor, object, torch->fields->function_object) : 0;
     if (function && hs_python_is_object(torch->python, function)) {
-        hs_addr python_type = hs_get(&torch->cursor, function, torch->library->cpython.type);
-        uint64_t *type = hs_map_insert(&torch->walk->function_types, python_type);
+        const char *python_name = hs_python_type_name(torch->python, function);
+        uint64_t *type = hs_map_insert(&torch->walk->function_types, (uintptr_t)python_name);
         if (type && !*type)
-            *type = add_type(torch, class, python_type);
+            *type = add_type(torch, class, python_name);
         return type ? (uint32_t)*type : 0;
     }
     if (!class->type)
-        class->type = add_type(torch, class, 0);
+        class->type = add_type(torch, class, "");
     return class->type;
 }
 

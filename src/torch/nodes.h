@@ -5,7 +5,7 @@
 
 /* What the thread that builds the graph keeps between objects. */
 struct hs_torch_walk {
-    struct hs_map function_types; /* a custom function's Python type, to its nodes' type in the graph */
+    struct hs_map function_types; /* from a custom function's name to its nodes' type in the graph */
     struct hs_map controls;       /* the control block of each HS_KIND_NATIVE node that has one */
     uint64_t items_left;          /* bounds the walk of vectors that overlap, as only corrupt ones do */
     uint32_t buffer_type, last_device_key, last_device;

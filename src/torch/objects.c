@@ -44,13 +44,12 @@ uint32_t hs_torch_shared_count(struct hs_torch *torch, hs_addr control)
 }
 
 /* A freed node still names its control block, which may by now count another. */
-static bool controls(struct hs_memory *memory, hs_addr control, hs_addr object)
+static bool controls(struct hs_cursor *cursor, hs_addr control, hs_addr object)
 {
     /* The object comes next, or its address does, after a deleter if there is one. */
     hs_addr rest = control + sizeof(struct control_block);
-    hs_addr word = 0;
-    return rest == object || (hs_read_u64(memory, rest, &word) && word == object) ||
-           (hs_read_u64(memory, rest + sizeof(word), &word) && word == object);
+    return rest == object || hs_cursor_word(cursor, rest) == object ||
+           hs_cursor_word(cursor, rest + sizeof(hs_addr)) == object;
 }
 
 hs_addr hs_torch_node_control(struct hs_torch *torch, const struct hs_class *class, hs_addr object)
@@ -59,7 +58,7 @@ hs_addr hs_torch_node_control(struct hs_torch *torch, const struct hs_class *cla
         hs_get(&torch->cursor, object, torch->fields->node.self) != object)
         return 0;
     hs_addr control = hs_get(&torch->cursor, object, torch->fields->node.control);
-    return controls(torch->cursor.memory, control, object) ? control : 0;
+    return controls(&torch->cursor, control, object) ? control : 0;
 }
 
 uint32_t hs_torch_references(struct hs_torch *torch, const struct hs_class *class, hs_addr object)

@@ -94,12 +94,9 @@ static hs_addr find_buffer(struct hs_torch *torch, hs_addr handle, hs_addr *data
 /* An mkldnn tensor has no storage. Its buffer gets a node, since several tensors can share it. */
 void hs_torch_visit_opaque_tensor(struct hs_torch *torch, hs_node node, hs_addr tensor)
 {
-    hs_addr handle = 0;
+    hs_addr handle = hs_cursor_word(&torch->cursor, tensor + torch->fields->tensor.shape->size);
     hs_addr data = 0;
-    if (!hs_read_u64(torch->cursor.memory, tensor + torch->fields->tensor.shape->size, &handle) ||
-        !hs_torch_class_at(torch, handle))
-        return;
-    hs_addr control = find_buffer(torch, handle, &data);
+    hs_addr control = hs_torch_class_at(torch, handle) ? find_buffer(torch, handle, &data) : 0;
     if (!control)
         return;
     hs_node buffer = hs_graph_find(torch->graph, control);

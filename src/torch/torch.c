@@ -43,11 +43,8 @@ static bool find_python_types(struct hs_torch_library *library, struct hs_python
         library->tensor_type = hs_python_global(python, "torch._C", "_TensorBase");
     library->storage_type = hs_python_global(python, "torch._C", "StorageBase");
     library->function_type = hs_python_global(python, "torch._C", "_FunctionBase");
-    library->cpython.type = hs_accessor_named(hs_python_layout(python), "PyObject", "ob_type");
-    const struct hs_shape *type = hs_layout_shape(hs_python_layout(python), "PyTypeObject");
-    library->cpython.name = hs_accessor_find(type, "tp_name");
-    library->cpython.size = hs_accessor_find(type, "tp_basicsize");
-    library->cpython.call = hs_accessor_find(type, "tp_call");
+    library->type_size = hs_accessor_named(hs_python_layout(python), "PyTypeObject", "tp_basicsize");
+    library->type_call = hs_accessor_named(hs_python_layout(python), "PyTypeObject", "tp_call");
     return library->tensor_type && library->storage_type && library->function_type;
 }
 
@@ -146,7 +143,7 @@ static struct hs_error *prepare(struct handle *handle, const struct hs_module *c
         return hs_error_remedy(
             hs_error_new(HS_ERROR_NOT_FOUND, "the symbols of torch's libc10 cannot be read"),
             "Open a core where the job's own files are, or save one with `heapscope dump`.");
-    if (!library->cpython.call.is_present)
+    if (!library->type_call.is_present)
         return hs_error_new(HS_ERROR_CORRUPT, "the layout of CPython lacks PyTypeObject");
     library->has_chunk_headers = uses_glibc_malloc(target);
     find_storage_vtables(library, target, core);

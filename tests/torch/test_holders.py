@@ -1,6 +1,7 @@
 """Each way that torch can keep memory is charged, exactly, to the variable at its head."""
 
 import ast
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -40,3 +41,17 @@ def test_holder_has_what_torch_says(inspected, name):
 
 def test_counts_and_edges_agree(inspected):
     assert inspected[2]["warnings"] == []
+
+
+def test_two_threads_read_what_one_reads(inspected, heapscope, tmp_path):
+    job, _, report = inspected
+    dump = tmp_path / "dump"
+    heapscope.run("dump", job.pid, "-o", dump)
+    program = Path(heapscope.path).with_name("read-in-parallel")
+    alone, *together = subprocess.check_output([program, dump], text=True).splitlines()
+    dump.unlink()
+    assert together == [alone, alone]
+    objects, places, tensors, saved, _ = map(int, alone.split())
+    assert objects > places > 1000
+    assert tensors >= report["totals"]["tensors"] > 0
+    assert saved > 0

@@ -37,7 +37,7 @@ def change(heapscope, job, source):
     return report, tuple(new - old for old, new in zip(before, figures(report)))
 
 
-def test_census_finds_a_tensor_that_python_cannot_reach(heapscope, job):
+def test_heap_scan_finds_a_tensor_that_python_cannot_reach(heapscope, job):
     # A capsule with another name is one that a consumer has taken, so it no longer frees its tensor.
     source = """
         USED = ctypes.c_char_p(b"used_dltensor")
