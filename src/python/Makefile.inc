@@ -1,36 +1,21 @@
 libheapscope_a_SOURCES += \
 	src/python/bytecode.c \
-	src/python/bytecode.h \
 	src/python/classes.c \
-	src/python/classes.h \
 	src/python/code.c \
-	src/python/code.h \
-	src/python/cursor.h \
 	src/python/dict.c \
-	src/python/dict.h \
 	src/python/fields.c \
-	src/python/fields.h \
 	src/python/frame.c \
-	src/python/frame.h \
 	src/python/interpreter.c \
-	src/python/interpreter.h \
 	src/python/known.c \
-	src/python/known.h \
 	src/python/objects/definitions.c \
 	src/python/objects/frames.c \
 	src/python/objects/instances.c \
 	src/python/objects/mappings.c \
 	src/python/objects/sequences.c \
-	src/python/objects/visitors.h \
 	src/python/open.c \
 	src/python/places.c \
-	src/python/python.h \
 	src/python/roots.c \
 	src/python/threads.c \
-	src/python/threads.h \
 	src/python/types.c \
-	src/python/types.h \
 	src/python/values.c \
-	src/python/values.h \
-	src/python/walk.c \
-	src/python/walk.h
+	src/python/walk.c

@@ -1,30 +1,16 @@
 libheapscope_a_SOURCES += \
 	src/torch/aliases.c \
-	src/torch/aliases.h \
 	src/torch/check.c \
-	src/torch/check.h \
 	src/torch/classes.c \
-	src/torch/classes.h \
-	src/torch/cursor.h \
 	src/torch/describe.c \
 	src/torch/fields.c \
-	src/torch/fields.h \
 	src/torch/guess.c \
-	src/torch/guess.h \
 	src/torch/heap_scan.c \
-	src/torch/heap_scan.h \
 	src/torch/nodes.c \
-	src/torch/nodes.h \
 	src/torch/objects.c \
-	src/torch/objects.h \
 	src/torch/payloads.c \
-	src/torch/payloads.h \
 	src/torch/refmap.c \
-	src/torch/refmap.h \
 	src/torch/storages.c \
-	src/torch/storages.h \
 	src/torch/torch.c \
-	src/torch/torch.h \
 	src/torch/visit.c \
-	src/torch/walk.c \
-	src/torch/walk.h
+	src/torch/walk.c
