@@ -8,10 +8,9 @@ libheapscope_gdb_so_LINK = $(CCLD) $(AM_CFLAGS) $(CFLAGS) $(LDFLAGS) -shared -o 
 libheapscope_gdb_so_LDADD = $(ENGINE_LIBS)
 libheapscope_gdb_so_SOURCES = \
 	gdb/bridge.c \
-	gdb/bridge.h \
 	gdb/inferior.c \
-	gdb/inferior.h \
 	src/cli/arguments.c \
-	src/cli/console.c
+	src/cli/console.c \
+	src/cli/question.c
 
 AM_CPPFLAGS += -DHS_DATA_FOLDER='"$(pkgdatadir)"'

@@ -8,7 +8,7 @@
 
 #define HS_GDB_EXPORT __attribute__((visibility("default")))
 
-/* A callback that raises sets nothing, so the answer that it starts with must be the one that stops. */
+/* A callback that raises sets nothing, so every answer starts as HS_GDB_STOP. */
 enum hs_gdb_answer {
     HS_GDB_STOP,
     HS_GDB_YES,
@@ -38,13 +38,13 @@ struct hs_gdb_inferior {
 
 struct hs_gdb_request {
     int argument_count;
-    char **arguments;      /* the command's name, and its report options */
-    const char *show_path; /* or NULL */
-    uint64_t why_address;  /* or 0 */
+    char **arguments; /* the words of a question (cli/question.h) */
     int allows_colour;
     /* Exactly one of these two is called. `paths` has a line for each holder, for completion. */
     void (*succeed)(const char *output, const char *paths);
     void (*fail)(const char *message);
 };
 
+/* The first call analyses `inferior`, which must stay valid. Later calls reuse that, until hs_gdb_forget. */
 HS_GDB_EXPORT void hs_gdb_run(const struct hs_gdb_inferior *inferior, const struct hs_gdb_request *request);
+HS_GDB_EXPORT void hs_gdb_forget(void);

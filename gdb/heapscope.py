@@ -1,6 +1,6 @@
 """gdb's `heapscope report`, `heapscope show` and `heapscope why`. Load it with `source heapscope.py`.
 
-This file only describes the inferior and lends gdb's memory reader. The engine is the library that
+This file only describes the inferior and reads memory through gdb. The engine is the library that
 bridge.h describes, so the answers are those of the heapscope program.
 """
 
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import functools
 import os
 import re
 import sys
@@ -24,6 +25,17 @@ LIBRARY_FOLDERS = (".", "../build", "../../libexec/heapscope", "../../lib/heapsc
 STOP, YES, NO = range(3)
 # gdb's name for an architecture: its ELF machine, and the register that points to a thread's own data.
 MACHINES = {"i386:x86-64": (62, "fs_base"), "aarch64": (183, "tpidr")}
+# The events after which an analysis is out of date.
+CHANGES = (
+    "cont",
+    "stop",
+    "exited",
+    "new_thread",
+    "memory_changed",
+    "register_changed",
+    "inferior_call",
+    "clear_objfiles",
+)
 OPTION_VALUES = {
     "--color": ("always", "auto", "never"),
     "--device": ("cpu", "cuda"),
@@ -84,14 +96,17 @@ class Request(ctypes.Structure):
     _fields_ = (
         ("argument_count", ctypes.c_int),
         ("arguments", ctypes.POINTER(ctypes.c_char_p)),
-        ("show_path", ctypes.c_char_p),
-        ("why_address", ctypes.c_uint64),
         ("allows_colour", ctypes.c_int),
         ("succeed", Succeed),
         ("fail", Fail),
     )
 
 
+# The one inferior whose analysis the library may hold, which also keeps its callbacks alive.
+analysed: dict[tuple[object, ...], Inferior] = {}
+
+
+@functools.cache
 def engine() -> ctypes.PyDLL:
     here = Path(__file__).parent
     chosen = os.environ.get("HEAPSCOPE_GDB_LIBRARY")
@@ -215,6 +230,24 @@ def describe_inferior() -> Inferior:
     return described
 
 
+def forget_analysis(_event: object = None) -> None:
+    if analysed:
+        engine().hs_gdb_forget()
+        analysed.clear()
+
+
+def current_inferior() -> Inferior:
+    """The selected inferior. While it has not changed, the library keeps its analysis."""
+    process = gdb.selected_inferior()
+    key = (process.num, process.pid, gdb.parameter("sysroot"), gdb.current_progspace().filename)
+    if key not in analysed:
+        # The library's analysis may also be that of a copy of this script that was sourced earlier.
+        engine().hs_gdb_forget()
+        analysed.clear()
+        analysed[key] = describe_inferior()
+    return analysed[key]
+
+
 @contextlib.contextmanager
 def callback_errors_raised() -> Iterator[None]:
     """ctypes drops what a callback raises, Ctrl-C included. This raises the first of those afterwards."""
@@ -226,6 +259,7 @@ def callback_errors_raised() -> Iterator[None]:
     finally:
         sys.unraisablehook = previous
     if raised:
+        forget_analysis()
         raise raised[0]
 
 
@@ -276,8 +310,8 @@ class Subcommand(gdb.Command):
         self.__doc__ = f"{summary}\n{usage}\n\n{details}{OPTIONS_HELP}"
         super().__init__(f"heapscope {self.name}", gdb.COMMAND_DATA)
 
-    def request(self, _operand: str) -> Request:
-        return Request()
+    def operand_words(self, operand: str) -> list[str]:
+        return ["--", operand] if operand else []
 
     def invoke(self, argument: str, from_tty: bool) -> None:
         self.dont_repeat()
@@ -289,19 +323,20 @@ class Subcommand(gdb.Command):
             problem = f"does not expect '{operand}'" if operand else f"needs {self.operand}"
             raise gdb.GdbError(f"heapscope: `{self.name}` {problem}")
         try:
-            gdb.write(self.run(options, self.request(operand), from_tty))
+            gdb.write(self.run([*options, *self.operand_words(operand)], from_tty))
         except (gdb.error, OSError) as error:
             raise gdb.GdbError(f"heapscope: {error}") from None
 
-    def run(self, options: list[str], request: Request, from_tty: bool) -> str:
+    def run(self, words: list[str], from_tty: bool) -> str:
+        request = Request()
         outcome: list[bytes] = []
-        arguments = [os.fsencode(word) for word in (self.name, *options)]
+        arguments = [os.fsencode(word) for word in (self.name, *words)]
         request.argument_count = len(arguments)
         request.arguments = (ctypes.c_char_p * (len(arguments) + 1))(*arguments)
         request.allows_colour = from_tty and bool(gdb.parameter("style enabled"))
         request.succeed = Succeed(lambda output, paths: outcome.extend([output, paths]))
         request.fail = Fail(outcome.append)
-        inferior = describe_inferior()
+        inferior = current_inferior()
         with callback_errors_raised():
             engine().hs_gdb_run(ctypes.byref(inferior), ctypes.byref(request))
         text, *paths = (part.decode(errors="replace") for part in outcome)
@@ -334,15 +369,12 @@ class Show(Subcommand):
     name = "show"
     operand = "PATH"
 
-    def request(self, operand: str) -> Request:
-        return Request(show_path=os.fsencode(operand))
-
 
 class Why(Subcommand):
     name = "why"
     operand = "ADDRESS-OR-EXPRESSION"
 
-    def request(self, operand: str) -> Request:
+    def operand_words(self, operand: str) -> list[str]:
         was_allowed = gdb.parameter("may-call-functions")
         ask("set may-call-functions off")
         try:
@@ -354,10 +386,12 @@ class Why(Subcommand):
             ask(f"set may-call-functions {'on' if was_allowed else 'off'}")
         if not address:
             raise gdb.GdbError(f"heapscope: '{operand}' gives no address")
-        return Request(why_address=address)
+        return [hex(address)]
 
 
 def add_commands() -> None:
+    for event in CHANGES:
+        getattr(gdb.events, event).connect(forget_analysis)
     Heapscope()
     Report(
         "Report which variables hold tensor bytes, autograd graphs and other memory.",

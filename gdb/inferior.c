@@ -27,8 +27,8 @@ static bool tick(void *context, const char *stage)
     return !source->is_stopped;
 }
 
-/* Reads grow with how much of their neighbourhood is in use, so a heap takes few and a payload's edge small
- * ones. */
+/* A read is larger where more of the surrounding megabyte is loaded. So a heap takes few reads, and little
+ * of a tensor's data is read by accident. */
 static struct hs_range plan_read(const struct hs_memory *memory, struct hs_range limits, hs_addr granule)
 {
     hs_addr neighbourhood = hs_align_down(granule, LARGEST_READ);
@@ -51,24 +51,24 @@ static struct hs_range plan_read(const struct hs_memory *memory, struct hs_range
 static bool load(struct hs_gdb_source *source, struct hs_range range)
 {
     size_t size = hs_range_size(range);
-    if (source->room_size < size) {
+    if (source->spare_size < size) {
         uint8_t *block =
             hs_vec_reserve(&source->blocks, source->blocks.count + 1) ? hs_alloc(1, BLOCK_SIZE) : NULL;
         if (!block)
             return false;
         hs_vec_push(&source->blocks, block);
-        source->room = block;
-        source->room_size = BLOCK_SIZE;
+        source->spare = block;
+        source->spare_size = BLOCK_SIZE;
     }
     int answer = HS_GDB_STOP;
     if (!source->is_stopped)
-        source->inferior->read(range.start, source->room, size, &answer);
+        source->inferior->read(range.start, source->spare, size, &answer);
     source->is_stopped = answer == HS_GDB_STOP;
     if (answer != HS_GDB_YES)
         return false;
-    const uint8_t *bytes = source->room;
-    source->room += size;
-    source->room_size -= size;
+    const uint8_t *bytes = source->spare;
+    source->spare += size;
+    source->spare_size -= size;
     return hs_memory_place(&source->target->memory, range, bytes);
 }
 

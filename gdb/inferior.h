@@ -18,11 +18,11 @@ struct hs_gdb_source {
     hs_pager *other_pager; /* for what is not in target->copied; NULL for a remote process */
     void *other_context;
     HS_VEC(uint8_t *) blocks;
-    uint8_t *room;
-    size_t room_size;
+    uint8_t *spare; /* the unused end of the last block */
+    size_t spare_size;
     bool is_stopped;
 };
 
-/* `source` must not move. Call deinit whatever this gives. */
+/* `source` must not move. Call deinit even on failure. */
 struct hs_error *hs_gdb_source_init(struct hs_gdb_source *source, const struct hs_gdb_inferior *inferior);
 void hs_gdb_source_deinit(struct hs_gdb_source *source);

@@ -9,41 +9,32 @@ import html
 import json
 import os
 import tempfile
-import threading
-import weakref
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from ._program import HeapscopeError, run, run_on_self
+from ._query import Query
 
 __all__ = ["HeapscopeError", "Report", "dump", "report"]
+
+_FORMATS = ("html", "text", "json")
 
 
 class Report(Mapping[str, Any]):
     """One moment of a process: a mapping of the JSON report's fields, whose ``str()`` is the text report.
 
-    It is made by `report`. Every view comes from the same dump, a file with no name that goes when it does.
+    It is made by `report`. All of its views come from one analysis of one dump.
     """
 
     def __init__(self, dump_path: Path, options: list[str]) -> None:
-        self._dump = os.open(dump_path, os.O_RDONLY)
-        weakref.finalize(self, os.close, self._dump)
-        self._options = options
-        self._views: dict[str, str] = {}
-        self._lock = threading.Lock()
-        self.data: dict[str, Any] = json.loads(self._view("json"))
-
-    def _view(self, form: str) -> str:
-        with self._lock:
-            if form not in self._views:
-                arguments = ["core", "/dev/stdin", "--format", form, *self._options]
-                self._views[form] = run(arguments, stdin=self._dump)
-            return self._views[form]
+        with dump_path.open("rb") as file, Query([file.fileno()]) as query:
+            self._views = {form: query.ask("report", "--format", form, *options) for form in _FORMATS}
+        self.data: dict[str, Any] = json.loads(self._views.pop("json"))
 
     def html(self) -> str:
         """The interactive view, as one self-contained page."""
-        return self._view("html")
+        return self._views["html"]
 
     def __getitem__(self, field: str) -> Any:
         return self.data[field]
@@ -55,10 +46,9 @@ class Report(Mapping[str, Any]):
         return len(self.data)
 
     def __str__(self) -> str:
-        return self._view("text")
+        return self._views["text"]
 
     def __repr__(self) -> str:
-        # Debuggers call this unasked, so it runs nothing.
         return f"<heapscope.Report of pid {self['process']['pid']}>"
 
     def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:

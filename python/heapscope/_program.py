@@ -12,7 +12,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 PR_SET_PTRACER = 0x59616D61
 YAMA_SCOPE = Path("/proc/sys/kernel/yama/ptrace_scope")
@@ -70,29 +70,38 @@ def _text_of(file: IO[bytes]) -> str:
     return file.read().decode(errors="replace")
 
 
-def run(arguments: list[str], stdin: int | None = None) -> str:
-    """Returns the program's output."""
+def spawn(arguments: list[str], descriptors: dict[int, int], **options: Any) -> int:
+    """Starts the program, and returns its pid. `descriptors` maps the child's numbers to ours."""
     program = find_program()
-    # Files, because a paused process empties no pipe. posix_spawn, because a fork of a huge process is slow,
-    # may be refused, and runs the fork handlers of its libraries.
+    # A fork of a huge process is slow, may be refused, and runs the fork handlers of its libraries.
+    try:
+        return os.posix_spawnp(
+            program,
+            [program, *arguments],
+            {**os.environ, "NO_COLOR": "1"},
+            file_actions=[(os.POSIX_SPAWN_DUP2, ours, theirs) for theirs, ours in descriptors.items()],
+            setsigdef=[signal.SIGPIPE, signal.SIGTERM],
+            setsigmask=[],
+            **options,
+        )
+    except OSError as error:
+        raise HeapscopeError(f"cannot run {program}: {error.strerror}") from error
+
+
+def finish(child: int, errors: IO[bytes]) -> None:
+    """Waits for the program, and raises if it failed. `errors` is its standard error."""
+    status = _wait(child)
+    if status < 0:
+        raise HeapscopeError(f"heapscope was ended by a signal: {signal.strsignal(-status)}")
+    if status:
+        raise HeapscopeError(_text_of(errors).strip() or f"heapscope exited with status {status}")
+
+
+def run(arguments: list[str]) -> str:
+    """Returns the program's output."""
+    # These are files, because a paused process cannot empty a pipe.
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        streams = {0: stdin, 1: output.fileno(), 2: errors.fileno()}
-        try:
-            child = os.posix_spawnp(
-                program,
-                [program, *arguments],
-                {**os.environ, "NO_COLOR": "1"},
-                file_actions=[(os.POSIX_SPAWN_DUP2, fd, to) for to, fd in streams.items() if fd is not None],
-                setsigdef=[signal.SIGPIPE, signal.SIGTERM],
-                setsigmask=[],
-            )
-        except OSError as error:
-            raise HeapscopeError(f"cannot run {program}: {error.strerror}") from error
-        status = _wait(child)
-        if status < 0:
-            raise HeapscopeError(f"heapscope was ended by a signal: {signal.strsignal(-status)}")
-        if status:
-            raise HeapscopeError(_text_of(errors).strip() or f"heapscope exited with status {status}")
+        finish(spawn(arguments, {1: output.fileno(), 2: errors.fileno()}), errors)
         return _text_of(output)
 
 

@@ -1,3 +1,5 @@
+#include "cli/arguments.h"
+
 #include <errno.h>
 #include <getopt.h>
 #include <limits.h>
@@ -8,7 +10,6 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "cli/command.h"
 #include "cli/console.h"
 
 enum {
@@ -96,7 +97,7 @@ static struct hs_error *take_option(enum hs_option option, const char *value, st
     case HS_OPTION_FOR:
         return hs_parse_duration(value, &arguments->for_seconds);
     case HS_OPTION_MAX_PAUSE:
-        return hs_parse_duration(value, &arguments->max_pause_seconds);
+        return hs_parse_duration(value, &arguments->open.max_pause_seconds);
     case HS_OPTION_MAX_MEMORY:
         return hs_parse_size(value, &arguments->max_memory);
     case HS_OPTION_OUTPUT:
@@ -109,10 +110,10 @@ static struct hs_error *take_option(enum hs_option option, const char *value, st
         arguments->render.explain = true;
         break;
     case HS_OPTION_SYSROOT:
-        arguments->sysroot = value;
+        arguments->open.sysroot = value;
         break;
     case HS_OPTION_EXE:
-        arguments->executable = value;
+        arguments->open.executable = value;
         break;
     case HS_OPTION_OUT:
         arguments->out_folder = value;
@@ -170,7 +171,7 @@ static void choose_defaults(struct hs_arguments *arguments)
 struct hs_error *hs_arguments_parse(const struct hs_command *command, int argc, char **argv,
                                     struct hs_arguments *arguments)
 {
-    *arguments = (struct hs_arguments){.render.top = HS_DEFAULT_TOP};
+    *arguments = (struct hs_arguments){.render.top = HS_DEFAULT_TOP, .open.progress = hs_console_progress()};
     HS_TRY(take_options(command, argc, argv, arguments));
     choose_defaults(arguments);
     arguments->operands = argv + optind;

@@ -1,29 +1,8 @@
 /* The options of all commands, parsed in one place so that they mean the same everywhere. */
 #pragma once
 
-#include "report/render.h"
-
-enum hs_option {
-    HS_OPTION_FORMAT = 1 << 0,
-    HS_OPTION_OUTPUT = 1 << 1,
-    HS_OPTION_TOP = 1 << 2,
-    HS_OPTION_DEVICE = 1 << 3,
-    HS_OPTION_COLOR = 1 << 4,
-    HS_OPTION_FOR = 1 << 5,
-    HS_OPTION_ALL = 1 << 6,
-    HS_OPTION_MAX_PAUSE = 1 << 7,
-    HS_OPTION_MAX_MEMORY = 1 << 8,
-    HS_OPTION_SYSROOT = 1 << 9,
-    HS_OPTION_EXE = 1 << 10,
-    HS_OPTION_OUT = 1 << 11,
-    HS_OPTION_LIMIT = 1 << 12,
-    HS_OPTION_NO_HOOK = 1 << 13,
-    HS_OPTION_EXPLAIN = 1 << 14,
-
-    HS_OPTIONS_REPORT = HS_OPTION_FORMAT | HS_OPTION_OUTPUT | HS_OPTION_TOP | HS_OPTION_DEVICE |
-                        HS_OPTION_EXPLAIN | HS_OPTION_COLOR | HS_OPTION_MAX_MEMORY,
-    HS_OPTIONS_CORE = HS_OPTION_SYSROOT | HS_OPTION_EXE,
-};
+#include "cli/command.h"
+#include "inspection/inspection.h"
 
 enum {
     HS_DEFAULT_TOP = 10,
@@ -36,9 +15,9 @@ struct hs_arguments {
     bool wants_help;
     struct hs_render_options render;
     const char *output;
-    double for_seconds, max_pause_seconds;
+    struct hs_open_options open;
+    double for_seconds;
     uint64_t max_memory;
-    const char *sysroot, *executable;
     const char *out_folder, *limit;
     char **operands; /* ends in NULL */
     int operand_count;
@@ -48,3 +27,7 @@ struct hs_arguments {
 
 struct hs_error *hs_parse_pid(const char *text, int64_t *pid);
 bool hs_is_number(const char *text);
+/* Fills `arguments` from what follows the command's name in `argv`. */
+struct hs_error *hs_arguments_parse(const struct hs_command *command, int argc, char **argv,
+                                    struct hs_arguments *arguments);
+void hs_print_command_help(const struct hs_command *command);

@@ -4,7 +4,6 @@
 #include "base/hash.h"
 #include "base/units.h"
 #include "capture/discover.h"
-#include "cli/command.h"
 #include "cli/console.h"
 #include "cli/reporting.h"
 
@@ -55,8 +54,7 @@ static struct hs_error *wait_until(double moment)
     return NULL;
 }
 
-/* Evenly spaced looks could all fall on the same phase of a training step, so those in between are staggered.
- */
+/* Evenly spaced looks could all fall on one phase of a training step, so the middle ones are staggered. */
 static double moment_of_look(size_t look, size_t looks, double seconds)
 {
     double stagger = look && look + 1 < looks ? (double)(hs_hash_u64(look) % 512) / 1024 - 0.25 : 0;
@@ -68,7 +66,7 @@ static struct hs_error *look_at(const struct hs_arguments *arguments, struct wat
                                 bool is_only_one)
 {
     struct hs_inspector *inspector = NULL;
-    struct hs_error *error = hs_cli_open_process(arguments, process->pid, &inspector);
+    struct hs_error *error = hs_inspector_open_process(process->pid, &arguments->open, &inspector);
     if (!error)
         error = hs_reports_collect(&process->looks, &inspector, arguments->render.format);
     if (!error || error->kind == HS_ERROR_CANCELLED || (is_only_one && !process->looks.count))

@@ -3,7 +3,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "cli/command.h"
 #include "cli/console.h"
 #include "cli/reporting.h"
 
@@ -18,7 +17,7 @@ static bool is_same_process(const struct hs_process_row *a, const struct hs_proc
            strcmp(a->host ? a->host : "", b->host ? b->host : "") == 0;
 }
 
-/* A capture at death may lack what the kernel took back, and then an earlier, whole one tells more. */
+/* A capture at death may lack what the kernel took back, so an earlier, complete one is better. */
 static bool is_better(const struct hs_process_row *candidate, const struct hs_process_row *known)
 {
     if (!candidate->missing_bytes != !known->missing_bytes)

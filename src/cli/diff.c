@@ -1,6 +1,5 @@
 #include <limits.h>
 
-#include "cli/command.h"
 #include "cli/reporting.h"
 
 static struct hs_error *run(struct hs_arguments *arguments)

@@ -4,7 +4,6 @@
 
 #include "base/units.h"
 #include "capture/snapshot.h"
-#include "cli/command.h"
 #include "cli/console.h"
 #include "cli/reporting.h"
 
@@ -22,7 +21,7 @@ static struct hs_error *run(struct hs_arguments *arguments)
     struct hs_target *target = NULL;
     HS_TRY(hs_cli_prepare(arguments));
     HS_TRY(hs_cli_find_python(arguments->operands[0], &pid));
-    struct hs_snapshot_options options = {arguments->max_pause_seconds, hs_console_progress()};
+    struct hs_snapshot_options options = {arguments->open.max_pause_seconds, hs_console_progress()};
     HS_TRY(hs_snapshot_take(pid, &options, &target));
     uint64_t size = 0;
     struct hs_error *error = hs_dump_write(target, arguments->output, hs_console_progress(), &size);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "cli/command.h"
+#include "cli/arguments.h"
 
 #define SCRIPT "heapscope.py"
 

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "cli/command.h"
+#include "cli/arguments.h"
 #include "cli/console.h"
 #include "layout/environment.h"
 #include "layout/file/format.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/similar.h"
-#include "cli/command.h"
+#include "cli/arguments.h"
 #include "cli/console.h"
 
 enum {
@@ -20,6 +20,7 @@ static const struct hs_command *const commands[] = {
     &hs_command_dump,
     &hs_command_diff,
     &hs_command_show,
+    &hs_command_query,
     &hs_command_run,
     &hs_command_watch,
     &hs_command_ps,

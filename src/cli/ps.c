@@ -9,7 +9,7 @@
 
 #include "base/units.h"
 #include "capture/discover.h"
-#include "cli/command.h"
+#include "cli/arguments.h"
 #include "cli/console.h"
 
 enum {

@@ -39,27 +39,13 @@ struct hs_error *hs_cli_find_python(const char *operand, int64_t *pid)
     return NULL;
 }
 
-static struct hs_open_options open_options(const struct hs_arguments *arguments)
-{
-    return (struct hs_open_options){arguments->max_pause_seconds, arguments->sysroot, arguments->executable,
-                                    hs_console_progress()};
-}
-
-struct hs_error *hs_cli_open_process(const struct hs_arguments *arguments, int64_t pid,
-                                     struct hs_inspector **inspector)
-{
-    struct hs_open_options options = open_options(arguments);
-    return hs_inspector_open_process(pid, &options, inspector);
-}
-
 struct hs_error *hs_cli_open_file(const struct hs_arguments *arguments, const char *path,
                                   struct hs_inspector **inspector)
 {
-    struct hs_open_options options = open_options(arguments);
     if (hs_is_number(path) && access(path, F_OK) != 0)
         return hs_error_remedy(hs_error_new(HS_ERROR_NOT_FOUND, "there is no file named %s", path),
                                "For a running process, use `heapscope attach %s`.", path);
-    return hs_inspector_open_file(path, &options, inspector);
+    return hs_inspector_open_file(path, &arguments->open, inspector);
 }
 
 struct hs_error *hs_cli_open(const struct hs_arguments *arguments, const char *operand,
@@ -69,7 +55,7 @@ struct hs_error *hs_cli_open(const struct hs_arguments *arguments, const char *o
     if (!hs_is_number(operand))
         return hs_cli_open_file(arguments, operand, inspector);
     HS_TRY(hs_cli_find_python(operand, &pid));
-    return hs_cli_open_process(arguments, pid, inspector);
+    return hs_inspector_open_process(pid, &arguments->open, inspector);
 }
 
 static struct hs_error *deliver(const struct hs_arguments *arguments, const struct hs_text *text)

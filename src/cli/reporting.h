@@ -3,15 +3,12 @@
 
 #include "base/file.h"
 #include "cli/arguments.h"
-#include "inspection/inspection.h"
 
 /* Applies --max-memory, catches interrupts, and refuses an output that cannot be written before any pause. */
 struct hs_error *hs_cli_prepare(const struct hs_arguments *arguments);
 /* The Python process that the user means by `operand`, which may be its launcher. */
 struct hs_error *hs_cli_find_python(const char *operand, int64_t *pid);
 
-struct hs_error *hs_cli_open_process(const struct hs_arguments *arguments, int64_t pid,
-                                     struct hs_inspector **inspector);
 struct hs_error *hs_cli_open_file(const struct hs_arguments *arguments, const char *path,
                                   struct hs_inspector **inspector);
 /* A number is a pid, and anything else is a file. */

@@ -1,4 +1,3 @@
-#include "cli/command.h"
 #include "cli/reporting.h"
 
 static struct hs_error *run(struct hs_arguments *arguments)

@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "capture/supervisor/supervisor.h"
-#include "cli/command.h"
+#include "cli/arguments.h"
 #include "cli/console.h"
 #include "inspection/inspection.h"
 
@@ -74,7 +74,7 @@ static struct hs_supervisor_options supervisor_options(const struct hs_arguments
                                               arguments->out_folder ? arguments->out_folder : DEFAULT_OUT,
                                           .limit = arguments->limit,
                                           .with_hook = !(arguments->given & HS_OPTION_NO_HOOK),
-                                          .max_pause_seconds = arguments->max_pause_seconds,
+                                          .max_pause_seconds = arguments->open.max_pause_seconds,
                                           .print = print_note,
                                           .write_report = write_report};
 }

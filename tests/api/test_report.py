@@ -37,6 +37,18 @@ def test_every_view_shows_the_caller_at_one_moment(job, scratch):
     assert not list(scratch.glob("heapscope-*"))
 
 
+def test_a_report_is_analysed_once_and_leaves_no_process(job, heapscope, tmp_path):
+    program = tmp_path / "logged"
+    program.write_text(f'#!/bin/sh\necho $1 $$ >> {tmp_path}/log\nexec {heapscope.path} "$@"\n')
+    program.chmod(0o700)
+    job.run(f"os.environ['HEAPSCOPE'] = {str(program)!r}")
+    job.run("report = heapscope.report(); str(report), report.html()")
+    job.run(f"os.environ['HEAPSCOPE'] = {str(heapscope.path)!r}")
+    runs = [line.split() for line in (tmp_path / "log").read_text().splitlines()]
+    assert [command for command, _ in runs] == ["dump", "query"]
+    assert not Path("/proc", runs[1][1]).exists()
+
+
 def test_a_notebook_gets_the_page_in_a_sandbox(job):
     job.run("report = heapscope.report()")
     tags = []

@@ -107,6 +107,30 @@ def test_ctrl_c_stops_a_report(heapscope, job, tmp_path, callback):
     assert (stopped.exists(), later.exists()) == (False, True)
 
 
+def test_an_unchanged_inferior_is_analysed_once(heapscope, job, tmp_path):
+    (tmp_path / "count.py").write_text(
+        "import sys\n"
+        "def count(frame, event, _):\n"
+        "    if event == 'call' and frame.f_code.co_name == 'read_memory':\n"
+        "        print('read')\n"
+        "sys.setprofile(count)\n"
+    )
+    job.run("changing = [bytearray(2**20)] * 3")
+    length = f"*(long *) {job.eval('id(changing)') + 16}"
+    show = "heapscope show __main__.changing --format json -o"
+    stages = [
+        [f"heapscope report -o {tmp_path}/first.json"],
+        ["heapscope report -o /dev/null --format html", f"heapscope report -o {tmp_path}/again.json"],
+        [f"{show} {tmp_path}/3", f"set var {length} = 2", f"{show} {tmp_path}/2", f"set var {length} = 3"],
+    ]
+    commands = [command for stage in stages for command in (*stage, "echo @@")]
+    done = in_gdb(heapscope, job, f"source {tmp_path}/count.py", *commands)
+    first, again, changed, _ = (text.count("read\n") for text in done.stdout.split("@@"))
+    assert again < first / 10 and changed > first / 2, done.stderr
+    assert (tmp_path / "again.json").read_text() == (tmp_path / "first.json").read_text()
+    assert [json.loads((tmp_path / name).read_text())["inspection"]["length"] for name in "32"] == [3, 2]
+
+
 def test_help_and_completion(heapscope, job):
     typed = [
         "heapscope wh",

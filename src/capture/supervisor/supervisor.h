@@ -29,7 +29,7 @@ struct hs_supervisor_options {
     bool with_hook;
     double max_pause_seconds; /* 0 for the default */
 
-    /* Both may be called in a forked process. `say` puts lines in the job's log. */
+    /* Both may be called in a forked process. `print` puts lines in the job's log. */
     void (*print)(const char *lines);
     struct hs_error *(*write_report)(const struct hs_report_request *request);
 };

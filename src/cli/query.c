@@ -1,0 +1,65 @@
+#include <jansson.h>
+#include <stdio.h>
+
+#include "capture/budget.h"
+#include "cli/console.h"
+#include "cli/question.h"
+#include "cli/reporting.h"
+
+enum {
+    MOST_WORDS = 32
+};
+
+static struct hs_error *answer(struct hs_inspector *inspector, const char *line, struct hs_text *out)
+{
+    json_auto_t *array = json_loads(line, 0, NULL);
+    char *words[MOST_WORDS + 1] = {0};
+    int count = 0;
+    while (count < MOST_WORDS &&
+           (words[count] = (char *)json_string_value(json_array_get(array, (size_t)count))))
+        count++;
+    if (!count || (size_t)count != json_array_size(array))
+        return hs_error_new(HS_ERROR_USAGE, "a question is a JSON array of words, such as [\"report\"]");
+    const struct hs_report *report = NULL;
+    return hs_question_answer(&(struct hs_question){count, words, false, NULL}, inspector, out, &report);
+}
+
+static struct hs_error *run(struct hs_arguments *arguments)
+{
+    HS_AUTO_INSPECTOR struct hs_inspector *inspector = NULL;
+    HS_TRY(hs_cli_prepare(arguments));
+    /* The program that asks is often the job itself. */
+    hs_budget_limit_memory();
+    HS_TRY(hs_cli_open(arguments, arguments->operands[0], &inspector));
+    char *line = NULL;
+    for (size_t size = 0; getline(&line, &size, stdin) > 0;) {
+        HS_AUTO_TEXT struct hs_text out = {0};
+        struct hs_error *error = answer(inspector, line, &out);
+        if (error) {
+            hs_text_truncate(&out, 0);
+            hs_text_printf(&out, "%s\n%s", error->message, error->remedy ? error->remedy : "");
+        }
+        hs_console_clear();
+        printf("%s %zu\n%s", error ? "error" : "ok", out.count, hs_text_string(&out));
+        (void)fflush(stdout);
+        hs_error_destroy(error);
+    }
+    free(line);
+    return NULL;
+}
+
+const struct hs_command hs_command_query = {
+    .name = "query",
+    .operands = "TARGET",
+    .summary = "answer a program's questions about one heap",
+    .details =
+        "Analyses a pid or a file once. Each line of standard input is a question, as a JSON array of "
+        "words:\n"
+        "report, show PATH or why ADDRESS, with a report's options. Each answer is a line with `ok` or\n"
+        "`error` and a length, and then that many bytes. The Python package uses this.",
+    .examples = "echo '[\"show\", \"losses\", \"--format\", \"json\"]' | heapscope query job.dump\n",
+    .options = HS_OPTIONS_CORE | HS_OPTION_MAX_PAUSE | HS_OPTION_MAX_MEMORY,
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};
