@@ -27,12 +27,13 @@ include src/base/Makefile.inc
 include src/target/Makefile.inc
 include src/target/core/Makefile.inc
 include src/layout/Makefile.inc
+include src/allocator/Makefile.inc
 include src/graph/Makefile.inc
 include src/python/Makefile.inc
 include src/torch/Makefile.inc
 include src/native/Makefile.inc
 include src/analysis/Makefile.inc
-include src/analysis/ledger/Makefile.inc
+include src/analysis/breakdown/Makefile.inc
 include src/findings/Makefile.inc
 include src/report/Makefile.inc
 include src/capture/Makefile.inc

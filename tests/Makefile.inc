@@ -10,10 +10,10 @@ include tests/base/Makefile.inc
 include tests/target/Makefile.inc
 include tests/target/core/Makefile.inc
 include tests/layout/Makefile.inc
+include tests/allocator/Makefile.inc
 include tests/graph/Makefile.inc
 include tests/python/Makefile.inc
 include tests/torch/Makefile.inc
-include tests/native/Makefile.inc
 include tests/analysis/Makefile.inc
 include tests/findings/Makefile.inc
 include tests/report/Makefile.inc

@@ -1,8 +1,8 @@
 /* The stages of an analysis, in their order. Each runs once, when a question first needs it. */
+#include "analysis/breakdown/breakdown.h"
 #include "analysis/evidence/variables.h"
 #include "analysis/inspect/contents.h"
 #include "analysis/inspect/inspect.h"
-#include "analysis/ledger/ledger.h"
 #include "analysis/process.h"
 #include "capture/snapshot.h"
 #include "findings/findings.h"
@@ -16,7 +16,7 @@ struct hs_inspector {
 
     struct hs_heap *heap;
     struct hs_holders holders;
-    struct hs_accounts *accounts;
+    struct hs_breakdown *breakdown;
     struct hs_report *report;
     struct hs_report *answer; /* to the latest show or why; it borrows from `report` */
     bool is_report_complete, has_contents, has_failed;
@@ -65,7 +65,7 @@ void hs_inspector_close(struct hs_inspector **inspector)
         return;
     hs_report_destroy(closed->answer);
     hs_report_destroy(closed->report);
-    hs_ledger_destroy(closed->accounts);
+    hs_breakdown_destroy(closed->breakdown);
     hs_holders_deinit(&closed->holders);
     hs_heap_destroy(closed->heap);
     if (closed->owns_target)
@@ -83,20 +83,21 @@ static struct hs_error *check_allocations(uint64_t failures, struct hs_error *er
     return hs_error_no_memory();
 }
 
-static struct hs_error *create_ledger(void *context)
+static struct hs_error *create_breakdown(void *context)
 {
     struct hs_inspector *inspector = context;
-    return hs_ledger_create(inspector->heap, inspector->progress, inspector->report, &inspector->accounts);
+    return hs_breakdown_create(inspector->heap, inspector->progress, inspector->report,
+                               &inspector->breakdown);
 }
 
-static struct hs_error *skip_ledger(void *context)
+static struct hs_error *skip_breakdown(void *context)
 {
     (void)context;
     return NULL;
 }
 
-/* What every question needs. A ledger that is wanted from the start is made on a second core. */
-static struct hs_error *find_holders(struct hs_inspector *inspector, bool with_ledger)
+/* What every question needs. A breakdown that is wanted from the start is made on a second core. */
+static struct hs_error *find_holders(struct hs_inspector *inspector, bool with_breakdown)
 {
     uint64_t failures = hs_alloc_failures();
     inspector->report = hs_report_create();
@@ -105,7 +106,8 @@ static struct hs_error *find_holders(struct hs_inspector *inspector, bool with_l
     HS_TRY(check_allocations(failures,
                              hs_heap_create(inspector->target, inspector->progress, &inspector->heap)));
     HS_TRY(check_allocations(
-        failures, hs_heap_settle(inspector->heap, with_ledger ? create_ledger : skip_ledger, inspector)));
+        failures,
+        hs_heap_settle(inspector->heap, with_breakdown ? create_breakdown : skip_breakdown, inspector)));
     HS_TRY(hs_progress_tick(inspector->progress, "naming the holders"));
     HS_TRY(hs_holders_find(&inspector->holders, inspector->heap, inspector->report));
     hs_process_describe(inspector->heap, inspector->report);
@@ -115,12 +117,12 @@ static struct hs_error *find_holders(struct hs_inspector *inspector, bool with_l
 static struct hs_error *complete_report(struct hs_inspector *inspector, bool with_contents)
 {
     struct hs_report *report = inspector->report;
-    if (!inspector->accounts)
-        HS_TRY(create_ledger(inspector));
+    if (!inspector->breakdown)
+        HS_TRY(create_breakdown(inspector));
     hs_contents_describe(inspector->heap, &inspector->holders, with_contents, report);
     inspector->has_contents = with_contents;
     HS_TRY(hs_variables_measure(inspector->heap, &inspector->holders, report));
-    hs_ledger_publish(inspector->accounts);
+    hs_breakdown_publish(inspector->breakdown);
     hs_process_copy_warnings(inspector->target, report);
     inspector->is_report_complete = true;
     return hs_findings_make(report);
@@ -169,7 +171,7 @@ struct hs_error *hs_inspector_finish(struct hs_inspector **inspector, enum hs_fo
     return error;
 }
 
-/* Inspects `path`, or `address` if that is NULL. The answer has no findings and no ledger. */
+/* Inspects `path`, or `address` if that is NULL. The answer has no findings and no breakdown. */
 static struct hs_error *inspect(struct hs_inspector *inspector, const char *path, hs_addr address,
                                 const struct hs_report **result)
 {

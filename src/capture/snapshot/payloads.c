@@ -1,6 +1,5 @@
 #include "capture/snapshot/payloads.h"
 
-#include "native/malloc.h"
 #include "native/numpy.h"
 #include "target/modules.h"
 #include "target/scan.h"
@@ -9,14 +8,10 @@
 /* Going round anything smaller takes longer than copying it. */
 #define SMALLEST_PAYLOAD (16 * HS_KIB)
 
-enum {
-    SAFE_LINK_SHIFT = 12
-};
-
 struct hs_error *hs_payload_kinds_init(struct hs_payload_kinds *kinds, struct hs_target *target,
                                        const struct hs_progress *progress)
 {
-    *kinds = (struct hs_payload_kinds){0};
+    *kinds = (struct hs_payload_kinds){.allocators = hs_allocators_of(target)};
     HS_TRY(hs_python_open(target, progress, &kinds->python));
     HS_TRY(hs_torch_open(target, kinds->python, progress, &kinds->torch));
     const struct hs_shape *object = hs_layout_shape(hs_python_layout(kinds->python), "PyObject");
@@ -57,22 +52,12 @@ void hs_owners_scan(struct hs_owners *owners, const struct hs_payload_kinds *kin
         hs_vec_push(&owners->unsized_arrays, scan.address - kinds->type_offset);
 }
 
-/*
- * glibc leaves a chunk in a fast bin as it was, but for a link in its first word. The last one's link is its
- * own address shifted right, which in a low heap passes for a reference count.
- */
-static bool ends_fast_bin(struct hs_memory *memory, hs_addr object)
-{
-    uint64_t link = 0;
-    return hs_read_u64(memory, object, &link) && link == object >> SAFE_LINK_SHIFT;
-}
-
 static void size_array(const struct hs_payload_kinds *kinds, struct hs_memory *memory, hs_addr array,
                        hs_found_payloads *found)
 {
     struct hs_range data;
     if (hs_numpy_plain_data(kinds->numpy, memory, array, &data) && hs_range_size(data) >= SMALLEST_PAYLOAD &&
-        !ends_fast_bin(memory, array))
+        !hs_allocation_has_free_mark(kinds->allocators, memory, array))
         hs_vec_push(found, (struct hs_found_payload){array, data});
 }
 
@@ -130,22 +115,16 @@ void hs_payloads_seen(const struct hs_owners *owners, uint64_t page_size, hs_ran
     hs_ranges_order(pages);
 }
 
-/* An owner caught in a resize has its new block and its old size, which would reach over other objects. */
-static bool outgrows_its_chunk(struct hs_memory *memory, struct hs_range data)
-{
-    uint64_t header = 0;
-    if (!hs_read_u64(memory, data.start - sizeof(header), &header) || header & sizeof(header))
-        return false;
-    uint64_t chunk_size = hs_align_down(header, HS_MALLOC_ALIGNMENT);
-    return chunk_size >= HS_MALLOC_HEADER_BYTES && chunk_size < hs_range_size(data);
-}
-
-/* Copying a payload only takes time, but leaving out what is none loses objects. */
-static void add_confirmed(const hs_found_payloads *payloads, struct hs_target *target, hs_ranges *pages)
+/*
+ * Copying a payload only takes time, but leaving out what is not one loses objects. An owner that was paused
+ * in a resize has its new block and its old size, which would reach over other objects.
+ */
+static void add_confirmed(const hs_found_payloads *payloads, const struct hs_payload_kinds *kinds,
+                          struct hs_target *target, hs_ranges *pages)
 {
     hs_vec_each (found, payloads)
         if (hs_target_is_mapped(target, found->data) && !hs_module_at(target, found->data.start) &&
-            !outgrows_its_chunk(&target->memory, found->data))
+            !hs_allocation_is_overrun(kinds->allocators, &target->memory, found->data))
             add_pages(pages, found->data, target->page_size);
 }
 
@@ -161,15 +140,15 @@ void hs_payloads_confirmed(const struct hs_owners *owners, const struct hs_paylo
                                    &now.storages);
     hs_vec_each (found, &owners->arrays)
         size_array(kinds, &target->memory, found->storage, &now.arrays);
-    add_confirmed(&now.storages, target, pages);
-    add_confirmed(&now.arrays, target, pages);
+    add_confirmed(&now.storages, kinds, target, pages);
+    add_confirmed(&now.arrays, kinds, target, pages);
     hs_ranges_order(pages);
 }
 
-void hs_payloads_free_chunks(struct hs_target *target, hs_ranges *pages)
+void hs_payloads_free_blocks(const struct hs_payload_kinds *kinds, struct hs_target *target, hs_ranges *pages)
 {
     HS_AUTO_VEC hs_ranges insides = {0};
-    hs_malloc_free_insides(target, SMALLEST_PAYLOAD, &insides);
+    hs_allocators_free_ranges(kinds->allocators, &target->memory, SMALLEST_PAYLOAD, &insides);
     hs_vec_each (inside, &insides)
         add_pages(pages, *inside, target->page_size);
     hs_ranges_order(pages);

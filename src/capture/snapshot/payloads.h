@@ -1,15 +1,16 @@
 /*
- * What a snapshot need not copy: the whole pages inside tensor data, array data and malloc's free chunks.
+ * What a snapshot need not copy: the whole pages inside tensor data, array data and allocators' free blocks.
  * Owners are found by scanning bytes. Nothing is skipped on that alone: each is looked up again in the copy.
  */
 #pragma once
 
-#include "base/ranges.h"
+#include "allocator/allocator.h"
 #include "python/python.h"
 #include "torch/payloads.h"
 
-/* How to recognise the owners that a target may have. A zeroed one knows of none. */
+/* How to recognise the owners that a target may have. */
 struct hs_payload_kinds {
+    const struct hs_allocators *allocators;
     struct hs_python *python;
     struct hs_torch *torch; /* or NULL */
     struct hs_numpy *numpy; /* or NULL */
@@ -45,4 +46,5 @@ void hs_payloads_seen(const struct hs_owners *owners, uint64_t page_size, hs_ran
 /* The payloads that the owners have in `target`. */
 void hs_payloads_confirmed(const struct hs_owners *owners, const struct hs_payload_kinds *kinds,
                            struct hs_target *target, hs_ranges *pages);
-void hs_payloads_free_chunks(struct hs_target *target, hs_ranges *pages);
+void hs_payloads_free_blocks(const struct hs_payload_kinds *kinds, struct hs_target *target,
+                             hs_ranges *pages);

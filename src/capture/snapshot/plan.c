@@ -94,7 +94,7 @@ static struct hs_error *survey_once(struct hs_copy_plan *plan, hs_ranges *unclai
 
     plan->payloads.count = 0;
     hs_copy_plan_foreign_data(plan, &mappings, &plan->payloads);
-    hs_payloads_free_chunks(plan->target, &plan->payloads);
+    hs_payloads_free_blocks(&plan->kinds, plan->target, &plan->payloads);
     hs_ranges_subtract(&pages.written, &plan->payloads);
     struct hs_survey survey = {&live->remote,           &mappings,    &plan->target->memory,
                                plan->target->page_size, &plan->kinds, 0};

@@ -3,17 +3,13 @@
 #include "base/parallel.h"
 #include "base/units.h"
 #include "capture/snapshot/pages.h"
-#include "native/malloc_arena.h"
 
 /* Reads start at one page after a leap, and double up to what stays in a core's cache. */
 #define LARGEST_WINDOW (128 * HS_KIB)
-#define SMALLEST_BLOCK (32 * HS_KIB)
 #define LONGEST_BLIND_LEAP (8 * HS_MIB)
 
 enum {
-    WORD = sizeof(uint64_t),
-    CHUNK_NEVER_SET = 8, /* a bit of a glibc chunk's size */
-    MOST_HEADERS_TRIED = 4,
+    WORD = sizeof(uint64_t)
 };
 
 enum round {
@@ -38,7 +34,7 @@ struct search {
     const hs_ranges *pages; /* all that may be read */
     hs_ranges *blocks;      /* or NULL */
     hs_ranges unread;
-    hs_ranges regions; /* adjacent writable mappings: a chunk never leaves one */
+    hs_ranges regions; /* adjacent writable mappings: a block never leaves one */
     struct worker workers[HS_MOST_WORKERS];
 };
 
@@ -75,42 +71,12 @@ static hs_addr after_last_pointer(const struct cursor *cursor, unsigned flags)
     return address;
 }
 
-/* The next header vouches for a chunk: it marks it as in use, or repeats its size. A pointer does neither,
- * and in a program at a low address it would pass every other test. */
-static bool is_followed_by_header(const struct cursor *cursor, struct hs_range chunk)
+/* Reading a page that the process has not touched would make it resident. */
+static bool read_beyond(const void *context, hs_addr address, void *out, size_t size)
 {
-    struct hs_chunk_header next;
-    struct hs_range fields = {chunk.end, chunk.end + sizeof(next)};
-    return hs_ranges_overlap(cursor->search->pages, fields) == sizeof(next) &&
-           hs_remote_read(cursor->search->survey->remote, fields.start, &next, sizeof(next)) ==
-               sizeof(next) &&
-           (next.size_and_flags & HS_PREVIOUS_IN_USE || next.previous_size == hs_range_size(chunk)) &&
-           !(next.size_and_flags & (HS_IS_MAPPED | CHUNK_NEVER_SET)) &&
-           next.size_and_flags >= HS_MALLOC_HEADER_BYTES &&
-           next.size_and_flags <= cursor->region.end - chunk.end + HS_MALLOC_ALIGNMENT;
-}
-
-/* Finds, from `start` on, the header of a large chunk that runs past the window. */
-static bool find_block(const struct cursor *cursor, hs_addr start, struct hs_range *block, bool *is_mapped)
-{
-    uint64_t page_size = cursor->search->survey->page_size;
-    int tried = 0;
-    for (hs_addr chunk = HS_MAX(hs_align_down(start - WORD, HS_MALLOC_ALIGNMENT), cursor->window.start);
-         chunk < cursor->window.end && tried < MOST_HEADERS_TRIED; chunk += HS_MALLOC_ALIGNMENT) {
-        uint64_t header = word_at(cursor, chunk + WORD);
-        uint64_t size = hs_align_down(header, HS_MALLOC_ALIGNMENT);
-        if (header & CHUNK_NEVER_SET || size < SMALLEST_BLOCK || size > cursor->region.end - chunk ||
-            chunk + size < cursor->window.end + page_size)
-            continue;
-        *block = (struct hs_range){chunk, chunk + size};
-        *is_mapped = header & HS_IS_MAPPED;
-        if (*is_mapped && block->end % page_size == 0 && word_at(cursor, chunk) == chunk % page_size)
-            return true;
-        tried += !*is_mapped;
-        if (!*is_mapped && is_followed_by_header(cursor, *block))
-            return true;
-    }
-    return false;
+    const struct search *search = context;
+    return hs_ranges_overlap(search->pages, (struct hs_range){address, address + size}) == size &&
+           hs_remote_read(search->survey->remote, address, out, size) == size;
 }
 
 static void leap(struct cursor *cursor, hs_addr to, bool must_return)
@@ -125,11 +91,13 @@ static void consider_leap(struct cursor *cursor)
 {
     uint64_t page_size = cursor->search->survey->page_size;
     hs_addr plain = after_last_pointer(cursor, 0);
-    struct hs_range block;
-    bool is_mapped = false;
-    if (find_block(cursor, plain, &block, &is_mapped)) {
-        hs_vec_push(&cursor->worker->blocks, hs_range_whole_pages(block, page_size));
-        leap(cursor, hs_align_down(block.end, page_size), !is_mapped);
+    struct hs_search_window window = {cursor->window, cursor->bytes, cursor->region.end,
+                                      page_size,      read_beyond,   cursor->search};
+    struct hs_block_guess block =
+        hs_allocators_guess_large_block(cursor->search->survey->kinds->allocators, &window, plain);
+    if (hs_range_size(block.range)) {
+        hs_vec_push(&cursor->worker->blocks, hs_range_whole_pages(block.range, page_size));
+        leap(cursor, hs_align_down(block.range.end, page_size), !block.is_own_mapping);
         cursor->blind_leap = 0;
     } else if (plain > cursor->window.start) {
         cursor->blind_leap = 0;

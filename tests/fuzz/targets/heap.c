@@ -4,10 +4,10 @@
  */
 #include <stdio.h>
 
+#include "allocator/allocator.h"
 #include "analysis/ranks.h"
 #include "fuzz/support/patches.h"
 #include "inspection/inspection.h"
-#include "native/malloc.h"
 
 struct question {
     uint8_t dump, kind;
@@ -96,7 +96,7 @@ static void answer(const struct dump *dump, struct question question, struct hs_
         inspect(dump, question, inspector);
     if (fuzz_is_refused(hs_inspector_finish(&inspector, HS_FORMAT_HTML, &report)))
         return;
-    hs_malloc_free_insides(target, HS_KIB, &insides);
+    hs_allocators_free_ranges(hs_allocators_of(target), &target->memory, HS_KIB, &insides);
     fuzz_require_sound(report);
     struct hs_report *both[] = {dump->sound, report};
     if (question.kind % KIND_COUNT == KIND_GROWTH)

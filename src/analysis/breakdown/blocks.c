@@ -1,0 +1,154 @@
+/* Assigns the allocators' blocks to parts: those of known objects, the free ones, and the rest by C++ type.
+ */
+#include "analysis/breakdown/parts.h"
+#include "base/ranges.h"
+#include "target/modules.h"
+#include "target/rtti.h"
+
+/* A type with less than this is counted with the rest of its library's. */
+#define NOTABLE_TYPE_BYTES ((int64_t)(256 * HS_KIB))
+#define SMALL_BLOCK HS_KIB
+#define LARGE_BLOCK (128 * HS_KIB)
+enum {
+    LONGEST_NAME = 80
+};
+
+enum plain_group {
+    SMALL_BLOCKS,
+    MEDIUM_BLOCKS,
+    LARGE_BLOCKS,
+    METADATA,
+    PLAIN_GROUP_COUNT
+};
+
+struct cpp_type {
+    hs_addr type_info;
+    const struct hs_module *module;
+    struct hs_subtotal tally;
+};
+
+struct sorter {
+    struct hs_breakdown *breakdown;
+    struct hs_subtotal plain[PLAIN_GROUP_COUNT];
+    HS_VEC(struct cpp_type) types;
+    struct hs_map type_by_word; /* an index plus one, or 0 for a word that is no vtable */
+};
+
+/* A library's vtables are relocated, so they lie in its writable data or just before it. To look behind
+ * every pointer to its code and strings would read tens of megabytes of its file. */
+static bool may_be_vtable(const struct hs_target *target, const struct hs_module *module, hs_addr word)
+{
+    const struct hs_mapping *mapping = hs_target_mapping_at(target, word);
+    if (!mapping || module->is_executable || mapping == hs_vec_last(&target->mappings))
+        return true;
+    return (mapping[0].flags | mapping[1].flags) & HS_MAPPING_WRITE;
+}
+
+static struct hs_subtotal *tally_of_type(struct sorter *sorter, hs_addr data)
+{
+    struct hs_target *target = sorter->breakdown->target;
+    hs_addr word = 0;
+    if (!hs_read_u64(&target->memory, data, &word) || word % sizeof(word) || word < HS_GRANULE ||
+        word >= HS_ADDRESS_LIMIT)
+        return NULL;
+    const struct hs_module *module = hs_module_at(target, word);
+    if (!module)
+        return NULL;
+    uint64_t *known = hs_map_find(&sorter->type_by_word, word);
+    if (!known) {
+        known = hs_map_insert(&sorter->type_by_word, word);
+        hs_addr type_info = known && may_be_vtable(target, module, word) ? hs_rtti_type(target, word) : 0;
+        if (type_info &&
+            hs_vec_push(&sorter->types, (struct cpp_type){.type_info = type_info, .module = module}))
+            *known = sorter->types.count;
+    }
+    return known && *known ? &sorter->types.items[*known - 1].tally : NULL;
+}
+
+static struct hs_subtotal *tally_of_other(struct sorter *sorter, size_t block, struct hs_range range)
+{
+    const struct hs_block_list *blocks = &sorter->breakdown->blocks;
+    if (hs_block_state(blocks, block) == HS_BLOCK_METADATA)
+        return &sorter->plain[METADATA];
+    uint64_t size = hs_range_size(range);
+    if (size >= LARGE_BLOCK)
+        return &sorter->plain[LARGE_BLOCKS];
+    struct hs_subtotal *tally = tally_of_type(sorter, hs_block_data(blocks, block).start);
+    return tally ? tally : &sorter->plain[size < SMALL_BLOCK ? SMALL_BLOCKS : MEDIUM_BLOCKS];
+}
+
+/* Only forward primitives count: backward ones mirror them, and any job has many reorders. */
+static bool is_onednn_kernel(const char *name)
+{
+    return hs_starts_with(name, "std::_Sp_counted_ptr_inplace<dnnl::impl::cpu::") &&
+           (strstr(name, "_fwd_t") || strstr(name, "matmul_t") || strstr(name, "ref_rnn"));
+}
+
+static void describe_type(struct hs_breakdown *breakdown, struct cpp_type *type)
+{
+    HS_AUTO_TEXT struct hs_text name = {0};
+    bool is_named = hs_rtti_append_name(breakdown->target, type->type_info, &name);
+    if (is_onednn_kernel(hs_text_string(&name)))
+        breakdown->most_kernels_of_one_operation =
+            HS_MAX(breakdown->most_kernels_of_one_operation, type->tally.count);
+    if (!is_named || type->tally.bytes < NOTABLE_TYPE_BYTES) {
+        bool is_onednn = strstr(hs_text_string(&name), "dnnl");
+        hs_text_truncate(&name, 0);
+        hs_text_append(&name, is_onednn ? "oneDNN's kernels and caches" : "other C++ objects");
+    }
+    const char *library = hs_base_name(type->module->path);
+    hs_text_append(&name, " in ");
+    hs_text_append_inert(&name, library, strlen(library), LONGEST_NAME);
+    type->tally.name = hs_text_string(&name);
+    hs_breakdown_describe(breakdown, HS_PART_MALLOC_OTHER, type->tally);
+}
+
+/* Neighbouring blocks of one part are taken together. Gives the last of them. */
+static size_t take_owned_run(struct hs_breakdown *breakdown, size_t first)
+{
+    size_t last = first;
+    while (breakdown->block_owners[last + 1] &&
+           breakdown->block_parts[last + 1] == breakdown->block_parts[first])
+        last++;
+    hs_breakdown_take(breakdown, breakdown->block_parts[first],
+                      (struct hs_range){hs_block_range(&breakdown->blocks, first).start,
+                                        hs_block_range(&breakdown->blocks, last).end});
+    return last;
+}
+
+void hs_breakdown_add_blocks(struct hs_breakdown *breakdown)
+{
+    const struct hs_block_list *blocks = &breakdown->blocks;
+    struct sorter sorter = {
+        .breakdown = breakdown,
+        .plain = {[SMALL_BLOCKS] = {.name = "untyped blocks under 1 KiB"},
+                  [MEDIUM_BLOCKS] = {.name = "untyped blocks under 128 KiB"},
+                  [LARGE_BLOCKS] = {.name = "blocks of 128 KiB and more"},
+                  [METADATA] = {.name = "malloc's own headers"}},
+    };
+    struct hs_subtotal spare[] = {[HS_BLOCK_FREE] = {.name = "between live blocks"},
+                                  [HS_BLOCK_FREE_FAST] = {.name = "in fastbins"},
+                                  [HS_BLOCK_FREE_CACHED] = {.name = "in thread caches"},
+                                  [HS_BLOCK_FREE_TOP] = {.name = "at the top of heaps"}};
+    for (size_t block = 0; block < hs_block_count(blocks); block++) {
+        enum hs_block_state state = hs_block_state(blocks, block);
+        if (breakdown->block_owners[block]) {
+            block = take_owned_run(breakdown, block);
+        } else if (state != HS_BLOCK_GAP) {
+            struct hs_range range = hs_block_range(blocks, block);
+            bool is_free = hs_block_is_free(blocks, block);
+            struct hs_subtotal *tally = is_free ? &spare[state] : tally_of_other(&sorter, block, range);
+            tally->count++;
+            tally->bytes +=
+                hs_breakdown_take(breakdown, is_free ? HS_PART_MALLOC_FREE : HS_PART_MALLOC_OTHER, range);
+        }
+    }
+    for (size_t state = HS_BLOCK_FREE; state < HS_COUNT(spare); state++)
+        hs_breakdown_describe(breakdown, HS_PART_MALLOC_FREE, spare[state]);
+    for (size_t group = 0; group < PLAIN_GROUP_COUNT; group++)
+        hs_breakdown_describe(breakdown, HS_PART_MALLOC_OTHER, sorter.plain[group]);
+    hs_vec_each (type, &sorter.types)
+        describe_type(breakdown, type);
+    hs_vec_deinit(&sorter.types);
+    hs_map_deinit(&sorter.type_by_word);
+}

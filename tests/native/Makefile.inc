@@ -1,1 +1,0 @@
-unit_tests_SOURCES += tests/native/test_malloc.c
