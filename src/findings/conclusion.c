@@ -40,10 +40,10 @@ void hs_conclude(struct hs_report *report)
     struct hs_arena *arena = &report->arena;
     bool is_over = report->process.trigger || report->process.signal;
     const struct hs_holder *subject = dominant_collection(report);
-    const char *size = subject ? hs_arena_printf(
-                                     arena, "%s items, %s", hs_count_label(subject->length).text,
-                                     hs_bytes_label(hs_usage_tensor_bytes(report, &subject->usage)).text)
-                               : NULL;
+    const char *size =
+        subject ? hs_arena_printf(arena, "%s items, %s", hs_count_label(subject->length).text,
+                                  hs_bytes_label(hs_usage_tensor_bytes(report, &subject->usage)).text)
+                : NULL;
     *conclusion = (struct hs_conclusion){0};
     if (report->findings.count) {
         /* A small finding must not draw the eye away from it. */
@@ -64,8 +64,9 @@ void hs_conclude(struct hs_report *report)
                             subject->path, size);
     } else {
         conclusion->is_clear = true;
-        conclusion->message = hs_arena_printf(arena, "Nothing looks wrong: no known leak pattern was found%s.",
-                                              report->growth ? ", and no growth that points to a leak" : "");
+        conclusion->message =
+            hs_arena_printf(arena, "Nothing looks wrong: no known leak pattern was found%s.",
+                            report->growth ? ", and no growth that points to a leak" : "");
     }
     conclusion->path = subject ? subject->path : NULL;
     conclusion->needs_more_looks = !report->growth && !is_over && !report->process.missing_bytes;

@@ -8,8 +8,9 @@
 #include "analysis/report.h"
 
 /*
- * Fills in the report's findings, excuses and conclusion; and, after several looks, which growth is steady and
- * how long memory will last. It replaces what an earlier call gave, so call it again once growth is measured.
+ * Fills in the report's findings, excuses and conclusion; and, after several looks, which growth is steady
+ * and how long memory will last. It replaces what an earlier call gave, so call it again once growth is
+ * measured.
  */
 struct hs_error *hs_findings_make(struct hs_report *report);
 /* Each kind of finding in turn, from index 0, and then NULL. */

@@ -10,10 +10,10 @@ enum {
     COUNTLESS_GRAPHS = 256, /* more than any model has layers, so they need share no parameter */
     NODES_IN_A_MODEL = 8,   /* a graph with fewer is one layer's */
     FEW_STEPS = 5,          /* enough to see that each graph had its own version of the weights */
-    MANY_STEPS = 8,         /* in-place operations give one step's tensors a few versions, but not this many */
-    MANY_TERMS = 32,        /* more than the terms of any composite loss */
-    MANY_PASSES = 50,       /* tied weights are used a few times in a pass, and not this often */
-    ENDLESS_PASSES = 4096,  /* no sequence is unrolled this far for one backward pass */
+    MANY_STEPS = 8,        /* in-place operations give one step's tensors a few versions, but not this many */
+    MANY_TERMS = 32,       /* more than the terms of any composite loss */
+    MANY_PASSES = 50,      /* tied weights are used a few times in a pass, and not this often */
+    ENDLESS_PASSES = 4096, /* no sequence is unrolled this far for one backward pass */
     LONGEST_EPISODE = 16384, /* environments cut their episodes off well before this */
 };
 /* Less than this is not worth a change to the code, unless it is of many steps. */
@@ -63,7 +63,8 @@ static bool are_of_many_steps(const struct hs_kept_graphs *graphs, int64_t count
            (graphs->freed > 0 && count >= MANY_GRAPHS && goes_back_to_the_start(graphs));
 }
 
-/* A large model's first steps: backward has run on each graph, and each saw its own version of the weights. */
+/* A large model's first steps: backward has run on each graph, and each saw its own version of the weights.
+ */
 static bool are_each_of_a_step(const struct hs_kept_graphs *graphs, int64_t count)
 {
     return count >= FEW_STEPS && graphs->freed > graphs->saved && graphs->weight_versions > count &&
@@ -136,7 +137,8 @@ void hs_rule_kept_graphs(struct hs_judge *judge, const struct hs_variable *varia
     const char *detail = "";
     const char *fix = "Store loss.item() or loss.detach() instead.";
     if (keeps_activations(variable) && variable->graphs.is_retained_by_code) {
-        detail = " They still have their saved activations, and this code passes retain_graph or create_graph.";
+        detail =
+            " They still have their saved activations, and this code passes retain_graph or create_graph.";
         fix = "Store loss.item() or loss.detach() instead, and leave retain_graph=True off the last "
               "backward().";
     } else if (keeps_activations(variable)) {
@@ -184,8 +186,9 @@ void hs_rule_chained_graph(struct hs_judge *judge, const struct hs_variable *var
     const struct hs_holder *holder = variable->holder;
     int64_t bytes = hs_variable_bytes(variable);
     struct hs_label uses = hs_count_label(variable->graphs.parameter_uses);
-    const char *size = hs_arena_printf(&judge->report->arena, "%s nodes, %s",
-                                       hs_count_label(variable->graph_nodes).text, hs_bytes_label(bytes).text);
+    const char *size =
+        hs_arena_printf(&judge->report->arena, "%s nodes, %s", hs_count_label(variable->graph_nodes).text,
+                        hs_bytes_label(bytes).text);
     if (is_notable(variable) && is_running_total(variable))
         hs_accuse(judge, holder, bytes,
                   keeps_activations(variable) ? "Add loss.item() or output.detach(), and run evaluation "

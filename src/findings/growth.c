@@ -1,4 +1,5 @@
-/* The rule on several looks: which growth is steady, which of that is a leak, and how long memory will last. */
+/* The rule on several looks: which growth is steady, which of that is a leak, and how long memory will last.
+ */
 #include <math.h>
 
 #include "findings/rules.h"
@@ -28,7 +29,8 @@ enum {
     SECONDS_PER_MINUTE = 60
 };
 
-/* A supervisor's first look may come before the leak's first item. What then filled the memory is no swing. */
+/* A supervisor's first look may come before the leak's first item. What then filled the memory is no swing.
+ */
 static bool filled_the_memory(const struct hs_report *report, const struct hs_holder *now)
 {
     return report->process.trigger && now && now->length >= MANY_ITEMS &&
@@ -184,7 +186,8 @@ static const char *fix_for(const struct hs_report *report, const struct hs_holde
         return UNLESS_MEANT "reset it when it has been used, or keep only its last part.";
     if (row->tensors > 0 && tensor_bytes / row->tensors <= LARGEST_SCALAR_BYTES)
         return "Store numbers (.item()) and not tensors, and clear it when they have been used.";
-    if (tensor_bytes > row->usage.host_bytes && hs_holder_bytes_on(report, row, "cpu") == row->usage.host_bytes)
+    if (tensor_bytes > row->usage.host_bytes &&
+        hs_holder_bytes_on(report, row, "cpu") == row->usage.host_bytes)
         return UNLESS_MEANT "clear it when its items have been used, or move them off the GPU with .cpu().";
     return UNLESS_MEANT "clear it when its items have been used, write them to a file, or bound it, as "
                         "deque(maxlen=...) and lru_cache(maxsize=...) do.";
@@ -246,7 +249,8 @@ void hs_rule_growth(struct hs_judge *judge)
     hs_vec_each (row, &growth->rows)
         row->is_steady = is_steady(judge, row);
     if (growth->rows.count)
-        qsort_r(growth->rows.items, growth->rows.count, sizeof(struct hs_holder), compare_rows, judge->report);
+        qsort_r(growth->rows.items, growth->rows.count, sizeof(struct hs_holder), compare_rows,
+                judge->report);
     forecast_first_limit(judge);
     judge->most_findings = MOST_FINDINGS;
     hs_vec_each (row, &growth->rows)

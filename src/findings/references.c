@@ -5,7 +5,8 @@
 #define LEAST_CYCLE_BYTES HS_MEBIBYTES(8)
 /* With the collector on, a few steps' garbage is always waiting for its next pass. */
 #define LEAST_CYCLE_BYTES_WITH_GC HS_MEBIBYTES(48)
-/* Less than this is not worth a change to the code. Libraries keep small tracebacks and views of their own. */
+/* Less than this is not worth a change to the code. Libraries keep small tracebacks and views of their own.
+ */
 #define LEAST_BYTES HS_MEBIBYTES(16)
 /* Views of fewer buffers than this are ordinary indexing, such as a batch of a dataset, unless it is huge. */
 #define MANY_BUFFERS 8
@@ -111,10 +112,11 @@ void hs_rule_pinning_views(struct hs_judge *judge, const struct hs_variable *var
     int64_t wasted = pinned->bytes - pinned->viewed_bytes;
     if (wasted < HS_WORTH_AN_EXCUSE || variable->root >= HS_ROOT_NATIVE)
         return;
-    const char *seen = hs_arena_printf(
-        &judge->report->arena, "keeps %s of data alive to show %s: it holds small views of %s larger buffer%s",
-        hs_bytes_label(pinned->bytes).text, hs_bytes_label(pinned->viewed_bytes).text,
-        hs_count_label(pinned->count).text, pinned->count == 1 ? "" : "s");
+    const char *seen =
+        hs_arena_printf(&judge->report->arena,
+                        "keeps %s of data alive to show %s: it holds small views of %s larger buffer%s",
+                        hs_bytes_label(pinned->bytes).text, hs_bytes_label(pinned->viewed_bytes).text,
+                        hs_count_label(pinned->count).text, pinned->count == 1 ? "" : "s");
     if (variable->is_model)
         hs_excuse(judge, variable->holder, "It %s. Libraries cut parameters from flat buffers on purpose.",
                   seen);

@@ -12,7 +12,8 @@ HS_TEST(conclusion, one_look_at_a_large_open_collection_gives_no_all_clear)
 {
     struct hs_report *report = with_items(1000, (struct hs_variable){0});
     assert_no_rule_applies(report);
-    ck_assert(strstr(report->conclusion.message, "most tensor bytes are in " SUSPECT " (1,000 items, 100 MiB)"));
+    ck_assert(
+        strstr(report->conclusion.message, "most tensor bytes are in " SUSPECT " (1,000 items, 100 MiB)"));
     ck_assert(!report->conclusion.is_clear && report->conclusion.needs_more_looks);
     made_up_holder(report)->capacity = 1000;
     assert_no_rule_applies(report);

@@ -25,7 +25,8 @@ HS_TEST(resident_rules, a_small_holder_that_splits_the_heap_is_named)
 {
     struct hs_malloc_holes holes = {.all = {NULL, 400, MIB(400)}, .split = {NULL, 300, MIB(300)}};
     assert_accused(with_holes(small, holes), "malloc-free", "Keep fewer small pieces in " SUSPECT);
-    assert_excused(with_holes((struct hs_variable){.tensor_bytes = MIB(200)}, holes), "malloc-free", "malloc");
+    assert_excused(with_holes((struct hs_variable){.tensor_bytes = MIB(200)}, holes), "malloc-free",
+                   "malloc");
 }
 
 HS_TEST(resident_rules, the_leak_that_makes_the_holes_comes_first)

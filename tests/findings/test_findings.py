@@ -318,7 +318,7 @@ def run_case(job, body):
     job.run("running = None; gc.enable(); gc.collect()")
     body = textwrap.indent(textwrap.dedent(body), "    ")
     job.run(f"def case():{body}    yield\nrunning = case()\nnext(running)")
-    
+
 
 def findings_after(heapscope, job, body):
     run_case(job, body)

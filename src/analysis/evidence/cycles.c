@@ -83,7 +83,8 @@ static void trace_cycle(const struct hs_survey *survey, hs_node start, struct hs
         hs_step_spell(heap, position, edge, &route);
         position = hs_step_take(heap, position, edge);
     }
-    cycles->route = hs_arena_printf(&survey->report->arena, "%s%s", hs_text_string(&route), way.count ? "..." : "");
+    cycles->route =
+        hs_arena_printf(&survey->report->arena, "%s%s", hs_text_string(&route), way.count ? "..." : "");
 }
 
 void hs_survey_cycles(const struct hs_survey *survey)

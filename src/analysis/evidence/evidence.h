@@ -17,15 +17,15 @@ struct hs_kept_graphs {
     int64_t sum_terms;        /* if the newest output is a running sum of separate graphs, its terms; or 0 */
     uint64_t oldest, newest, oldest_output; /* sequence numbers, which count the nodes a thread has made */
     bool are_separate;                      /* the newest output uses little of the oldest one's graph */
-    bool follows_one_parameter;   /* the newest output depends on two leaf tensors at most */
-    bool ends_in_log_probability; /* its last operations pick a probability or take a logarithm */
-    bool is_retained_by_code;     /* the variable's function passes retain_graph or create_graph */
+    bool follows_one_parameter;             /* the newest output depends on two leaf tensors at most */
+    bool ends_in_log_probability;           /* its last operations pick a probability or take a logarithm */
+    bool is_retained_by_code;               /* the variable's function passes retain_graph or create_graph */
 };
 
 /* Reference cycles that nothing reaches. The largest one is described. */
 struct hs_garbage_cycles {
     int64_t count;
-    const char *route;       /* "Node.parent.child", which leads back to its start; or NULL */
+    const char *route;      /* "Node.parent.child", which leads back to its start; or NULL */
     bool is_hidden_from_gc; /* part of it is in the autograd graph, where Python's collector cannot see */
 };
 

@@ -93,8 +93,9 @@ static void count_nodes(const struct hs_survey *survey, struct hs_surveyed *vari
 }
 
 /*
- * Adds the operations that `start` leads to, in any row, to `seen`, and gives how many of them are in `other`.
- * With `leaves`, it collects their accumulators, and stops when those are too many for a moving average.
+ * Adds the operations that `start` leads to, in any row, to `seen`, and gives how many of them are in
+ * `other`. With `leaves`, it collects their accumulators, and stops when those are too many for a moving
+ * average.
  */
 static size_t collect_operations(const struct hs_heap *heap, hs_node start, struct hs_map *seen,
                                  const struct hs_map *other, struct hs_map *leaves)
@@ -122,7 +123,8 @@ static size_t collect_operations(const struct hs_heap *heap, hs_node start, stru
     return shared;
 }
 
-/* The outputs of one unrolled sequence are not separate: a later one leads to most of an earlier one's nodes. */
+/* The outputs of one unrolled sequence are not separate: a later one leads to most of an earlier one's nodes.
+ */
 static bool are_separate(const struct hs_heap *heap, hs_node older, hs_node newer)
 {
     HS_CLEANUP(hs_map_deinit) struct hs_map of_older = {0};
@@ -169,7 +171,8 @@ static bool is_addition(const struct hs_heap *heap, hs_node node)
 }
 
 /* The loss of an unrolled sequence is a long sum too, but its terms are not separate, so it gives 0. */
-static int64_t count_sum_terms(const struct hs_survey *survey, const struct hs_surveyed *variable, hs_node sum)
+static int64_t count_sum_terms(const struct hs_survey *survey, const struct hs_surveyed *variable,
+                               hs_node sum)
 {
     const struct hs_heap *heap = survey->heap;
     int64_t terms = 0;

@@ -1,8 +1,8 @@
 // What is inside one holder, and the paths that keep it alive.
 import { gauge, html, pathText, table } from "./dom.js";
 import { bytes, count, counted, joined, kindOf } from "./format.js";
-import { allBytes, ROOTS, weightPhrases } from "./measures.js";
-import { TELLING_SHARE } from "./tree.js";
+import { allBytes, ROOTS, usagePhrases } from "./measures.js";
+import { NOTABLE_SHARE } from "./tree.js";
 
 const FEWEST_PARTS = 3;
 
@@ -10,25 +10,25 @@ function panel(title, content) {
   return html("div.panel", html("h3", title), content);
 }
 
-export function tallyTable(noun, tallies) {
-  const most = Math.max(...tallies.map((tally) => tally.bytes));
-  const row = (tally) => [
-    html("code", tally.name),
-    count(tally.count),
-    gauge(bytes(tally.bytes), tally.bytes, most),
+export function subtotalTable(noun, subtotals) {
+  const most = Math.max(...subtotals.map((subtotal) => subtotal.bytes));
+  const row = (subtotal) => [
+    html("code", subtotal.name),
+    count(subtotal.count),
+    gauge(bytes(subtotal.bytes), subtotal.bytes, most),
   ];
-  return table([noun, ">Count", ">Bytes"], tallies.map(row));
+  return table([noun, ">Count", ">Bytes"], subtotals.map(row));
 }
 
 function partTable(row) {
-  const isTelling = (part, index) => index < FEWEST_PARTS || allBytes(part) >= allBytes(row) * TELLING_SHARE;
+  const isNotable = (part, index) => index < FEWEST_PARTS || allBytes(part) >= allBytes(row) * NOTABLE_SHARE;
   const name = (part) => (part.path.startsWith(row.path) && part.path.slice(row.path.length)) || part.path;
   const line = (part) => [
     pathText(name(part)),
     part.type,
     gauge(bytes(allBytes(part)), allBytes(part), allBytes(row)),
   ];
-  return table(["Part", "Type", ">Bytes"], row.contents.children.filter(isTelling).map(line));
+  return table(["Part", "Type", ">Bytes"], row.contents.children.filter(isNotable).map(line));
 }
 
 function chainElement(chain) {
@@ -43,22 +43,22 @@ function keptByPicture(row) {
     { root: row.root, steps: row.steps.map((step) => ({ step })) },
     ...row.also_held_by.map((step) => ({ steps: [{ step }] })),
   ];
-  const weight = [row.tensors > 0 && counted(row.tensors, "tensor"), ...weightPhrases(row)];
+  const usage = [row.tensors > 0 && counted(row.tensors, "tensor"), ...usagePhrases(row)];
   return html(
     "div.kept",
     html("div.chains", chains.map(chainElement)),
     html(
       "div.target",
       html("strong", kindOf(row)),
-      weight.map((phrase) => phrase && html("span", phrase)),
+      usage.map((phrase) => phrase && html("span", phrase)),
     ),
   );
 }
 
 export function holderDetail(row) {
   const { contents } = row;
-  const tallies = (key, title, noun) =>
-    contents?.[key].length > 0 && panel(title, tallyTable(noun, contents[key]));
+  const subtotals = (key, title, noun) =>
+    contents?.[key].length > 0 && panel(title, subtotalTable(noun, contents[key]));
   const owners = joined(", ", row.also_held_by, row.has_more_owners && "and more");
   return html(
     "div.detail",
@@ -66,10 +66,10 @@ export function holderDetail(row) {
     owners && html("p", "All of it is freed only when these let go too: ", html("code", owners)),
     html(
       "div.panels",
-      tallies("tensors", "Tensors", "Type and shape"),
-      tallies("graph_nodes", "Graph nodes", "Kind"),
-      tallies("saved", "Saved for backward", "Operation"),
-      tallies("types", "Python objects", "Type"),
+      subtotals("tensors", "Tensors", "Type and shape"),
+      subtotals("graph_nodes", "Graph nodes", "Kind"),
+      subtotals("saved", "Saved for backward", "Operation"),
+      subtotals("types", "Python objects", "Type"),
       contents?.children.length > 0 && panel("Largest parts", partTable(row)),
     ),
     !contents &&

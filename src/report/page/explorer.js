@@ -3,12 +3,12 @@ import { button, html, onWidth, refill, section } from "./dom.js";
 import { counted, joined } from "./format.js";
 import { HolderTable } from "./holders.js";
 import { drawIcicle, icicleLegend } from "./icicle.js";
-import { holderAt, measuresOf, openingMeasure, weightPhrases } from "./measures.js";
+import { holderAt, measuresOf, openingMeasure, usagePhrases } from "./measures.js";
 import { buildTree, nodeToward, rowsBelow } from "./tree.js";
 
 function matches(row, query) {
-  const tallies = ["tensors", "graph_nodes", "types"].flatMap((key) => row.contents?.[key] ?? []);
-  const names = tallies.map((tally) => tally.name);
+  const subtotals = ["tensors", "graph_nodes", "types"].flatMap((key) => row.contents?.[key] ?? []);
+  const names = subtotals.map((subtotal) => subtotal.name);
   return joined("\n", row.path, row.also_held_by, row.type, row.summary, names).toLowerCase().includes(query);
 }
 
@@ -41,7 +41,7 @@ export class Explorer {
     this.#switches = new Map(measures.map((measure) => [measure, this.#switch(measure)]));
     const { omitted } = report;
     const leftOut = `This page leaves out ${counted(omitted.rows, "small holder")}, with ${
-      joined(", ", weightPhrases(omitted)) || "nothing"
+      joined(", ", usagePhrases(omitted)) || "nothing"
     }. `;
     this.element = section(
       "holders",

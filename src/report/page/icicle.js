@@ -1,4 +1,4 @@
-// Who holds what: each column is a step further along the paths, and a cell is as tall as its weight.
+// Who holds what: each column is a step further along the paths, and a cell is as tall as its share.
 import { button, html, refill } from "./dom.js";
 import { joined, kindOf, percent } from "./format.js";
 import { ROOTS } from "./measures.js";

@@ -3,7 +3,7 @@ import { holderDetail } from "./detail.js";
 import { button, html, pathText, refill, section } from "./dom.js";
 import { Explorer } from "./explorer.js";
 import { growthSection } from "./growth.js";
-import { gpuSection, ledgerSection, processTreeSection } from "./memory.js";
+import { gpuSection, processTreeSection, residentSection } from "./memory.js";
 import { ranksSection } from "./ranks.js";
 import { commandOf, findingsSection, processHeader, stacksSection, warningsSection } from "./summary.js";
 
@@ -23,7 +23,7 @@ function reportSections(report) {
     findingsSection(report, explorer),
     growthSection(report, explorer),
     explorer.element,
-    ledgerSection(report),
+    residentSection(report),
     gpuSection(report),
     processTreeSection(report),
     stacksSection(report),

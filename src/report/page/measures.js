@@ -1,4 +1,4 @@
-// The ways to weigh a row: tensor bytes on each device, graph nodes and host bytes.
+// The measures of a row: tensor bytes on each device, graph nodes and host bytes.
 import { bytes, count, counted } from "./format.js";
 
 export const ROOTS = {
@@ -55,7 +55,7 @@ export function measuresOf(rows) {
   return [...[...devices].sort().map(deviceMeasure), ...(hasGraph ? [GRAPH_MEASURE] : []), HOST_MEASURE];
 }
 
-export function weightPhrases(row) {
+export function usagePhrases(row) {
   return measuresOf([row])
     .filter((measure) => measure.of(row))
     .map((measure) => measure.phrase(measure.of(row)));

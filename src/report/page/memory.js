@@ -1,5 +1,5 @@
-// Memory as the system sees it: the ledger, the GPUs and the process tree.
-import { tallyTable } from "./detail.js";
+// Memory as the system sees it: its resident parts, the GPUs and the process tree.
+import { subtotalTable } from "./detail.js";
 import { gauge, html, section, table } from "./dom.js";
 import { bytes, joined, percent } from "./format.js";
 import { sumOf } from "./measures.js";
@@ -7,7 +7,7 @@ import { commandOf } from "./summary.js";
 
 const DEEPEST_INDENT = 8;
 
-function ledgerLine([key, size], { rss, parts, part_details: details }) {
+function partLine([key, size], { rss, parts, part_details: details }) {
   const { title, groups } = details[key];
   const cells = [
     html("span.title", title),
@@ -16,10 +16,10 @@ function ledgerLine([key, size], { rss, parts, part_details: details }) {
     gauge("", size, rss ?? sumOf(Object.values(parts), Number)),
   ];
   if (!groups.length) return html("div.part", cells);
-  return html("details", html("summary.part", cells), tallyTable("Made of", groups));
+  return html("details", html("summary.part", cells), subtotalTable("Made of", groups));
 }
 
-export function ledgerSection({ memory }) {
+export function residentSection({ memory }) {
   const remark = joined(
     ", ",
     memory.rss === null ? "as allocated: this source does not tell what was resident" : bytes(memory.rss),
@@ -38,8 +38,8 @@ export function ledgerSection({ memory }) {
       memory.rss === null ? "Memory" : "Resident memory",
       remark,
       html(
-        "div.ledger",
-        parts.map((part) => ledgerLine(part, memory)),
+        "div.resident",
+        parts.map((part) => partLine(part, memory)),
       ),
     );
 }

@@ -69,11 +69,11 @@ function comparisonTable({ ranks, outlier }) {
     pathText(path),
     ...gauges(amounts, (amount) => (amount ? bytes(amount) : "–")),
   ];
-  const telling = lines.sort((a, b) => b.spread - a.spread).slice(0, COMPARED_HOLDERS);
-  return table(["Holder", ...shown.map((rank) => `>${rankName(rank)}`)], telling.map(line));
+  const differing = lines.sort((a, b) => b.spread - a.spread).slice(0, COMPARED_HOLDERS);
+  return table(["Holder", ...shown.map((rank) => `>${rankName(rank)}`)], differing.map(line));
 }
 
-// Calls `show(report)` for the most telling process, and then for each one that the reader chooses.
+// Calls `show(report)` for the process to read first, and then for each one that the reader chooses.
 export function ranksSection(job, show) {
   const choose = (chosen) => {
     for (const [index, chooser] of choosers.entries()) chooser.setAttribute("aria-pressed", index === chosen);

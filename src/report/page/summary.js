@@ -1,7 +1,7 @@
 // The top of a report: the process, what happened to it, and the findings.
 import { button, html, pathText, section } from "./dom.js";
 import { bytes, duration, joined, kindOf } from "./format.js";
-import { holderAt, weightPhrases } from "./measures.js";
+import { holderAt, usagePhrases } from "./measures.js";
 
 export function commandOf(process) {
   return process.command.replace(/(^| )\/\S*\/(?=\S)/g, "$1") || "Python process";
@@ -58,7 +58,7 @@ function findingCard(findings, report, explorer) {
       row &&
         line(
           "Holds",
-          joined(" · ", kindOf(row), weightPhrases(row)),
+          joined(" · ", kindOf(row), usagePhrases(row)),
           " ",
           button("link", explorer.opener(finding.path), "Look inside"),
         ),

@@ -1,9 +1,9 @@
-// The holders as a tree of path steps, weighed by one measure.
+// The holders as a tree of path steps, sized by one measure.
 import { counted } from "./format.js";
 import { sumOf } from "./measures.js";
 
-// A holder's parts are drawn only if one has this share of it: a thousand equal items say nothing.
-export const TELLING_SHARE = 0.02;
+// A holder's parts are drawn only if one has this share of it, because a thousand equal cells show nothing.
+export const NOTABLE_SHARE = 0.02;
 
 function childOf(parent, step, root) {
   if (!parent.byStep.has(step)) {
@@ -23,16 +23,16 @@ function addBelow(start, steps, value, root) {
 }
 
 // A report has only the largest parts. The first few of many equal items would leave the rest looking empty.
-function areTelling(amounts, whole) {
+function areWorthDrawing(amounts, whole) {
   const [sum, most] = [sumOf(amounts, Number), Math.max(...amounts)];
   const isSample = amounts.length > 1 && sum < whole / 2 && most < 2 * Math.min(...amounts);
-  return sum <= whole && most >= whole * TELLING_SHARE && !isSample;
+  return sum <= whole && most >= whole * NOTABLE_SHARE && !isSample;
 }
 
 function addParts(node, row, measure) {
   const isInside = (part) => part.steps.length > row.steps.length && part.path.startsWith(row.path);
   const parts = (row.contents?.children ?? []).filter((part) => isInside(part) && measure.of(part) > 0);
-  if (!areTelling(parts.map(measure.of), measure.of(row))) return;
+  if (!areWorthDrawing(parts.map(measure.of), measure.of(row))) return;
   for (const part of parts) {
     const leaf = addBelow(node, part.steps.slice(row.steps.length), measure.of(part), row.root);
     // Keys that have no spelling, such as tensors, give several parts one path.

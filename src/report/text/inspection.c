@@ -11,34 +11,34 @@ static size_t rows_shown(const struct hs_sheet *sheet, size_t count)
     return sheet->view.options->top ? HS_MIN(count, sheet->view.options->top) : count;
 }
 
-static void print_tally(struct hs_sheet *sheet, const struct hs_subtotal *tally)
+static void print_subtotal(struct hs_sheet *sheet, const struct hs_subtotal *subtotal)
 {
-    hs_sheet_bytes(sheet, tally->bytes);
-    hs_sheet_count(sheet, tally->count);
+    hs_sheet_bytes(sheet, subtotal->bytes);
+    hs_sheet_count(sheet, subtotal->count);
     hs_sheet_text(sheet, HS_UNIT | HS_DIM, "x");
-    hs_sheet_text(sheet, HS_UNIT, tally->name);
+    hs_sheet_text(sheet, HS_UNIT, subtotal->name);
     hs_sheet_end_row(sheet);
 }
 
 /* What is cut is summed in a last row, which may well be the largest: every batch can have its own shape. */
-static void print_tallies(struct hs_sheet *sheet, const char *title, const char *remark,
-                          const hs_subtotals *tallies)
+static void print_subtotals(struct hs_sheet *sheet, const char *title, const char *remark,
+                            const hs_subtotals *subtotals)
 {
-    if (!tallies->count)
+    if (!subtotals->count)
         return;
     hs_sheet_heading(sheet, title, remark);
     struct hs_subtotal rest = {.name = HS_OTHERS};
-    for (size_t index = 0; index < tallies->count; index++) {
-        const struct hs_subtotal *tally = &tallies->items[index];
-        if (index < rows_shown(sheet, tallies->count)) {
-            print_tally(sheet, tally);
+    for (size_t index = 0; index < subtotals->count; index++) {
+        const struct hs_subtotal *subtotal = &subtotals->items[index];
+        if (index < rows_shown(sheet, subtotals->count)) {
+            print_subtotal(sheet, subtotal);
         } else {
-            rest.count += tally->count;
-            rest.bytes += tally->bytes;
+            rest.count += subtotal->count;
+            rest.bytes += subtotal->bytes;
         }
     }
     if (rest.count)
-        print_tally(sheet, &rest);
+        print_subtotal(sheet, &rest);
     hs_sheet_flush(sheet, HS_INDENT);
 }
 
@@ -130,20 +130,15 @@ void hs_print_inspection(struct hs_sheet *sheet)
     const struct hs_inspection *inspection = sheet->view.report->inspection;
     const struct hs_contents *contents = inspection->subject.contents;
     print_subject(sheet, inspection);
-    hs_vec_each (finding, &sheet->view.report->findings) {
-        if (strcmp(finding->path, inspection->subject.path) == 0) {
-            hs_sheet_gap(sheet);
-            hs_print_finding(sheet, finding);
-        }
-    }
     if (!contents)
         return;
     if (inspection->is_why)
         print_chains(sheet, contents);
-    print_tallies(sheet, "Tensors", "by shape", &contents->tensors);
-    print_tallies(sheet, "Graph nodes", "by kind", &contents->graph_nodes);
-    print_tallies(sheet, "Saved tensors", "by the operation that saved them for backward", &contents->saved);
-    print_tallies(sheet, "Python objects", "by type", &contents->types);
+    print_subtotals(sheet, "Tensors", "by shape", &contents->tensors);
+    print_subtotals(sheet, "Graph nodes", "by kind", &contents->graph_nodes);
+    print_subtotals(sheet, "Saved tensors", "by the operation that saved them for backward",
+                    &contents->saved);
+    print_subtotals(sheet, "Python objects", "by type", &contents->types);
     print_children(sheet, contents);
     if (!inspection->is_why)
         print_chains(sheet, contents);

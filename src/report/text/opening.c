@@ -18,7 +18,7 @@ void hs_print_partial_notice(struct hs_sheet *sheet)
         missing == HS_UNKNOWN ? "some" : hs_bytes_label(missing).text);
 }
 
-/* The folders of absolute paths are long, and say little. */
+/* Leaves out the folders of absolute paths, which are long and say little. */
 static void append_short_command(struct hs_text *out, const char *command)
 {
     HS_AUTO_TEXT struct hs_text words = {0};

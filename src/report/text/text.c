@@ -1,4 +1,4 @@
-/* The order of the text report's sections, and the verdict that is cut from them. */
+/* The order of the text report's sections, and the short verdict for a job's log. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -34,7 +34,7 @@ static const char *path_of_interest(const struct hs_view *view)
     return largest ? largest->path : NULL;
 }
 
-/* The file's name if a shell would take it as it is, and heapscope could read it again. */
+/* The file's name if it needs no quoting and can be opened again; otherwise a placeholder. */
 static const char *file_in_hint(const char *file)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._+-";
@@ -96,7 +96,7 @@ static void print_report(struct hs_sheet *sheet)
 }
 
 /* The one to read in full: the outlier, or else the first that has a finding, or else the first. */
-static const struct hs_report *most_telling(const struct hs_job_report *job)
+static const struct hs_report *rank_to_read_first(const struct hs_job_report *job)
 {
     if (job->outlier)
         return job->outlier;
@@ -109,7 +109,7 @@ static const struct hs_report *most_telling(const struct hs_job_report *job)
 struct hs_error *hs_write_text(struct hs_subject subject, const struct hs_render_options *options,
                                struct hs_text *out)
 {
-    const struct hs_report *report = subject.job ? most_telling(subject.job) : subject.report;
+    const struct hs_report *report = subject.job ? rank_to_read_first(subject.job) : subject.report;
     HS_CLEANUP(hs_sheet_deinit) struct hs_sheet sheet = {.view = {report, options}, .out = out};
     if (hs_subject_count(subject) != 1) {
         hs_print_ranks(&sheet, subject.job);
@@ -120,7 +120,7 @@ struct hs_error *hs_write_text(struct hs_subject subject, const struct hs_render
     return NULL;
 }
 
-/* Prints the rows with the most bytes, and gives how many. Beside a trend, swings are left out. */
+/* Prints the rows with the most bytes, and gives how many. If one grew steadily, the others are left out. */
 static size_t print_largest(struct hs_sheet *sheet, const hs_holder_list *rows, bool is_change)
 {
     HS_AUTO_VEC hs_ranking chosen = {0};
