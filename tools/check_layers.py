@@ -64,14 +64,16 @@ def layer_faults(source: Path) -> Iterator[str]:
             yield f"{source}:{number}: {layer} may not include {header}" + (f": {reason}" if reason else "")
 
 
+def module_of(path: Path) -> str:
+    """A module is x.c with x.h, and with x_private.h where its folder shares an opaque type's insides."""
+    return str(path.with_suffix("")).removesuffix("_private")
+
+
 def circle_faults(sources: list[Path]) -> Iterator[str]:
-    """A module is x.c with x.h. Lists the circles of modules that include each other."""
     uses: dict[str, set[str]] = {}
     for source in sources:
-        module = str(source.with_suffix(""))
-        uses.setdefault(module, set()).update(
-            {str(h.with_suffix("")) for _, h in includes(source)} - {module}
-        )
+        used = {module_of(header) for _, header in includes(source)} - {module_of(source)}
+        uses.setdefault(module_of(source), set()).update(used)
     while True:
         try:
             graphlib.TopologicalSorter({module: sorted(used) for module, used in uses.items()}).prepare()
