@@ -1,10 +1,8 @@
 libheapscope_a_SOURCES += \
 	src/findings/conclusion.c \
 	src/findings/findings.c \
-	src/findings/findings.h \
 	src/findings/graphs.c \
 	src/findings/growth.c \
 	src/findings/references.c \
 	src/findings/resident.c \
-	src/findings/rules.c \
-	src/findings/rules.h
+	src/findings/rules.c

@@ -63,8 +63,7 @@ static bool are_of_many_steps(const struct hs_kept_graphs *graphs, int64_t count
            (graphs->freed > 0 && count >= MANY_GRAPHS && goes_back_to_the_start(graphs));
 }
 
-/* A large model's first steps: backward has run on each graph, and each saw its own version of the weights.
- */
+/* A large model's first steps: backward has run on each graph, and each saw different weights. */
 static bool are_each_of_a_step(const struct hs_kept_graphs *graphs, int64_t count)
 {
     return count >= FEW_STEPS && graphs->freed > graphs->saved && graphs->weight_versions > count &&

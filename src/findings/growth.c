@@ -1,5 +1,4 @@
-/* The rule on several looks: which growth is steady, which of that is a leak, and how long memory will last.
- */
+/* The rule on several looks: which growth is steady, which is a leak, and how long memory will last. */
 #include <math.h>
 
 #include "findings/rules.h"
@@ -29,8 +28,7 @@ enum {
     SECONDS_PER_MINUTE = 60
 };
 
-/* A supervisor's first look may come before the leak's first item. What then filled the memory is no swing.
- */
+/* A supervisor's first look may precede the leak. A holder that then filled the memory is no swing. */
 static bool filled_the_memory(const struct hs_report *report, const struct hs_holder *now)
 {
     return report->process.trigger && now && now->length >= MANY_ITEMS &&

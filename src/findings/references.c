@@ -5,8 +5,7 @@
 #define LEAST_CYCLE_BYTES HS_MEBIBYTES(8)
 /* With the collector on, a few steps' garbage is always waiting for its next pass. */
 #define LEAST_CYCLE_BYTES_WITH_GC HS_MEBIBYTES(48)
-/* Less than this is not worth a change to the code. Libraries keep small tracebacks and views of their own.
- */
+/* Less than this is not worth a change to the code. Libraries keep small tracebacks and views too. */
 #define LEAST_BYTES HS_MEBIBYTES(16)
 /* Views of fewer buffers than this are ordinary indexing, such as a batch of a dataset, unless it is huge. */
 #define MANY_BUFFERS 8

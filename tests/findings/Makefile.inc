@@ -3,6 +3,5 @@ unit_tests_SOURCES += \
 	tests/findings/graphs.c \
 	tests/findings/growth.c \
 	tests/findings/made_up.c \
-	tests/findings/made_up.h \
 	tests/findings/references.c \
 	tests/findings/resident.c

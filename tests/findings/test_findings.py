@@ -1,5 +1,6 @@
 """Each finding appears for its fault, goes away with its advice, and leaves healthy patterns alone."""
 
+import re
 import textwrap
 
 import pytest
@@ -314,42 +315,38 @@ def job(start_module_job, each_python):
     return start_module_job(each_python, PRELUDE, needs=["numpy"])
 
 
-def run_case(job, body):
-    job.run("running = None; gc.enable(); gc.collect()")
-    body = textwrap.indent(textwrap.dedent(body), "    ")
-    job.run(f"def case():{body}    yield\nrunning = case()\nnext(running)")
+def run_cases(job, bodies):
+    """Leaves each body suspended as a generator of its own, so that one look can judge them all."""
+    job.run("running = []; gc.enable(); gc.collect()")
+    for name, body in bodies.items():
+        function = re.sub(r"\W", "_", name)
+        indented = textwrap.indent(textwrap.dedent(body), "    ")
+        job.run(f"def {function}():{indented}    yield\nrunning.append({function}())\nnext(running[-1])")
 
 
-def findings_after(heapscope, job, body):
-    run_case(job, body)
+def findings_after(heapscope, job, bodies):
+    run_cases(job, bodies)
     # What malloc keeps from the cases before is not this case's doing.
     return [finding for finding in heapscope.attach(job)["findings"] if finding["kind"] != "malloc-free"]
 
 
-@pytest.mark.parametrize("name", HEALTHY)
-def test_a_healthy_pattern_gets_no_finding(heapscope, job, name):
-    assert findings_after(heapscope, job, HEALTHY[name]) == []
+def test_healthy_patterns_get_no_finding(heapscope, job):
+    assert findings_after(heapscope, job, HEALTHY) == []
 
 
-@pytest.mark.parametrize("name", FAULTS)
-def test_a_finding_goes_away_with_its_advice(heapscope, job, name):
-    kind, advice, body, fault, mended = FAULTS[name]
-    # Mended first: a cycle through C++ can never be freed again.
-    assert findings_after(heapscope, job, body.replace("FAULT", mended)) == []
-    (finding,) = findings_after(heapscope, job, body.replace("FAULT", fault))
-    assert finding["kind"] == kind
-    assert advice in finding["fix"]
-    assert ("suspect" if "suspect" in body else "garbage") in finding["path"]
+def test_each_fault_goes_away_with_its_advice(heapscope, job):
+    mended = {name: body.replace("FAULT", advised) for name, (_, _, body, _, advised) in FAULTS.items()}
+    assert findings_after(heapscope, job, mended) == []
 
 
 def test_explain_gives_the_reason_for_an_excuse(heapscope, job):
-    run_case(job, """
+    run_cases(job, {"case": """
         model, _ = network(128)
         scores = [
             model[:3](torch.ones(512, 8)).log_softmax(-1).gather(-1, torch.zeros(512, 1, dtype=torch.long))
             for _ in range(40)
         ]
-        """)  # fmt: skip
+        """})  # fmt: skip
     (excuse,) = [excuse for excuse in heapscope.attach(job)["excused"] if excuse["path"] == "case().scores"]
     assert excuse["kind"] == "graph-kept"
     assert "policy's log-probabilities" in excuse["reason"]
@@ -357,7 +354,7 @@ def test_explain_gives_the_reason_for_an_excuse(heapscope, job):
 
 
 def test_a_finding_gives_the_line_that_adds_to_the_holder(heapscope, job):
-    (finding,) = findings_after(heapscope, job, """
+    (finding,) = findings_after(heapscope, job, {"case": """
         class Logger:
             def __init__(self):
                 self.values = []
@@ -369,5 +366,15 @@ def test_a_finding_gives_the_line_that_adds_to_the_holder(heapscope, job):
         for _ in range(400):
             logger.log(weight.tanh().exp())
             logger.values[-1].backward()
-        """)  # fmt: skip
+        """})  # fmt: skip
     assert (finding["path"], finding["location"].split(":")[1]) == ("case().logger.values", "8")
+
+
+# These come last, because a cycle through C++ can never be freed again.
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_gets_its_finding(heapscope, job, name):
+    kind, advice, body, fault, _ = FAULTS[name]
+    (finding,) = findings_after(heapscope, job, {"case": body.replace("FAULT", fault)})
+    assert finding["kind"] == kind
+    assert advice in finding["fix"]
+    assert ("suspect" if "suspect" in body else "garbage") in finding["path"]

@@ -123,8 +123,7 @@ static size_t collect_operations(const struct hs_heap *heap, hs_node start, stru
     return shared;
 }
 
-/* The outputs of one unrolled sequence are not separate: a later one leads to most of an earlier one's nodes.
- */
+/* The outputs of one unrolled sequence are not separate: a later one uses most of an earlier one's nodes. */
 static bool are_separate(const struct hs_heap *heap, hs_node older, hs_node newer)
 {
     HS_CLEANUP(hs_map_deinit) struct hs_map of_older = {0};
