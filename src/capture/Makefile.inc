@@ -3,7 +3,7 @@ libheapscope_a_SOURCES += \
 	src/capture/discover.c \
 	src/capture/dump.c \
 	src/capture/dump_contents.c \
-	src/capture/foreign.c \
+	src/capture/unrelated.c \
 	src/capture/snapshot.c \
 	src/capture/snapshot/copy.c \
 	src/capture/snapshot/guard.c \

@@ -2,7 +2,7 @@
 
 #include "base/map.h"
 #include "base/ranges.h"
-#include "capture/foreign.h"
+#include "capture/unrelated.h"
 #include "target/modules.h"
 
 /* How far past a pointer a reader may go: a long C++ type name, or a docstring's signature. */
@@ -14,7 +14,7 @@
 
 struct selection {
     struct hs_target *target;
-    hs_ranges foreign;   /* large libraries that use neither Python nor torch */
+    hs_ranges unrelated; /* large libraries that use neither Python nor torch */
     hs_ranges constants; /* the binaries' read-only data */
     uint64_t *filter;    /* a bit for each unit of address, wrapping round; clear if no constant is there */
     struct hs_map wanted;
@@ -22,7 +22,7 @@ struct selection {
 
 static void selection_deinit(struct selection *self)
 {
-    hs_vec_deinit(&self->foreign);
+    hs_vec_deinit(&self->unrelated);
     hs_vec_deinit(&self->constants);
     hs_free(self->filter);
     hs_map_deinit(&self->wanted);
@@ -46,8 +46,8 @@ static void survey_binaries(struct selection *self, hs_ranges *pages)
     hs_target_symbol(target, "Py_GetVersion", &interpreter);
     hs_vec_each (module, &target->modules) {
         hs_module_symbol_ranges(target, module, pages);
-        if (hs_module_is_foreign(target, module))
-            hs_ranges_append(&self->foreign, module->range);
+        if (hs_module_is_unrelated(target, module))
+            hs_ranges_append(&self->unrelated, module->range);
     }
     hs_vec_each (mapping, &target->mappings) {
         const struct hs_module *module = hs_module_at(target, mapping->range.start);
@@ -66,7 +66,7 @@ static void survey_binaries(struct selection *self, hs_ranges *pages)
             (struct hs_range){hs_align_down(range->start, HS_GRANULE), hs_align_up(range->end, HS_GRANULE)};
     hs_ranges_order(pages);
     hs_ranges_subtract(&self->constants, pages);
-    hs_ranges_subtract(&self->constants, &self->foreign);
+    hs_ranges_subtract(&self->constants, &self->unrelated);
     hs_ranges_subtract(&self->constants, &target->copied);
     hs_vec_each (range, &self->constants)
         for (hs_addr at = hs_align_down(range->start, FILTER_UNIT); at < range->end; at += FILTER_UNIT)
@@ -123,7 +123,7 @@ struct hs_error *hs_dump_contents(struct hs_target *target, const struct hs_prog
     survey_binaries(&self, &candidates);
     HS_AUTO_VEC hs_ranges own = {0};
     hs_ranges_unite(&own, &target->copied);
-    hs_ranges_subtract(&own, &self.foreign);
+    hs_ranges_subtract(&own, &self.unrelated);
     hs_ranges_unite(&candidates, &own);
     HS_TRY(take(&self, &candidates, progress, pages));
 

@@ -70,8 +70,7 @@ struct hs_error *hs_snapshot_take(int64_t pid, const struct hs_snapshot_options 
             hs_error_destroy(error);
             return hs_error_no_memory();
         }
-        /* An exit or an exec makes any step fail in its own way. After an exec there is a new program to try.
-         */
+        /* An exit or an exec can make any step fail. After an exec there is a new program to try. */
         bool is_void = hs_copy_plan_is_void(&plan);
         if (is_void && !hs_proc_living_thread(pid)) {
             hs_error_destroy(error);

@@ -176,7 +176,7 @@ static bool copy_memory(struct hs_copy *copy, const struct hs_copy_plan *plan, d
 
     /* From here on, only the still process is believed. */
     hs_payloads_confirmed(&plan->owners, &plan->kinds, target, &copy->withheld);
-    hs_copy_plan_foreign_data(plan, &target->mappings, &copy->withheld);
+    hs_copy_plan_unrelated_data(plan, &target->mappings, &copy->withheld);
     hs_payloads_free_blocks(&plan->kinds, target, &copy->withheld);
     HS_AUTO_VEC hs_ranges settled = {0};
     hs_ranges_unite(&settled, &copy->withheld);

@@ -1,9 +1,9 @@
 #include "capture/snapshot/plan.h"
 
-#include "capture/foreign.h"
 #include "capture/snapshot/pages.h"
 #include "capture/snapshot/pause.h"
 #include "capture/snapshot/survey.h"
+#include "capture/unrelated.h"
 #include "target/live.h"
 #include "target/proc/maps.h"
 #include "target/proc/proc.h"
@@ -44,14 +44,15 @@ struct hs_error *hs_copy_plan_init(struct hs_copy_plan *plan, int64_t pid, const
     /* Only a library's zeroed data is ever left out, so one with little of it is not worth the question. */
     hs_vec_each (module, &plan->target->modules)
         if (hs_range_size(zeroed_data(module, &plan->target->mappings)) >= HS_MIB &&
-            hs_module_is_foreign(plan->target, module))
-            hs_vec_push(&plan->foreign, *module);
+            hs_module_is_unrelated(plan->target, module))
+            hs_vec_push(&plan->unrelated, *module);
     return NULL;
 }
 
-void hs_copy_plan_foreign_data(const struct hs_copy_plan *plan, const hs_mappings *mappings, hs_ranges *pages)
+void hs_copy_plan_unrelated_data(const struct hs_copy_plan *plan, const hs_mappings *mappings,
+                                 hs_ranges *pages)
 {
-    hs_vec_each (module, &plan->foreign)
+    hs_vec_each (module, &plan->unrelated)
         hs_vec_push(pages, hs_range_whole_pages(zeroed_data(module, mappings), plan->target->page_size));
     hs_ranges_order(pages);
 }
@@ -93,7 +94,7 @@ static struct hs_error *survey_once(struct hs_copy_plan *plan, hs_ranges *unclai
     find_constants(plan, &mappings, &pages.written);
 
     plan->payloads.count = 0;
-    hs_copy_plan_foreign_data(plan, &mappings, &plan->payloads);
+    hs_copy_plan_unrelated_data(plan, &mappings, &plan->payloads);
     hs_payloads_free_blocks(&plan->kinds, plan->target, &plan->payloads);
     hs_ranges_subtract(&pages.written, &plan->payloads);
     struct hs_survey survey = {&live->remote,           &mappings,    &plan->target->memory,
@@ -132,7 +133,7 @@ struct hs_error *hs_copy_plan_update(struct hs_copy_plan *plan, const struct hs_
 void hs_copy_plan_deinit(struct hs_copy_plan *plan)
 {
     hs_owners_deinit(&plan->owners);
-    hs_vec_deinit(&plan->foreign);
+    hs_vec_deinit(&plan->unrelated);
     hs_vec_deinit(&plan->objects);
     hs_vec_deinit(&plan->payloads);
     hs_vec_deinit(&plan->constants);

@@ -12,7 +12,7 @@ struct hs_copy_plan {
     struct hs_target *target; /* live; it carries the layouts */
     struct hs_payload_kinds kinds;
     struct hs_owners owners;
-    HS_VEC(struct hs_module) foreign; /* see capture/foreign.h */
+    HS_VEC(struct hs_module) unrelated; /* see capture/unrelated.h */
     /* Ordered sets of pages. */
     hs_ranges objects;   /* small objects: copied without a second thought */
     hs_ranges payloads;  /* probably need no copy */
@@ -25,9 +25,9 @@ struct hs_error *hs_copy_plan_init(struct hs_copy_plan *plan, int64_t pid,
                                    const struct hs_progress *progress);
 /* Surveys the process as it is now. It may be called again and again. */
 struct hs_error *hs_copy_plan_update(struct hs_copy_plan *plan, const struct hs_progress *progress);
-/* Adds to an ordered set the zeroed data of the foreign libraries that `mappings` still has. */
-void hs_copy_plan_foreign_data(const struct hs_copy_plan *plan, const hs_mappings *mappings,
-                               hs_ranges *pages);
+/* Adds to an ordered set the zeroed data of the unrelated libraries that `mappings` still has. */
+void hs_copy_plan_unrelated_data(const struct hs_copy_plan *plan, const hs_mappings *mappings,
+                                 hs_ranges *pages);
 /* Whether the process has exited or called exec, so that the plan is of no more use. */
 bool hs_copy_plan_is_void(const struct hs_copy_plan *plan);
 void hs_copy_plan_deinit(struct hs_copy_plan *plan);

@@ -179,8 +179,7 @@ double hs_pressure_interval(const struct hs_pressure *pressure, double cost)
     double cautious = fmin((double)hs_pressure_headroom(pressure) / FASTEST_RATE / 2, LONGEST_INTERVAL);
     double to_alarm =
         fmin(seconds_to(&pressure->real, pressure->rate), seconds_to(&pressure->chosen, pressure->rate));
-    /* A job that swings just below an alarm always seems about to reach it, so this interval has a floor too.
-     */
+    /* A job that swings just below an alarm always seems about to reach it, so this has a floor too. */
     double hurried = fmax(to_alarm / 2, cost * sqrt(IDLE_RATIO));
     return fmax(fmin(fmax(cautious, cost * IDLE_RATIO), hurried), SHORTEST_INTERVAL);
 }

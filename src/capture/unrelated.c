@@ -1,4 +1,4 @@
-#include "capture/foreign.h"
+#include "capture/unrelated.h"
 
 #include "base/ranges.h"
 #include "target/modules.h"
@@ -19,7 +19,7 @@ static bool mentions_python_or_torch(struct hs_memory *memory, struct hs_range t
     return false;
 }
 
-bool hs_module_is_foreign(struct hs_target *target, const struct hs_module *module)
+bool hs_module_is_unrelated(struct hs_target *target, const struct hs_module *module)
 {
     if (module->is_executable || hs_range_size(module->range) <= LARGEST_UNEXAMINED_MODULE)
         return false;

@@ -3,4 +3,4 @@
 
 #include "target/target.h"
 
-bool hs_module_is_foreign(struct hs_target *target, const struct hs_module *module);
+bool hs_module_is_unrelated(struct hs_target *target, const struct hs_module *module);
