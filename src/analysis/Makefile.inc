@@ -1,67 +1,37 @@
 libheapscope_a_SOURCES += \
 	src/analysis/evidence/cycles.c \
-	src/analysis/evidence/evidence.h \
 	src/analysis/evidence/graphs.c \
-	src/analysis/evidence/survey.h \
 	src/analysis/evidence/variables.c \
-	src/analysis/evidence/variables.h \
 	src/analysis/evidence/views.c \
+	src/analysis/groups.c \
 	src/analysis/growth/growth.c \
-	src/analysis/growth/growth.h \
-	src/analysis/growth/renames.c \
-	src/analysis/growth/renames.h \
+	src/analysis/growth/matching.c \
 	src/analysis/growth/trend.c \
-	src/analysis/growth/trend.h \
-	src/analysis/coroutines.c \
-	src/analysis/coroutines.h \
 	src/analysis/heap.c \
-	src/analysis/heap.h \
 	src/analysis/holders/costs.c \
-	src/analysis/holders/costs.h \
 	src/analysis/holders/holders.c \
-	src/analysis/holders/holders.h \
 	src/analysis/holders/marks.c \
-	src/analysis/holders/marks.h \
+	src/analysis/holders/naming.c \
 	src/analysis/holders/owners.c \
-	src/analysis/holders/owners.h \
-	src/analysis/holders/paths.c \
 	src/analysis/holders/patterns.c \
 	src/analysis/holders/places.c \
-	src/analysis/holders/places.h \
 	src/analysis/holders/queue.c \
-	src/analysis/holders/queue.h \
 	src/analysis/holders/regions.c \
-	src/analysis/holders/regions.h \
 	src/analysis/holders/rows.c \
-	src/analysis/holders/rows.h \
 	src/analysis/holders/source.c \
-	src/analysis/holders/source.h \
 	src/analysis/holders/splitting.c \
-	src/analysis/holders/splitting.h \
 	src/analysis/holders/steps.c \
-	src/analysis/holders/steps.h \
+	src/analysis/holders/tracking.c \
 	src/analysis/inspect/chains.c \
-	src/analysis/inspect/chains.h \
 	src/analysis/inspect/children.c \
-	src/analysis/inspect/children.h \
 	src/analysis/inspect/contents.c \
-	src/analysis/inspect/contents.h \
-	src/analysis/inspect/inspect.c \
-	src/analysis/inspect/inspect.h \
-	src/analysis/inspect/lookup.c \
-	src/analysis/inspect/lookup.h \
 	src/analysis/inspect/histograms.c \
-	src/analysis/inspect/histograms.h \
-	src/analysis/notes.h \
-	src/analysis/paths.c \
-	src/analysis/paths.h \
+	src/analysis/inspect/inspect.c \
+	src/analysis/inspect/lookup.c \
+	src/analysis/path.c \
 	src/analysis/process.c \
-	src/analysis/process.h \
 	src/analysis/ranks.c \
-	src/analysis/ranks.h \
 	src/analysis/report.c \
-	src/analysis/report.h \
 	src/analysis/timeline.c \
-	src/analysis/timeline.h \
-	src/analysis/groups.c \
-	src/analysis/groups.h
+	src/analysis/totals.c \
+	src/analysis/user_code.c

@@ -35,6 +35,19 @@ uint32_t *hs_groups_create(const struct hs_heap *heap)
     return group_of ? memset(group_of, 0xff, heap->graph.nodes.count * sizeof(*group_of)) : NULL;
 }
 
+void hs_groups_claim(const struct hs_heap *heap, hs_node node, uint32_t group, uint32_t *group_of)
+{
+    struct hs_tensor_facts facts;
+    group_of[node] = group;
+    if (!hs_heap_tensor_facts(heap, node, &facts))
+        return;
+    hs_node implementation = hs_heap_follow(heap, node, HS_EDGE_HIDDEN);
+    if (implementation != HS_NO_NODE)
+        group_of[implementation] = group;
+    if (facts.storage != HS_NO_NODE)
+        group_of[facts.storage] = group;
+}
+
 void hs_groups_spread(const struct hs_heap *heap, uint32_t *group_of)
 {
     for (size_t index = 1; index < heap->dominators.count; index++) {

@@ -1,4 +1,4 @@
-/* Sums the three measures over groups of nodes. */
+/* Sums tensor bytes, graph nodes and host bytes over groups of nodes. */
 #pragma once
 
 #include "analysis/heap.h"
@@ -19,5 +19,7 @@ struct hs_group_usage *hs_groups_measure(const struct hs_heap *heap, const uint3
 
 /* A new array in which each node is in no group, or NULL. */
 uint32_t *hs_groups_create(const struct hs_heap *heap);
+/* Puts `node` into `group`. A tensor takes its data along, even if something else shares that. */
+void hs_groups_claim(const struct hs_heap *heap, hs_node node, uint32_t group, uint32_t *group_of);
 /* Puts each node that has no group into that of its dominator. */
 void hs_groups_spread(const struct hs_heap *heap, uint32_t *group_of);

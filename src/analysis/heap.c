@@ -1,7 +1,7 @@
 #include "analysis/heap.h"
 
-#include "analysis/coroutines.h"
 #include "analysis/notes.h"
+#include "analysis/user_code.h"
 #include "base/prefault.h"
 #include "base/prefetch.h"
 #include "base/units.h"
@@ -56,7 +56,7 @@ static struct hs_error *walk(struct hs_heap *heap, const struct hs_progress *pro
         HS_TRY(hs_torch_finish(heap->torch, progress));
     root_failed_frames(heap);
     hs_graph_trim(&heap->graph);
-    hs_root_coroutines(heap);
+    hs_root_coroutines(&heap->graph, heap->python);
     return hs_progress_tick(progress, "working out what keeps what");
 }
 

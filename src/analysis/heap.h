@@ -32,7 +32,7 @@ struct hs_error *hs_heap_create(struct hs_target *target, const struct hs_progre
                                 struct hs_heap **heap);
 /*
  * Settles the roots and measures what keeps what, on another core, while `meanwhile` runs on this thread.
- * That may read the target, and the graph's blocks, payloads and devices. Gives the error of either.
+ * That may read the target, and the graph's blocks, payloads and devices. Returns the error of either.
  */
 struct hs_error *hs_heap_settle(struct hs_heap *heap, struct hs_error *(*meanwhile)(void *context),
                                 void *context);

@@ -2,11 +2,10 @@
 
 #include <string.h>
 
-#include "analysis/paths.h"
+#include "analysis/totals.h"
 #include "base/units.h"
 
-/* Ranks in different phases of a step differ by a good deal, so a difference must be large to be pointed out.
- */
+/* Ranks in different phases of a step differ a good deal, so only a large difference is pointed out. */
 #define NOTABLE_BYTES (8 * (int64_t)HS_MIB)
 enum {
     NOTABLE_GRAPH_NODES = 2000,
@@ -56,7 +55,7 @@ static struct difference compare_holder(const struct hs_job_report *job, const s
         (more_bytes >= NOTABLE_BYTES && hs_path_bytes(own) >= NOTABLE_FACTOR * difference.usual_bytes) ||
         (own->graph_nodes - difference.usual_nodes >= NOTABLE_GRAPH_NODES &&
          own->graph_nodes >= NOTABLE_FACTOR * difference.usual_nodes);
-    /* What only a passing step holds is in no collection and no finding. */
+    /* Memory of the current step differs between ranks by chance, so only lasting holders count. */
     bool is_blamed = has_finding(job->ranks.items[rank], own->first->path);
     bool lasts = is_blamed || (own->first->length != HS_UNKNOWN && strcmp(own->first->type, "tuple") != 0) ||
                  strcmp(own->first->root, "module") == 0 || strcmp(own->first->root, "garbage") == 0;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "analysis/growth/trend.h"
-#include "base/arena.h"
+#include "analysis/path.h"
 #include "base/error.h"
 
 /* An array in a report's arena. hs_vec_each works on it. */
@@ -43,10 +43,11 @@ struct hs_retained_child {
     const char *path;
     const char *type;
     struct hs_usage usage;
+    struct hs_path steps;
 };
 
 struct hs_chain_step {
-    const char *step; /* "train()", ".losses", "[3]" */
+    struct hs_path_step step;
     const char *type; /* of what the step leads to */
 };
 
@@ -73,8 +74,9 @@ struct hs_holder_trends {
 };
 
 struct hs_holder {
-    const char *path;
-    hs_string_list also_held_by; /* the most telling first */
+    struct hs_path steps;
+    const char *path;            /* the steps as they are printed */
+    hs_string_list also_held_by; /* the most informative first */
     bool has_more_owners;        /* also_held_by was cut */
     const char *root;            /* "module", "frame", "interpreter", "native" or "garbage" */
     const char *location;        /* "train.py:41", or NULL */
@@ -94,6 +96,24 @@ struct hs_holder {
     bool is_steady; /* the findings stage took its rise for a trend, and not for a step's swing */
 };
 typedef HS_LIST(struct hs_holder) hs_holder_list;
+
+enum hs_tracked_kind {
+    HS_TRACKED_NAMESPACE, /* its parts are named one by one */
+    HS_TRACKED_HOLDER,    /* one object under one name */
+    HS_TRACKED_GROUP,     /* a pattern, or all the nameless roots of one type */
+    HS_TRACKED_MEMBER,    /* one object of a group or a model */
+    HS_TRACKED_INNER,     /* a large object inside any of those */
+};
+
+/* A share of a row as it was before folding. Looks are matched on these, and no format prints them. */
+struct hs_tracked {
+    enum hs_tracked_kind kind;
+    uint32_t parent;               /* an earlier variable, or UINT32_MAX */
+    uint64_t path_key, object_key; /* hashes of its steps and of its object's identity; 0 if it has none */
+    const struct hs_holder *row;   /* the largest with the path that it counts under, or NULL */
+    struct hs_usage usage;
+    int64_t tensors;
+};
 
 struct hs_finding {
     const char *kind;     /* "graph-kept" and so on */
@@ -123,7 +143,7 @@ struct hs_ledger_part {
     const char *title; /* "free in malloc" */
     int64_t bytes;
     hs_subtotals groups; /* what it is made of, where that is known */
-    bool rises; /* in a growth only: it rose from look to look */
+    bool rises;          /* in a growth only: it rose from look to look */
 };
 
 struct hs_gpu_row {
@@ -201,6 +221,7 @@ struct hs_report {
     int64_t python_objects, tensors;
     struct hs_usage totals;
     hs_holder_list holders; /* all of them: they add up to `totals`; formats choose the top ones */
+    HS_LIST(struct hs_tracked) tracked;
     struct hs_evidence *evidence; /* evidence/evidence.h; NULL in an inspection */
     HS_LIST(struct hs_finding) findings;
     HS_LIST(struct hs_excuse) excused;

@@ -6,8 +6,6 @@ libheapscope_a_SOURCES += \
 	src/report/pprof.c \
 	src/report/render.c \
 	src/report/render.h \
-	src/report/steps.c \
-	src/report/steps.h \
 	src/report/view.c \
 	src/report/view.h
 libheapscope_a_SOURCES += \

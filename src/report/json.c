@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "report/formats.h"
-#include "report/steps.h"
 
 #define SCHEMA_VERSION 1
 /* Enough digits for a time since 1970, to the millisecond. */
@@ -97,15 +96,10 @@ static json_t *with_usage(const struct writer *writer, json_t *object, const str
 }
 
 /* A new object that starts with the path. */
-static json_t *named(const struct writer *writer, const char *path)
+static json_t *named(const struct writer *writer, const char *path, const struct hs_path *steps)
 {
-    json_t *text = words(path);
-    if (!writer->with_steps || !text)
-        return with(json_object(), "path", text);
-    json_t *steps = json_array();
-    for (const char *rest = json_string_value(text); *rest; rest += hs_step_length(rest))
-        steps = appended(steps, string_of_length(rest, hs_step_length(rest)));
-    return json_pack("{so so}", "path", text, "steps", steps);
+    json_t *object = with(json_object(), "path", words(path));
+    return writer->with_steps ? with(object, "steps", ARRAY_OF(step, steps, words(step->text))) : object;
 }
 
 static json_t *tallies(const hs_subtotals *list)
@@ -118,13 +112,14 @@ static json_t *tallies(const hs_subtotals *list)
 static json_t *chain_json(const struct hs_chain *chain)
 {
     json_t *steps = ARRAY_OF(step, &chain->steps,
-                             json_pack("{so so}", "step", words(step->step), "type", words(step->type)));
+                             json_pack("{so so}", "step", words(step->step.text), "type", words(step->type)));
     return json_pack("{so so}", "root", words(chain->root), "steps", steps);
 }
 
 static json_t *part_json(const struct writer *writer, const struct hs_retained_child *part)
 {
-    return with_usage(writer, with(named(writer, part->path), "type", words(part->type)), &part->usage);
+    return with_usage(writer, with(named(writer, part->path, &part->steps), "type", words(part->type)),
+                      &part->usage);
 }
 
 static json_t *contents_json(const struct writer *writer, const struct hs_contents *contents)
@@ -139,7 +134,7 @@ static json_t *contents_json(const struct writer *writer, const struct hs_conten
 
 static json_t *holder_json(const struct writer *writer, const struct hs_holder *row)
 {
-    json_t *object = named(writer, row->path);
+    json_t *object = named(writer, row->path, &row->steps);
     object = with(object, "also_held_by", ARRAY_OF(owner, &row->also_held_by, words(*owner)));
     object = with(object, "has_more_owners", json_boolean(row->has_more_owners));
     object = with(object, "root", words(row->root));
@@ -282,8 +277,9 @@ static json_t *excuse_json(const struct hs_excuse *excuse)
 
 static json_t *conclusion_json(const struct hs_conclusion *conclusion)
 {
-    return json_pack("{so so sb sb}", "message", string(conclusion->message), "path", string(conclusion->path),
-                     "is_clear", conclusion->is_clear, "needs_more_looks", conclusion->needs_more_looks);
+    return json_pack("{so so sb sb}", "message", string(conclusion->message), "path",
+                     string(conclusion->path), "is_clear", conclusion->is_clear, "needs_more_looks",
+                     conclusion->needs_more_looks);
 }
 
 static json_t *thread_json(const struct hs_stack *stack)

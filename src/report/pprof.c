@@ -8,7 +8,6 @@
 
 #include "base/map.h"
 #include "report/formats.h"
-#include "report/steps.h"
 
 enum profile_field {
     PROFILE_SAMPLE_TYPE = 1,
@@ -160,11 +159,11 @@ static void put_sample(struct profile *profile, const struct hs_text *start,
 static void put_row(struct profile *profile, const struct hs_view *view, const struct hs_holder *row,
                     const char *process)
 {
-    const char *path = *row->path ? row->path : "?";
+    HS_AUTO_TEXT struct hs_text path = {0};
     HS_AUTO_VEC frame_ids stack = {0};
-    for (size_t length = 0; path[length] && length < HS_STRING_MOST;) {
-        length += hs_step_length(path + length);
-        hs_vec_push(&stack, frame_of(profile, path, length));
+    hs_vec_each (step, &row->steps) {
+        hs_text_append(&path, step->text);
+        hs_vec_push(&stack, frame_of(profile, hs_text_string(&path), path.count));
     }
     HS_AUTO_TEXT struct hs_text start = {0};
     while (stack.count)

@@ -82,6 +82,50 @@ def test_a_holder_whose_path_changes_gives_only_its_growth(heapscope, start_job,
     assert report["warnings"] == []
 
 
+MOVED = """
+import threading
+
+def block():
+    return bytearray(1 << 20)
+
+def load(index):
+    if index == 15:
+        reached.set()
+        resume.wait()
+    return block()
+
+def fill():
+    global built
+    built = [load(index) for index in range(16)]
+
+reached, resume = threading.Event(), threading.Event()
+filler = threading.Thread(target=fill)
+filler.start()
+reached.wait()
+loading, pending, done = ([block() for _ in range(count)] for count in (32, 8, 1))
+by_epoch = {f"epoch{index}": [block()] for index in range(2)}
+
+def advance():
+    global loading, samples
+    samples = loading
+    del loading
+    resume.set()
+    filler.join()
+    done.extend(pending.pop() for _ in range(4))
+    by_epoch.update({f"epoch{index}": [block()] for index in range(2, 5)})
+"""
+
+
+def test_an_object_that_only_gains_a_name_has_not_grown(heapscope, start_job, one_python, tmp_path):
+    job = start_job(one_python, MOVED)
+    old = dump(heapscope, job, tmp_path / "old")
+    job.run("advance()")
+    rows = heapscope.json("diff", old, dump(heapscope, job, tmp_path / "new"))["growth"]
+    changes = {row["path"].removeprefix("__main__."): round(row["host_bytes"] / MIB) for row in rows}
+    changed = {path: change for path, change in changes.items() if change}
+    assert changed == {"built": 1, "done": 4, "pending": -4, "by_epoch": 3}
+
+
 @pytest.mark.parametrize("leaks", [False, True])
 def test_watching_names_a_leak_and_nothing_else(heapscope, start_job, one_python, leaks):
     job = start_job(one_python, SOURCE)

@@ -1,5 +1,4 @@
 unit_tests_SOURCES += \
 	tests/report/sample.c \
 	tests/report/sample.h \
-	tests/report/test_render.c \
-	tests/report/test_steps.c
+	tests/report/test_render.c

@@ -8,13 +8,30 @@
         array, HS_COUNT(array) \
     }
 #define NONE HS_UNKNOWN
+#define ROOT(name)               \
+    {                            \
+        HS_PATH_ROOT, name, name \
+    }
+#define DOT(name)                         \
+    {                                     \
+        HS_PATH_ATTRIBUTE, name, "." name \
+    }
+#define KEY(name)                       \
+    {                                   \
+        HS_PATH_KEY, name, "[" name "]" \
+    }
+#define STEPS(...) .steps = LIST(((struct hs_path_step[]){__VA_ARGS__}))
 
 static const char *devices[] = {"cpu", "cuda:0"};
 static const char *owners[] = {"train().optimizer", "train().scheduler", "train().ema"};
 static struct hs_subtotal nodes[] = {{"MulBackward0", 200000, MIB(100)}, {"TanhBackward0", 200000, MIB(90)}};
 static struct hs_subtotal shapes[] = {{"float32[] cpu", 100000, 400000}};
-static struct hs_retained_child parts[] = {{"train().losses[0]", "Tensor", {NULL, 4, 3000}}};
-static struct hs_chain_step steps[] = {{"train()", "frame"}, {".losses", "list"}};
+static struct hs_retained_child parts[] = {
+    {"train().losses[0]",
+     "Tensor",
+     {NULL, 4, 3000},
+     STEPS(ROOT("train()"), DOT("losses"), {HS_PATH_INDEX, "0", "[0]"})}};
+static struct hs_chain_step steps[] = {{ROOT("train()"), "frame"}, {DOT("losses"), "list"}};
 static struct hs_chain chains[] = {{"frame", LIST(steps)}};
 static struct hs_contents contents = {
     .tensors = LIST(shapes), .graph_nodes = LIST(nodes), .children = LIST(parts), .kept_by = LIST(chains)};
@@ -24,13 +41,17 @@ static struct hs_contents contents = {
     .summary = (about), .usage = {(int64_t[]){(cpu), (gpu)}, (graph), (host)}
 
 static struct hs_holder holders[] = {
-    {ROW("train().losses", "list", 100000, "MulBackward0, TanhBackward0", 400000, 0, 400000, MIB(302)),
+    {STEPS(ROOT("train()"), DOT("losses")),
+     ROW("train().losses", "list", 100000, "MulBackward0, TanhBackward0", 400000, 0, 400000, MIB(302)),
      .location = "train.py:41", .contents = &contents},
-    {ROW("__main__.probe.outputs['a.b']", "list", 1000, "float32[1024, 1024]", MIB(4000), 0, 0, MIB(1))},
-    {ROW("train().optimizer.state", "dict", 148, "Adam state", 0, MIB(800), 0, 90000)},
-    {ROW("train().model", "ResNet", NONE, "", 0, MIB(400), 12, 70000), .also_held_by = LIST(owners)},
-    {ROW("__main__.缓存", "dict", 3, "", MIB(100), 0, 0, 1000)},
-    {ROW("torch.nn.tiny", "dict", 3, "", 4, 0, 0, 1000)},
+    {STEPS(ROOT("__main__"), DOT("probe"), DOT("outputs"), KEY("'a.b'")),
+     ROW("__main__.probe.outputs['a.b']", "list", 1000, "float32[1024, 1024]", MIB(4000), 0, 0, MIB(1))},
+    {STEPS(ROOT("train()"), DOT("optimizer"), DOT("state")),
+     ROW("train().optimizer.state", "dict", 148, "Adam state", 0, MIB(800), 0, 90000)},
+    {STEPS(ROOT("train()"), DOT("model")), ROW("train().model", "ResNet", NONE, "", 0, MIB(400), 12, 70000),
+     .also_held_by = LIST(owners)},
+    {STEPS(ROOT("__main__"), DOT("缓存")), ROW("__main__.缓存", "dict", 3, "", MIB(100), 0, 0, 1000)},
+    {STEPS(ROOT("torch"), DOT("nn"), DOT("tiny")), ROW("torch.nn.tiny", "dict", 3, "", 4, 0, 0, 1000)},
 };
 static struct hs_usage totals = {(int64_t[]){400004 + MIB(4100), MIB(1200)}, 400012, MIB(303) + 162000};
 
@@ -40,11 +61,12 @@ static struct hs_finding findings[] = {
      "Store loss.item() or loss.detach() instead.", "train.py:41", "train()", MIB(302)}};
 static struct hs_excuse excuses[] = {{"graph-kept", "train().window", "It is bounded, and small."}};
 static struct hs_subtotal libraries[] = {{"libdnnl.so", 10, MIB(80)}, {"libz.so", 1, 100}};
-static struct hs_ledger_part ledger[] = {{"python_objects", "Python objects", MIB(412), {0}, false},
-                                         {"tensors", "tensors", MIB(4100), {0}, false},
-                                         {"malloc_live", "other malloc blocks", MIB(100), LIST(libraries), false},
-                                         {"stacks", "stacks", MIB(1), {0}, false},
-                                         {"unattributed", "unattributed", MIB(7), {0}, false}};
+static struct hs_ledger_part ledger[] = {
+    {"python_objects", "Python objects", MIB(412), {0}, false},
+    {"tensors", "tensors", MIB(4100), {0}, false},
+    {"malloc_live", "other malloc blocks", MIB(100), LIST(libraries), false},
+    {"stacks", "stacks", MIB(1), {0}, false},
+    {"unattributed", "unattributed", MIB(7), {0}, false}};
 static struct hs_gpu_row gpus[] = {{"cuda:0", MIB(2000), MIB(1200), MIB(81920)}};
 static struct hs_child_row children[] = {
     {4250, 4242, "pt_data_worker", MIB(900), MIB(400), MIB(300), MIB(250)},
@@ -55,10 +77,12 @@ static struct hs_sample timeline[] = {{0, MIB(4500), MIB(5300), 240000},
                                       {15, MIB(4570), MIB(5300), 320000},
                                       {30, MIB(4620), MIB(5300), 400012}};
 static struct hs_holder changes[] = {
-    {ROW("train().batch", "Tensor", NONE, "", MIB(500), 0, 0, 0), .per_second = {.tensor_bytes = 1.7e7}},
-    {ROW("train().losses", "list", 40000, "", 160000, 0, 160000, MIB(120)),
+    {STEPS(ROOT("train()"), DOT("batch")), ROW("train().batch", "Tensor", NONE, "", MIB(500), 0, 0, 0),
+     .per_second = {.tensor_bytes = 1.7e7}},
+    {STEPS(ROOT("train()"), DOT("losses")),
+     ROW("train().losses", "list", 40000, "", 160000, 0, 160000, MIB(120)),
      .per_second = {5333, 5333, 4.2e6, 1333}, .is_steady = true},
-    {ROW("re._cache", "dict", 1, "", 0, 0, 0, 300)},
+    {STEPS(ROOT("re"), DOT("_cache")), ROW("re._cache", "dict", 1, "", 0, 0, 0, 300)},
 };
 static struct hs_ledger_part part_changes[] = {{"graph", "autograd graphs", MIB(118), {0}, false}};
 static struct hs_growth growth = {30, 3, LIST(changes), LIST(part_changes), MIB(120), 900};
@@ -101,7 +125,10 @@ struct hs_report hs_sample_named(const char *name)
     static struct hs_stack_frame frame;
     static struct hs_stack stack;
     names[0] = names[1] = name;
+    static struct hs_path_step step;
+    step = (struct hs_path_step){HS_PATH_ROOT, name, name};
     row = holders[0];
+    row.steps = (struct hs_path){&step, 1};
     row.path = row.type = row.summary = row.location = name;
     row.also_held_by = (hs_string_list)LIST(names);
     finding = (struct hs_finding){"graph-kept", name, name, name, name, name, 1};

@@ -3,9 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/growth/renames.h"
+#include "analysis/growth/matching.h"
 #include "analysis/growth/trend.h"
-#include "analysis/paths.h"
 
 /* Smaller changes in host memory alone are the interpreter's everyday churn. */
 #define NOISE_BYTES (16 * (int64_t)HS_KIB)
@@ -104,6 +103,7 @@ static void copy_names(struct hs_holder *row, struct hs_arena *arena)
     for (size_t index = 0; index < HS_COUNT(names); index++)
         if (*names[index])
             *names[index] = hs_arena_string(arena, *names[index]);
+    row->steps = hs_path_copy(arena, row->steps);
     row->also_held_by.count = 0;
     row->contents = NULL;
 }
@@ -122,11 +122,16 @@ static bool measure_row(const struct measuring *measuring, const struct hs_holde
     row->usage = (struct hs_usage){device_changes(measuring, holder->path), trends[GRAPH_NODES].change,
                                    trends[HOST_BYTES].change};
     row->tensors = trends[TENSORS].change;
-    /* A small collection has no row, and a renamed one had another, so its length then is not known. */
+    /* A collection that had no row of its own at the first look has no known length there. */
     const struct hs_path_total *oldest = hs_path_total(&measuring->totals[0], holder->path);
     bool has_lengths = holder->length != HS_UNKNOWN && oldest && oldest->length != HS_UNKNOWN;
     row->length = has_lengths ? trends[ITEMS].change : HS_UNKNOWN;
-    row->trends = (struct hs_holder_trends){trends[TENSOR_BYTES], trends[GRAPH_NODES], trends[HOST_BYTES], trends[ITEMS], .was_there_first = oldest,
+    row->trends = (struct hs_holder_trends){
+        trends[TENSOR_BYTES],
+        trends[GRAPH_NODES],
+        trends[HOST_BYTES],
+        trends[ITEMS],
+        .was_there_first = oldest,
         .was_there_midway = hs_path_total(&measuring->totals[(measuring->count - 1) / 2], holder->path)};
     double seconds = measuring->report->growth->seconds;
     if (seconds > 0) {
@@ -201,24 +206,6 @@ static void record_timeline(const struct measuring *measuring)
     hs_list_copy(&measuring->report->arena, &measuring->report->timeline, &samples);
 }
 
-/* From the newest look back, so that each holder goes by its latest name. */
-static void match_paths(const struct measuring *measuring)
-{
-    const char *shared_out = NULL;
-    for (size_t look = measuring->count; look-- > 0;) {
-        struct hs_path_totals *totals = &measuring->totals[look];
-        hs_path_totals_init(totals, measuring->looks[look]);
-        const char *path = look + 1 < measuring->count ? hs_follow_renames(totals, totals + 1) : NULL;
-        shared_out = shared_out ? shared_out : path;
-    }
-    if (shared_out)
-        hs_report_add_warning(
-            measuring->report,
-            "%s was one row at an earlier look, so how its growth divides among its parts is "
-            "an estimate. Their sum is exact.",
-            shared_out);
-}
-
 struct hs_error *hs_growth_measure(struct hs_report *const *looks, size_t count)
 {
     uint64_t failures = hs_alloc_failures();
@@ -239,7 +226,11 @@ struct hs_error *hs_growth_measure(struct hs_report *const *looks, size_t count)
         is_timed ? fmax(report->process.captured_at - looks[0]->process.captured_at, 0) : 0;
 
     struct measuring measuring = {looks, count, report, totals, values};
-    match_paths(&measuring);
+    for (size_t look = 0; look < count; look++) {
+        hs_path_totals_init(&totals[look], looks[look]);
+        if (looks[look] != report)
+            hs_match_look(&totals[look], report);
+    }
     measure_rows(&measuring);
     measure_ledger(&measuring);
     if (report->growth->seconds > 0 && !report->timeline.count)

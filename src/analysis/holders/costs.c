@@ -33,13 +33,12 @@ static uint32_t step_cost(const struct hs_heap *heap, const struct hs_place *fro
         return to->position.slot == HS_SLOT_GLOBALS && from->is_users ? COST_STEP : COST_CONTEXT;
     if (to->position.slot != HS_SLOT_VALUE || from->position.slot == HS_SLOT_SUBMODULES)
         return 0;
-    HS_AUTO_TEXT struct hs_text step = {0};
-    hs_step_spell(heap, from->position, to->edge, &step);
-    const char *spelling = hs_text_string(&step);
-    uint32_t cost = *spelling ? COST_STEP : 0;
-    if (hs_starts_with(spelling, ".<") && hs_ends_with(spelling, ">"))
-        cost = COST_UNNAMED;
-    if (hs_starts_with(spelling, "._") || strcmp(spelling, ".self") == 0)
+    HS_AUTO_TEXT struct hs_text text = {0};
+    enum hs_path_kind kind = hs_step_read(heap, from->position, to->edge, &text);
+    const char *name = hs_text_string(&text);
+    uint32_t cost = kind == HS_PATH_UNNAMED ? COST_UNNAMED : kind == HS_PATH_SILENT ? 0 : COST_STEP;
+    if (kind == HS_PATH_DICT_KEY ||
+        (kind == HS_PATH_ATTRIBUTE && (*name == '_' || strcmp(name, "self") == 0)))
         cost += COST_PRIVATE;
     if (hs_heap_has_flag(heap, to->position.node, HS_TYPE_MODEL) && hs_is_submodule(heap, to->position.node))
         cost += COST_SUBMODULE;

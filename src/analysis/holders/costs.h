@@ -1,12 +1,11 @@
-/* What makes one name better than another: short, public, and in the user's own code. The cheapest names a
- * thing. */
+/* The cost of a path is low if it is short, public and in the user's code. The cheapest path is shown. */
 #pragma once
 
 #include "analysis/holders/places.h"
 
 enum {
     HS_COST_LIBRARY = 100,
-    HS_DEPTH_OF_GLOBAL = 2, /* from the module to its dict, and from there */
+    HS_DEPTH_OF_GLOBAL = 2, /* one step to the module's dict, and one to the value */
 };
 
 /* Sets the cost and is_users of a module or a frame. `is_inner` remembers that a user's function has been

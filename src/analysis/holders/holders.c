@@ -1,7 +1,9 @@
 #include "analysis/holders/holders.h"
 
 #include "analysis/groups.h"
+#include "analysis/holders/naming.h"
 #include "analysis/holders/source.h"
+#include "analysis/holders/tracking.h"
 
 enum {
     MOST_PROMINENT_ROWS = 300
@@ -28,7 +30,7 @@ void hs_holder_describe(const struct hs_heap *heap, hs_node node, struct hs_aren
     holder->summary = "";
 }
 
-/* buffer says as much as buffer.<bytes>. */
+/* Shortens a path such as buffer.<bytes> to buffer, since the last step adds nothing. */
 static uint32_t drop_unnamed_ending(const struct hs_heap *heap, const struct hs_places *places,
                                     uint32_t place)
 {
@@ -58,12 +60,13 @@ void hs_holder_name(const struct hs_heap *heap, const struct hs_places *places, 
 {
     place = drop_unnamed_ending(heap, places, place);
     const struct hs_place *found = &places->tree.items[place];
-    holder->path = hs_place_path(heap, places, place, arena);
+    holder->steps = hs_place_steps(heap, places, place, arena);
+    holder->path = hs_path_print(arena, holder->steps);
     holder->root = hs_root_name(found->root);
     hs_holder_describe(heap, found->position.node, arena, holder);
     if (found->edge == HS_NO_EDGE && found->root >= HS_ROOT_NATIVE)
         holder->length = holder->capacity = HS_UNKNOWN;
-    if (found->is_pattern) {
+    if (found->pattern.count) {
         holder->length = sum_lengths(heap, places, place);
         holder->capacity = HS_UNKNOWN;
     }
@@ -84,21 +87,26 @@ static uint32_t name_for_other_owner(const struct hs_heap *heap, const struct hs
     return is_optimizer && !hs_place_is_under(places, named, owner) ? owner : other;
 }
 
-static void name_other_owners(const struct hs_heap *heap, const struct hs_places *places,
-                              const struct hs_row *row, struct hs_arena *arena, struct hs_holder *holder)
+void hs_strings_add_new(hs_strings *strings, const char *string)
 {
-    HS_AUTO_VEC hs_strings paths = {0};
+    hs_vec_each (known, strings)
+        if (strcmp(*known, string) == 0)
+            return;
+    hs_vec_push(strings, string);
+}
+
+void hs_row_other_owners(const struct hs_heap *heap, const struct hs_places *places, const struct hs_row *row,
+                         uint32_t except, struct hs_arena *arena, hs_strings *paths)
+{
+    const char *own = row->other_count
+                          ? hs_place_path(heap, places, drop_unnamed_ending(heap, places, row->place), arena)
+                          : "";
     for (uint32_t index = 0; index < row->other_count; index++) {
-        const char *path = hs_place_path(
-            heap, places, name_for_other_owner(heap, places, row->others[index], row->place), arena);
-        bool is_new = strcmp(path, holder->path) != 0;
-        hs_vec_each (known, &paths)
-            is_new &= strcmp(*known, path) != 0;
-        if (is_new)
-            hs_vec_push(&paths, path);
+        uint32_t other = name_for_other_owner(heap, places, row->others[index], row->place);
+        const char *path = hs_place_path(heap, places, other, arena);
+        if (strcmp(path, own) != 0 && (except == HS_NO_PLACE || !hs_place_is_under(places, other, except)))
+            hs_strings_add_new(paths, path);
     }
-    hs_list_copy(arena, &holder->also_held_by, &paths);
-    holder->has_more_owners = row->has_more_owners;
 }
 
 static void add_to_totals(struct hs_report *report, const struct hs_group_usage *group)
@@ -133,7 +141,10 @@ struct hs_error *hs_holders_find(struct hs_holders *holders, struct hs_heap *hea
         const struct hs_row *row = &holders->rows.items[index];
         struct hs_holder *holder = &report->holders.items[report->holders.count++];
         hs_holder_name(heap, &holders->places, row->place, arena, holder);
-        name_other_owners(heap, &holders->places, row, arena, holder);
+        HS_AUTO_VEC hs_strings others = {0};
+        hs_row_other_owners(heap, &holders->places, row, HS_NO_PLACE, arena, &others);
+        hs_list_copy(arena, &holder->also_held_by, &others);
+        holder->has_more_owners = row->has_more_owners;
         holder->usage = usages[index].usage;
         holder->tensors = usages[index].tensors;
         add_to_totals(report, &usages[index]);
@@ -143,6 +154,7 @@ struct hs_error *hs_holders_find(struct hs_holders *holders, struct hs_heap *hea
             holder->function = source.function;
         }
     }
+    hs_tracking_record(heap, &holders->places, &holders->rows, report);
     return NULL;
 }
 

@@ -1,9 +1,8 @@
 /*
  * Holders: the variables that a user would edit, each with what it keeps alive.
  *
- *     marks.c      which nodes lead to weight
- *     places.c     the tree of names; splitting.c says where a path stops, steps.c how it is spelled
- *     costs.c      which of several names is the best
+ *     marks.c      which nodes lead to enough memory to deserve a name
+ *     naming.c     builds the tree of names; splitting.c says where a path stops, costs.c which name is best
  *     patterns.c   one name for the same variable in many layers
  *     owners.c     which variables reach each node, on the graph that regions.c has shrunk
  *     rows.c       those sets of owners, merged into rows
@@ -35,3 +34,7 @@ void hs_holder_name(const struct hs_heap *heap, const struct hs_places *places, 
 /* Fills in the type and length of a holder that is `node`. */
 void hs_holder_describe(const struct hs_heap *heap, hs_node node, struct hs_arena *arena,
                         struct hs_holder *holder);
+/* Adds to `paths` the row's other owners that it lacks, apart from those at or below the place `except`. */
+void hs_row_other_owners(const struct hs_heap *heap, const struct hs_places *places, const struct hs_row *row,
+                         uint32_t except, struct hs_arena *arena, hs_strings *paths);
+void hs_strings_add_new(hs_strings *strings, const char *string);

@@ -1,4 +1,4 @@
-/* Which nodes are worth a name: those that lead to tensor data, graph nodes or a good deal of host memory. */
+/* Flags on nodes. A node is significant if it leads to tensor data, graph nodes or much host memory. */
 #pragma once
 
 #include "analysis/heap.h"
@@ -8,11 +8,10 @@
 
 enum hs_mark {
     HS_MARK_SIGNIFICANT = 1 << 0,
-    HS_MARK_NAMED_ROOT =
-        1 << 1, /* a module, its dict or a running frame: it has its own name, whoever refers to it */
-    HS_MARK_SPLIT = 1 << 2,    /* a namespace, whose parts are named one by one; set by places.c */
-    HS_MARK_VARIABLE = 1 << 3, /* a variable holds it; set by places.c too */
-    HS_MARK_AUTOGRAD = 1 << 4, /* its kind, for passes that leap about: marks fit in the cache */
+    HS_MARK_NAMED_ROOT = 1 << 1, /* a module, its dict or a running frame */
+    HS_MARK_SPLIT = 1 << 2,      /* a namespace, whose parts are named one by one; set by naming.c */
+    HS_MARK_VARIABLE = 1 << 3,   /* a variable holds it; set by naming.c */
+    HS_MARK_AUTOGRAD = 1 << 4,   /* a copy of the node's kind, since marks fit in the CPU's cache */
 };
 
 /* One set of marks for each node, or NULL. */

@@ -1,7 +1,7 @@
 /*
  * Which variables keep each node alive. Dominators alone cannot say: what two variables share belongs to
- * neither. So each node gets a share: either the set of all variables that reach it, or, for the small things
- * that no variable worth naming reaches, the namespace that they lie in.
+ * neither. So each node is put in a group. That is the set of all variables that reach it or, for a small
+ * object that no significant variable reaches, the namespace that it lies in.
  */
 #pragma once
 

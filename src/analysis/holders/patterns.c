@@ -1,130 +1,122 @@
-/* A leak in a layer's code is in every layer, and one in a thread's in every thread. One row for each would
- * sink it below the model. */
+#include "analysis/holders/patterns.h"
+
 #include <ctype.h>
 
-#include "analysis/holders/places.h"
-
+/* How many variables it takes to make a pattern. */
 enum {
-    FEWEST_ALIKE = 4,
+    FEWEST_INDEXED = 4,
     FEWEST_CALLS = 9,
     FEWEST_NUMBERED = 32
 };
 
-/* The ways to sum up one binding's path; NULL where there is none. */
-struct patterns {
-    const char *close; /* model.blocks[*].attention.cache, or save()#*.image */
-    const char *loose; /* model.*.cache, or results.epoch* */
+struct pattern {
+    struct hs_path path;
+    const char *text; /* or NULL, if there is no such pattern */
+};
+
+/* The patterns that one variable could join. */
+struct candidates {
+    struct pattern close; /* model.blocks[*].attention.cache, or save()#*.image */
+    struct pattern loose; /* model.*.cache, or results.epoch* */
     uint64_t fewest;
 };
 
-static void append_with_stars(const char *path, struct hs_text *pattern)
+/* `start`, then the steps of `path` from `first` on. With `stars_indices`, each index among those is [*]. */
+static struct pattern make_pattern(struct hs_arena *arena, struct hs_path start, struct hs_path path,
+                                   size_t first, bool stars_indices)
 {
-    while (*path) {
-        size_t digits = *path == '[' ? strspn(path + 1, "0123456789") : 0;
-        bool is_index = digits && path[digits + 1] == ']';
-        hs_text_append_bytes(pattern, is_index ? "[*]" : path, is_index ? strlen("[*]") : 1);
-        path += is_index ? digits + 2 : 1;
+    for (size_t index = first; index < path.count; index++) {
+        bool is_star = stars_indices && path.items[index].kind == HS_PATH_INDEX;
+        start = hs_path_extend(
+            arena, start, is_star ? (struct hs_path_step){HS_PATH_INDEX, "*", "[*]"} : path.items[index]);
     }
+    return (struct pattern){start, hs_path_print(arena, start)};
 }
 
-static size_t path_length(const struct hs_heap *heap, const struct hs_places *places, uint32_t place)
+/* results.epoch* for results.epoch12. A notebook's _1, _2 and so on keep their names. */
+static struct pattern numbered_pattern(struct hs_arena *arena, struct hs_path path)
 {
-    HS_AUTO_TEXT struct hs_text path = {0};
-    hs_place_spell(heap, places, place, &path);
-    return path.count;
+    const struct hs_path_step *last = hs_vec_last(&path);
+    size_t stem = strlen(last->name);
+    while (stem && isdigit((unsigned char)last->name[stem - 1]))
+        stem--;
+    if ((last->kind != HS_PATH_ATTRIBUTE && last->kind != HS_PATH_CLOSURE) || !last->name[stem] ||
+        (stem == 1 && *last->name == '_'))
+        return (struct pattern){0};
+    path.count--;
+    path = hs_path_extend(
+        arena, path,
+        hs_path_step_make(arena, last->kind, hs_arena_printf(arena, "%.*s*", (int)stem, last->name)));
+    return (struct pattern){path, hs_path_print(arena, path)};
 }
 
-static const char *with_stars(struct hs_places *places, const char *start, const char *rest)
-{
-    HS_AUTO_TEXT struct hs_text pattern = {0};
-    hs_text_append(&pattern, start);
-    append_with_stars(rest, &pattern);
-    return hs_arena_string(&places->names, hs_text_string(&pattern));
-}
-
-/* Of `path` without the digits that it ends in; 0 if it has none, or is one of a notebook's _1, _2... */
-static size_t stem_length(const char *path)
-{
-    size_t length = strlen(path);
-    while (length && isdigit((unsigned char)path[length - 1]))
-        length--;
-    return path[length] && length > 1 && strncmp(path + length - 2, "._", 2) != 0 ? length : 0;
-}
-
-static struct patterns patterns_of(const struct hs_heap *heap, struct hs_places *places, uint32_t place)
+static struct candidates candidates_of(const struct hs_heap *heap, struct hs_places *places, uint32_t place)
 {
     const struct hs_place *tree = places->tree.items;
+    struct hs_arena *arena = &places->names;
     if (tree[place].model != HS_NO_PLACE || tree[place].name)
-        return (struct patterns){0};
+        return (struct candidates){0};
     uint32_t layer = HS_NO_PLACE;
-    uint32_t start = place;
+    uint32_t root = place;
     bool is_in_item = false;
-    for (; !tree[start].name; start = tree[start].parent) {
-        if (layer == HS_NO_PLACE && tree[tree[start].parent].position.slot == HS_SLOT_SUBMODULES)
-            layer = start;
-        is_in_item |= start != place &&
-                      hs_edge_spelling(heap->graph.edge_labels.items[tree[start].edge]) == HS_EDGE_INDEX;
+    for (; !tree[root].name; root = tree[root].parent) {
+        if (layer == HS_NO_PLACE && tree[tree[root].parent].position.slot == HS_SLOT_SUBMODULES)
+            layer = root;
+        is_in_item |= root != place &&
+                      hs_edge_spelling(heap->graph.edge_labels.items[tree[root].edge]) == HS_EDGE_INDEX;
     }
-    HS_AUTO_TEXT struct hs_text whole = {0};
-    hs_place_spell(heap, places, place, &whole);
-    const char *path = hs_text_string(&whole);
+    struct hs_path path = hs_place_steps(heap, places, place, arena);
+    struct candidates found = {.fewest = FEWEST_INDEXED};
     if (layer != HS_NO_PLACE && tree[layer].model != HS_NO_PLACE) {
-        HS_AUTO_TEXT struct hs_text model = {0};
-        hs_place_spell(heap, places, tree[layer].model, &model);
-        hs_text_append(&model, ".*");
-        const char *rest = path + HS_MIN(path_length(heap, places, layer), whole.count);
-        return (struct patterns){with_stars(places, "", path),
-                                 with_stars(places, hs_text_string(&model), rest), FEWEST_ALIKE};
+        struct hs_path model = hs_path_extend(arena, hs_place_steps(heap, places, tree[layer].model, arena),
+                                              hs_path_step_make(arena, HS_PATH_ATTRIBUTE, "*"));
+        found.loose =
+            make_pattern(arena, model, path, hs_place_steps(heap, places, layer, arena).count, true);
     }
-    if (is_in_item)
-        return (struct patterns){.close = with_stars(places, "", path), .fewest = FEWEST_ALIKE};
-    struct patterns patterns = {.fewest = FEWEST_CALLS};
-    if (stem_length(path))
-        return (struct patterns){.loose =
-                                     hs_arena_printf(&places->names, "%.*s*", (int)stem_length(path), path),
-                                 .fewest = FEWEST_NUMBERED};
-    const char *call = tree[start].root == HS_ROOT_FRAME ? strstr(tree[start].name, "()") : NULL;
-    if (call)
-        patterns.close =
-            hs_arena_printf(&places->names, "%.*s()#*%s", (int)(call - tree[start].name), tree[start].name,
-                            path + HS_MIN(strlen(tree[start].name), whole.count));
-    return patterns;
+    if (found.loose.text || is_in_item) {
+        found.close = make_pattern(arena, (struct hs_path){0}, path, 0, true);
+        return found;
+    }
+    found = (struct candidates){.loose = path.count ? numbered_pattern(arena, path) : found.loose,
+                                .fewest = FEWEST_NUMBERED};
+    if (!found.loose.text && tree[root].root == HS_ROOT_FRAME && tree[root].unnumbered_name) {
+        struct hs_path calls =
+            hs_root_steps(arena, hs_arena_printf(arena, "%s#*", tree[root].unnumbered_name));
+        found =
+            (struct candidates){make_pattern(arena, calls, path, calls.count, false), .fewest = FEWEST_CALLS};
+    }
+    return found;
 }
 
-static void count_use(struct hs_string_map *counts, const char *pattern)
+/* Adds `more` to the number of variables that fit `pattern`, and returns that number. */
+static uint64_t count_uses(struct hs_string_map *counts, const struct pattern *pattern, uint64_t more)
 {
-    uint64_t *count = pattern ? hs_string_map_insert(counts, pattern) : NULL;
-    if (count)
-        ++*count;
-}
-
-static uint64_t uses_of(struct hs_string_map *counts, const char *pattern)
-{
-    const uint64_t *count = pattern ? hs_string_map_find(counts, pattern) : NULL;
-    return count ? *count : 0;
+    uint64_t *count = pattern->text ? hs_string_map_insert(counts, pattern->text) : NULL;
+    return count ? *count += more : 0;
 }
 
 void hs_places_join_patterns(struct hs_places *places, const struct hs_heap *heap)
 {
     HS_CLEANUP(hs_string_map_deinit) struct hs_string_map counts = {0};
     HS_CLEANUP(hs_string_map_deinit) struct hs_string_map joined = {0};
-    HS_AUTO_FREE struct patterns *patterns = hs_alloc(places->bindings.count, sizeof(*patterns));
-    for (size_t index = 0; patterns && index < places->bindings.count; index++) {
-        uint32_t place = places->bindings.items[index].place;
-        patterns[index] = patterns_of(heap, places, place);
-        count_use(&counts, patterns[index].close);
-        count_use(&counts, patterns[index].loose);
+    HS_AUTO_FREE struct candidates *candidates = hs_alloc(places->bindings.count, sizeof(*candidates));
+    for (size_t index = 0; candidates && index < places->bindings.count; index++) {
+        candidates[index] = candidates_of(heap, places, places->bindings.items[index].place);
+        count_uses(&counts, &candidates[index].close, 1);
+        count_uses(&counts, &candidates[index].loose, 1);
     }
-    for (size_t index = 0; patterns && index < places->bindings.count; index++) {
+    for (size_t index = 0; candidates && index < places->bindings.count; index++) {
         struct hs_binding *binding = &places->bindings.items[index];
-        const struct patterns *own = &patterns[index];
-        const char *name =
-            uses_of(&counts, own->loose) > uses_of(&counts, own->close) ? own->loose : own->close;
-        uint64_t *place =
-            name && uses_of(&counts, name) >= own->fewest ? hs_string_map_insert(&joined, name) : NULL;
+        const struct candidates *own = &candidates[index];
+        const struct pattern *best = count_uses(&counts, &own->loose, 0) > count_uses(&counts, &own->close, 0)
+                                         ? &own->loose
+                                         : &own->close;
+        uint64_t *place = best->text && count_uses(&counts, best, 0) >= own->fewest
+                              ? hs_string_map_insert(&joined, best->text)
+                              : NULL;
         struct hs_place pattern = places->tree.items[binding->place];
-        pattern.name = name;
-        pattern.is_pattern = true;
+        pattern.name = best->text;
+        pattern.pattern = best->path;
         if (place && !*place && hs_vec_push(&places->tree, pattern))
             *place = places->tree.count - 1;
         if (place && *place)

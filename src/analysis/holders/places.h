@@ -1,35 +1,38 @@
 /*
- * The tree of names. It grows from the roots, best names first, through every namespace that leads to weight.
- * Its inner places are the namespaces, each named once. Its leaves are variables: a place that could be set
- * to None. Two variables may hold the same object.
+ * The tree of names. Each node of it is a place: an object together with one path to it. The inner places are
+ * namespaces (modules, frames, instances), whose parts are named one by one. The leaves are variables, which
+ * the user could set to None. Each namespace has one place, but two variables may hold the same object.
  */
 #pragma once
 
 #include "analysis/holders/steps.h"
+#include "analysis/user_code.h"
 
 #define HS_NO_PLACE UINT32_MAX
 
 struct hs_place {
     struct hs_position position;
-    uint32_t parent;  /* or HS_NO_PLACE; it comes earlier in the tree's array */
-    uint32_t edge;    /* from the parent's node, or HS_NO_EDGE */
-    uint32_t model;   /* the place of the model whose row this is folded into, or HS_NO_PLACE */
-    uint32_t cost;    /* of its name: low for a short, public one in the user's code */
-    const char *name; /* if its path starts here: "__main__", "train()", "<garbage Node>" */
+    uint32_t parent;             /* or HS_NO_PLACE; it comes earlier in the tree's array */
+    uint32_t edge;               /* from the parent's node, or HS_NO_EDGE */
+    uint32_t model;              /* the place of the model whose row this is folded into, or HS_NO_PLACE */
+    uint32_t cost;               /* of its name: low for a short, public one in the user's code */
+    const char *name;            /* if its path starts here: "__main__", "train()", "<garbage Node>" */
+    const char *unnumbered_name; /* of a call: "train()" for "train()#2"; else NULL */
+    /* If it stands for many variables, their path with stars. Its edge is then the first one's. */
+    struct hs_path pattern;
     enum hs_root root;
     uint16_t depth;
-    bool is_users; /* it is reached from the user's code, not from a library's */
-    bool is_split;
+    bool is_users;     /* it is reached from the user's code, not from a library's */
+    bool is_split;     /* it is a namespace */
     bool is_unnamed;   /* some step on its path has no Python name */
-    bool is_temporary; /* a library call's local, or a value on a frame's stack: it goes when the call returns
-                        */
-    bool is_pattern;   /* it stands for the same variable in many layers, and has the first one's edge */
+    bool is_temporary; /* a local of a library call, or a value on a frame's stack */
 };
 
 /* A variable and an object that it holds. A model, or a kind of garbage, is one variable with many. */
 struct hs_binding {
     uint32_t place;
     hs_node node;
+    uint32_t parent, edge; /* as in a place: the way by which the object was reached */
 };
 
 struct hs_places {
@@ -40,15 +43,12 @@ struct hs_places {
     struct hs_arena names;
 };
 
-/* Call deinit whatever this gives. */
-struct hs_error *hs_places_init(struct hs_places *places, const struct hs_heap *heap);
 void hs_places_deinit(struct hs_places *places);
 
-/* Joins variables that differ only in their indices into one, such as model.blocks[*].cache. */
-void hs_places_join_patterns(struct hs_places *places, const struct hs_heap *heap);
-
-void hs_place_spell(const struct hs_heap *heap, const struct hs_places *places, uint32_t place,
-                    struct hs_text *path);
+/* A dotted name such as torch.nn or Trainer.fit() has one step for each part. */
+struct hs_path hs_root_steps(struct hs_arena *arena, const char *name);
+struct hs_path hs_place_steps(const struct hs_heap *heap, const struct hs_places *places, uint32_t place,
+                              struct hs_arena *arena);
 const char *hs_place_path(const struct hs_heap *heap, const struct hs_places *places, uint32_t place,
                           struct hs_arena *arena);
 /* Whether `place` is `ancestor`, or lies below it. */
@@ -56,5 +56,3 @@ bool hs_place_is_under(const struct hs_places *places, uint32_t place, uint32_t 
 /* The place of the object whose attribute, item or local `place` is, or HS_NO_PLACE. */
 uint32_t hs_place_owner(const struct hs_places *places, uint32_t place);
 const char *hs_root_name(enum hs_root root);
-/* Whether code in `file` is the user's own, and not installed. */
-bool hs_is_users_file(const char *file);

@@ -47,13 +47,12 @@ struct hs_error *hs_regions_init(struct hs_regions *regions, const struct hs_hea
         return hs_error_no_memory();
     HS_TRY(find_regions(regions, heap, places->marks));
 
-    /* Edges between regions all end at an entry. A run of alike ones, as from a million dicts to one key, is
-     * one. */
+    /* Edges between regions all end at an entry. Consecutive edges from one region are stored as one link. */
     HS_AUTO_VEC HS_VEC(struct crossing) crossings = {0};
     for (uint32_t region = 0; region < regions->count; region++) {
         struct crossing last = {.from = HS_NO_GROUP};
         hs_node entry = regions->items[region].entry;
-        /* A tensor's hooks that have a name of their own are not also the tensor's, and so its model's. */
+        /* A tensor's dict of hooks that has its own row is not also counted under the tensor's model. */
         bool is_named_dict =
             places->marks[entry] & HS_MARK_VARIABLE && hs_heap_role(heap, entry) == HS_ROLE_MAPPING;
         hs_each_referrer (referrer, &heap->referrers, entry) {

@@ -1,6 +1,6 @@
 /*
- * From shares (owners.h) to the rows that a reader wants: each has one telling name; a model is one row; a
- * list keeps the item that a loop variable also holds; and crumbs join what they lie in. Rows never overlap.
+ * Merges groups (owners.h) into rows, which never overlap. A row is named after its primary owner. A model is
+ * one row, a list keeps the item that a loop variable also holds, and a negligible row joins its namespace.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 
 struct hs_row {
     uint32_t place;
-    uint32_t others[HS_MOST_OWNERS]; /* the other owners' places, the most telling first */
+    uint32_t others[HS_MOST_OWNERS]; /* the other owners' places, the most informative first */
     uint32_t other_count;
     bool has_more_owners;
     int64_t tensor_bytes, graph_nodes, host_bytes;

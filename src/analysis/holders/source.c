@@ -110,7 +110,7 @@ static uint32_t last_named_place(const struct hs_heap *heap, const struct hs_pla
                                  struct hs_text *name)
 {
     const struct hs_place *tree = places->tree.items;
-    for (; !tree[index].name || tree[index].is_pattern; index = tree[index].parent) {
+    for (; !tree[index].name || tree[index].pattern.count; index = tree[index].parent) {
         enum hs_spelling spelling = hs_edge_spelling(heap->graph.edge_labels.items[tree[index].edge]);
         bool is_key = spelling == HS_EDGE_ITEM && tree[tree[index].parent].position.slot == HS_SLOT_VALUE;
         if (!is_key && spelling != HS_EDGE_FIELD && tree[index].position.slot == HS_SLOT_VALUE &&

@@ -1,4 +1,4 @@
-/* The line of source that a holder's owner should look at, as far as the code objects in the heap tell. */
+/* Finds the line of source that fills a holder, from the code objects in the heap. */
 #pragma once
 
 #include "analysis/holders/places.h"

@@ -12,7 +12,7 @@ enum {
     MOST_REFERRERS_SEEN = 32,
 };
 
-/* An instance of this size, with nine tenths of the weight of its whole class, is not one of many alike. */
+/* An instance of this size, which retains nine tenths of what its whole class does, is not a record. */
 #define DWARFING_BYTES (256 * HS_KIB)
 
 /* The significant things that a container refers to. */
@@ -139,7 +139,7 @@ static bool is_dict_of_parts(const struct hs_splitter *splitter, hs_node node)
         return false;
     if (are_distinct_namespaces(&parts))
         return true;
-    /* A batch or a state dict is one thing, and so is a library's bundle of outputs. */
+    /* A batch, a state dict and a library's dict of outputs are each shown as one holder. */
     bool is_bundle = parts.tensors && !hs_heap_has_flag(splitter->heap, node, HS_TYPE_BUILTIN);
     if (parts.string_keys < parts.count || parts.values == parts.count || is_bundle)
         return false;
@@ -167,7 +167,7 @@ static bool has_long_collection(const struct hs_splitter *splitter, hs_node node
     return false;
 }
 
-/* One of a few objects of its class, with most of its weight in one long collection that has a name. */
+/* A collector is one of a few objects of its class, with most of its retained size in one long collection. */
 static bool is_collector(const struct hs_splitter *splitter, hs_node node)
 {
     const struct hs_heap *heap = splitter->heap;
@@ -178,7 +178,7 @@ static bool is_collector(const struct hs_splitter *splitter, hs_node node)
             has_long_collection(splitter, hs_heap_follow(heap, node, HS_EDGE_ATTRIBUTES), most));
 }
 
-/* A few environments that each fill a list: those lists grow, and the one that they are in does not. */
+/* In a short list of environments that each fill a list, the inner lists grow, so they get the rows. */
 static bool is_sequence_of_collectors(const struct hs_splitter *splitter, hs_node node)
 {
     uint32_t count = 0;
@@ -234,7 +234,7 @@ static bool has_twin_in(const struct hs_splitter *splitter, hs_node collection, 
     return false;
 }
 
-/* One of many alike. If `last` is an item of `records`, the list is the answer, not last.field. */
+/* A record is one of many similar objects. It is not split: the holder is the list of records. */
 static bool is_record(const struct hs_splitter *splitter, hs_node node)
 {
     const struct hs_heap *heap = splitter->heap;
@@ -265,7 +265,7 @@ static bool is_collection_with_names(const struct hs_splitter *splitter, hs_node
     return is_collector(splitter, node) && !is_record(splitter, node);
 }
 
-/* An iterator, a thread's state or another C object that only passes on to something with names in it. */
+/* A wrapper is an iterator, a thread's state or another C object that only leads to a namespace. */
 static bool is_wrapper(const struct hs_splitter *splitter, hs_node node)
 {
     struct parts parts;
@@ -289,7 +289,7 @@ static bool is_wrapper(const struct hs_splitter *splitter, hs_node node)
     return are_distinct_namespaces(&parts);
 }
 
-/* Each context variable is a variable. */
+/* A contextvars.Context is split, so that each context variable gets its own row. */
 static bool is_context(const struct hs_heap *heap, hs_node node)
 {
     hs_node table = hs_heap_role(heap, node) == HS_ROLE_MAPPING && hs_heap_length(heap, node) == HS_UNKNOWN

@@ -106,30 +106,30 @@ static bool is_identifier(const char *name)
     return *name && !isdigit((unsigned char)*name);
 }
 
-static void spell_item(const struct hs_heap *heap, struct hs_position from, uint32_t edge,
-                       struct hs_text *path)
+static bool is_number(const char *name)
 {
-    HS_AUTO_TEXT struct hs_text text = {0};
-    if (from.slot != HS_SLOT_VALUE && from.slot != HS_SLOT_GLOBALS && hs_step_name(heap, edge, &text)) {
-        const char *name = hs_text_string(&text);
-        if (is_identifier(name)) {
-            hs_text_printf(path, ".%s", name);
-            return;
-        }
-        if (from.slot != HS_SLOT_ATTRIBUTES && *name && !name[strspn(name, "0123456789")]) {
-            hs_text_printf(path, "[%s]", name);
-            return;
-        }
-    }
-    if (from.slot == HS_SLOT_ATTRIBUTES)
-        hs_text_append(path, ".__dict__");
-    hs_text_append(path, "[");
-    hs_python_append_key(heap->python, hs_edge_value(heap->graph.edge_labels.items[edge]), path);
-    hs_text_append(path, "]");
+    return *name && !name[strspn(name, "0123456789")];
 }
 
-/* Whether an edge with no name of its own still deserves a mention: a frame's stack slot does, a cell does
- * not. */
+static enum hs_path_kind read_item(const struct hs_heap *heap, struct hs_position from, uint32_t edge,
+                                   struct hs_text *name)
+{
+    size_t start = name->count;
+    if (from.slot != HS_SLOT_VALUE && from.slot != HS_SLOT_GLOBALS && hs_step_name(heap, edge, name)) {
+        if (is_identifier(hs_text_string(name) + start))
+            return HS_PATH_ATTRIBUTE;
+        if (from.slot != HS_SLOT_ATTRIBUTES && is_number(hs_text_string(name) + start))
+            return HS_PATH_INDEX;
+        hs_text_truncate(name, start);
+    }
+    hs_python_append_key(heap->python, hs_edge_value(heap->graph.edge_labels.items[edge]), name);
+    if (from.slot == HS_SLOT_ATTRIBUTES)
+        return HS_PATH_DICT_KEY;
+    return is_number(hs_text_string(name) + start) ? HS_PATH_INDEX : HS_PATH_KEY;
+}
+
+/* Whether a path shows an edge that has no name. It shows a value on a frame's stack, but not a cell's
+ * contents. */
 static bool is_shown_without_name(const struct hs_heap *heap, struct hs_position from, hs_node to)
 {
     enum hs_role role = hs_heap_role(heap, from.node);
@@ -137,30 +137,46 @@ static bool is_shown_without_name(const struct hs_heap *heap, struct hs_position
            hs_heap_kind(heap, from.node) <= HS_KIND_FRAME && hs_heap_role(heap, to) != HS_ROLE_FRAME;
 }
 
-void hs_step_spell(const struct hs_heap *heap, struct hs_position from, uint32_t edge, struct hs_text *path)
+enum hs_path_kind hs_step_read(const struct hs_heap *heap, struct hs_position from, uint32_t edge,
+                               struct hs_text *name)
 {
     struct hs_position to = hs_step_take(heap, from, edge);
     hs_edge_label label = heap->graph.edge_labels.items[edge];
     enum hs_spelling spelling = hs_edge_spelling(label);
-    if ((to.slot != HS_SLOT_VALUE && to.slot != HS_SLOT_GLOBALS) || hs_is_context_table(heap, to.node))
-        return;
-    hs_addr parameter = spelling == HS_EDGE_INDEX && hs_position_is_arguments(heap, from)
-                            ? parameter_at(heap, from, (int64_t)hs_edge_value(label))
-                            : 0;
-    if (parameter) {
-        hs_text_append(path, "[");
-        hs_python_append_key(heap->python, parameter, path);
-        hs_text_append(path, "]");
-    } else if (spelling == HS_EDGE_INDEX) {
-        hs_text_printf(path, "[%llu]", (unsigned long long)hs_edge_value(label));
-    } else if (spelling == HS_EDGE_ITEM) {
-        spell_item(heap, from, edge, path);
-    } else if (spelling == HS_EDGE_MEMBER || spelling == HS_EDGE_HIDDEN) {
-        if (spelling == HS_EDGE_MEMBER || is_shown_without_name(heap, from, to.node))
-            hs_text_printf(path, ".<%s>", hs_graph_type(&heap->graph, to.node)->name);
-    } else {
-        hs_text_append(path, spelling == HS_EDGE_CLOSURE ? ".<closure>." : ".");
-        if (!hs_step_name(heap, edge, path))
-            hs_text_append(path, "?");
+    if ((to.slot != HS_SLOT_VALUE && to.slot != HS_SLOT_GLOBALS) || hs_is_context_table(heap, to.node) ||
+        (spelling == HS_EDGE_HIDDEN && !is_shown_without_name(heap, from, to.node)))
+        return HS_PATH_SILENT;
+    if (spelling == HS_EDGE_ITEM)
+        return read_item(heap, from, edge, name);
+    if (spelling == HS_EDGE_MEMBER || spelling == HS_EDGE_HIDDEN) {
+        hs_text_append(name, hs_graph_type(&heap->graph, to.node)->name);
+        return HS_PATH_UNNAMED;
     }
+    if (spelling != HS_EDGE_INDEX) {
+        if (!hs_step_name(heap, edge, name))
+            hs_text_append(name, "?");
+        return spelling == HS_EDGE_CLOSURE ? HS_PATH_CLOSURE : HS_PATH_ATTRIBUTE;
+    }
+    hs_addr parameter =
+        hs_position_is_arguments(heap, from) ? parameter_at(heap, from, (int64_t)hs_edge_value(label)) : 0;
+    if (parameter)
+        hs_python_append_key(heap->python, parameter, name);
+    else
+        hs_text_printf(name, "%llu", (unsigned long long)hs_edge_value(label));
+    return parameter ? HS_PATH_KEY : HS_PATH_INDEX;
+}
+
+struct hs_path_step hs_step_make(const struct hs_heap *heap, struct hs_position from, uint32_t edge,
+                                 struct hs_arena *arena)
+{
+    HS_AUTO_TEXT struct hs_text name = {0};
+    enum hs_path_kind kind = hs_step_read(heap, from, edge, &name);
+    return hs_path_step_make(arena, kind, hs_text_string(&name));
+}
+
+void hs_step_spell(const struct hs_heap *heap, struct hs_position from, uint32_t edge, struct hs_text *path)
+{
+    HS_AUTO_TEXT struct hs_text name = {0};
+    enum hs_path_kind kind = hs_step_read(heap, from, edge, &name);
+    hs_path_step_print(kind, hs_text_string(&name), path);
 }

@@ -8,7 +8,7 @@
 
 #include "analysis/heap.h"
 
-/* What a node is to the object that it was reached from. */
+/* The part that a node plays in the object that it was reached from. */
 enum hs_slot {
     HS_SLOT_VALUE,
     HS_SLOT_ATTRIBUTES,    /* its __dict__ */
@@ -33,6 +33,11 @@ bool hs_is_context_table(const struct hs_heap *heap, hs_node node);
 /* Whether it is a function's __defaults__ or a partial's args, whose items are spelled ['parameter']. */
 bool hs_position_is_arguments(const struct hs_heap *heap, struct hs_position position);
 struct hs_position hs_step_take(const struct hs_heap *heap, struct hs_position from, uint32_t edge);
+/* The kind of the step, whose name is appended to `name`. */
+enum hs_path_kind hs_step_read(const struct hs_heap *heap, struct hs_position from, uint32_t edge,
+                               struct hs_text *name);
+struct hs_path_step hs_step_make(const struct hs_heap *heap, struct hs_position from, uint32_t edge,
+                                 struct hs_arena *arena);
 /* Appends ".name", "['key']", "[3]", ".<list_iterator>", or nothing. */
 void hs_step_spell(const struct hs_heap *heap, struct hs_position from, uint32_t edge, struct hs_text *path);
 /* Appends the bare name of an attribute, a variable or a string key. False if the edge has none. */

@@ -8,7 +8,7 @@ enum {
 };
 
 /* A place that leads into the searched part of the graph, and the node at which it does. */
-struct entrance {
+struct entry {
     uint32_t cost, place;
     hs_node node;
     bool is_root; /* the node is a nameless root, and so is the place itself */
@@ -19,22 +19,23 @@ struct search {
     const struct hs_places *places;
     struct hs_arena *arena;
     struct hs_map onward; /* from each node found to the next one on its way to the object */
-    HS_VEC(struct entrance) entrances;
+    HS_VEC(struct entry) entries;
     HS_VEC(struct hs_chain_step) steps;
 };
 
-static void add_entrance(struct search *search, uint32_t place, hs_node node, bool is_root)
+static void add_entry(struct search *search, uint32_t place, hs_node node, bool is_root)
 {
-    hs_vec_push(&search->entrances,
-                (struct entrance){search->places->tree.items[place].cost, place, node, is_root});
+    hs_vec_push(&search->entries,
+                (struct entry){search->places->tree.items[place].cost, place, node, is_root});
 }
 
-static void add_root_entrances(struct search *search)
+static void add_root_entries(struct search *search)
 {
-    hs_vec_each (head, &search->places->bindings)
-        if (search->places->tree.items[head->place].edge == HS_NO_EDGE &&
-            !search->places->tree.items[head->place].is_split && hs_map_find(&search->onward, head->node))
-            add_entrance(search, head->place, head->node, true);
+    hs_vec_each (binding, &search->places->bindings)
+        if (search->places->tree.items[binding->place].edge == HS_NO_EDGE &&
+            !search->places->tree.items[binding->place].is_split &&
+            hs_map_find(&search->onward, binding->node))
+            add_entry(search, binding->place, binding->node, true);
 }
 
 static void search_backwards(struct search *search, hs_node object, size_t most_nodes)
@@ -54,31 +55,27 @@ static void search_backwards(struct search *search, hs_node object, size_t most_
             if (previous == HS_TOP_NODE)
                 has_root = true;
             else if (place && previous != object)
-                add_entrance(search, (uint32_t)*place, node, false);
+                add_entry(search, (uint32_t)*place, node, false);
             else if (queue.count < most_nodes && !hs_map_find(&search->onward, previous) &&
                      hs_map_set(&search->onward, previous, node))
                 hs_vec_push(&queue, previous);
         }
     }
     if (has_root)
-        add_root_entrances(search);
+        add_root_entries(search);
 }
 
-/* A step with no spelling belongs to the one before it. */
-static void add_step(struct search *search, const char *spelling, hs_node to)
+static void add_step(struct search *search, struct hs_path_step step, hs_node to)
 {
-    if (*spelling)
-        hs_vec_push(&search->steps,
-                    (struct hs_chain_step){
-                        hs_arena_string(search->arena, spelling),
-                        hs_arena_string(search->arena, hs_graph_type(&search->heap->graph, to)->name)});
+    const char *type = hs_graph_type(&search->heap->graph, to)->name;
+    if (step.kind != HS_PATH_SILENT)
+        hs_vec_push(&search->steps, (struct hs_chain_step){step, hs_arena_string(search->arena, type)});
 }
 
 static struct hs_position add_edge(struct search *search, struct hs_position from, uint32_t edge)
 {
-    HS_AUTO_TEXT struct hs_text spelling = {0};
-    hs_step_spell(search->heap, from, edge, &spelling);
-    add_step(search, hs_text_string(&spelling), search->heap->graph.edge_targets.items[edge]);
+    add_step(search, hs_step_make(search->heap, from, edge, search->arena),
+             search->heap->graph.edge_targets.items[edge]);
     return hs_step_take(search->heap, from, edge);
 }
 
@@ -88,7 +85,8 @@ static void add_place(struct search *search, uint32_t place)
     HS_AUTO_VEC HS_VEC(uint32_t) way = {0};
     for (; !tree[place].name; place = tree[place].parent)
         hs_vec_push(&way, place);
-    add_step(search, tree[place].name, tree[place].position.node);
+    add_step(search, hs_path_step_make(search->arena, HS_PATH_ROOT, tree[place].name),
+             tree[place].position.node);
     while (way.count) {
         const struct hs_place *step = &tree[hs_vec_pop(&way)];
         add_edge(search, tree[step->parent].position, step->edge);
@@ -120,26 +118,28 @@ static void add_way_onward(struct search *search, struct hs_position position, u
         position = hs_position_at(next);
         if (index + 1 == STEPS_AT_EACH_END + skipped)
             add_step(search,
-                     hs_arena_printf(search->arena, ".<%s steps>", hs_count_label((int64_t)skipped).text),
+                     hs_path_step_make(
+                         search->arena, HS_PATH_UNNAMED,
+                         hs_arena_printf(search->arena, "%s steps", hs_count_label((int64_t)skipped).text)),
                      next);
     }
 }
 
-static struct hs_chain make_chain(struct search *search, const struct entrance *entrance, uint32_t edge)
+static struct hs_chain make_chain(struct search *search, const struct entry *entry, uint32_t edge)
 {
-    const struct hs_place *place = &search->places->tree.items[entrance->place];
+    const struct hs_place *place = &search->places->tree.items[entry->place];
     struct hs_chain chain = {.root = hs_root_name(place->root)};
     search->steps.count = 0;
-    add_place(search, entrance->place);
-    add_way_onward(search, entrance->is_root ? hs_position_at(entrance->node) : place->position, edge);
+    add_place(search, entry->place);
+    add_way_onward(search, entry->is_root ? hs_position_at(entry->node) : place->position, edge);
     hs_list_copy(search->arena, &chain.steps, &search->steps);
     return chain;
 }
 
-static int compare_entrances(const void *left, const void *right)
+static int compare_entries(const void *left, const void *right)
 {
-    const struct entrance *a = left;
-    const struct entrance *b = right;
+    const struct entry *a = left;
+    const struct entry *b = right;
     if (a->cost != b->cost)
         return HS_ORDER(a->cost, b->cost);
     return a->place != b->place ? HS_ORDER(a->place, b->place) : HS_ORDER(a->node, b->node);
@@ -151,23 +151,23 @@ void hs_chains_find(const struct hs_heap *heap, const struct hs_places *places, 
     struct search search = {.heap = heap, .places = places, .arena = arena};
     const uint64_t *own_place = hs_map_find(&places->place_of_split, node);
     if (own_place && places->tree.items[*own_place].edge == HS_NO_EDGE)
-        add_entrance(&search, (uint32_t)*own_place, node, true);
+        add_entry(&search, (uint32_t)*own_place, node, true);
     else if (node != HS_TOP_NODE)
         search_backwards(&search, node, limits.nodes);
-    hs_vec_sort(&search.entrances, compare_entrances);
+    hs_vec_sort(&search.entries, compare_entries);
 
     HS_AUTO_VEC HS_VEC(struct hs_chain) chains = {0};
-    hs_vec_each (entrance, &search.entrances) {
-        if (entrance->is_root && chains.count < limits.chains)
-            hs_vec_push(&chains, make_chain(&search, entrance, HS_NO_EDGE));
-        if (entrance->is_root || chains.count >= limits.chains)
+    hs_vec_each (entry, &search.entries) {
+        if (entry->is_root && chains.count < limits.chains)
+            hs_vec_push(&chains, make_chain(&search, entry, HS_NO_EDGE));
+        if (entry->is_root || chains.count >= limits.chains)
             continue;
-        hs_graph_each_edge (edge, &heap->graph, places->tree.items[entrance->place].position.node)
-            if (hs_heap_content(heap, edge) == entrance->node && chains.count < limits.chains)
-                hs_vec_push(&chains, make_chain(&search, entrance, edge));
+        hs_graph_each_edge (edge, &heap->graph, places->tree.items[entry->place].position.node)
+            if (hs_heap_content(heap, edge) == entry->node && chains.count < limits.chains)
+                hs_vec_push(&chains, make_chain(&search, entry, edge));
     }
     hs_list_copy(arena, &contents->kept_by, &chains);
     hs_map_deinit(&search.onward);
-    hs_vec_deinit(&search.entrances);
+    hs_vec_deinit(&search.entries);
     hs_vec_deinit(&search.steps);
 }

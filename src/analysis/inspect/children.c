@@ -30,11 +30,9 @@ static void offer(struct child best[MOST_CHILDREN], size_t *count, struct child 
 static bool is_silent(const struct hs_heap *heap, struct hs_position from, uint32_t edge)
 {
     enum hs_spelling spelling = hs_edge_spelling(heap->graph.edge_labels.items[edge]);
-    if (spelling == HS_EDGE_INDEX || (spelling == HS_EDGE_ITEM && from.slot == HS_SLOT_VALUE))
-        return false;
-    HS_AUTO_TEXT struct hs_text step = {0};
-    hs_step_spell(heap, from, edge, &step);
-    return !step.count;
+    HS_AUTO_TEXT struct hs_text name = {0};
+    return spelling != HS_EDGE_INDEX && (spelling != HS_EDGE_ITEM || from.slot != HS_SLOT_VALUE) &&
+           hs_step_read(heap, from, edge, &name) == HS_PATH_SILENT;
 }
 
 static void choose_children(const struct hs_heap *heap, const uint32_t *group_of,
@@ -115,16 +113,15 @@ static void publish(const struct hs_heap *heap, const struct child *child, struc
         contents->children.items = hs_arena_alloc(arena, MOST_CHILDREN, sizeof(struct hs_retained_child));
     if (!contents->children.items || !size_of(heap, &usage))
         return;
-    HS_AUTO_TEXT struct hs_text path = {0};
-    hs_text_append(&path, parent->path);
-    hs_step_spell(heap, child->from, child->edge, &path);
+    struct hs_path path =
+        hs_path_extend(arena, parent->path, hs_step_make(heap, child->from, child->edge, arena));
     struct hs_retained_child *parts = contents->children.items;
     size_t place = contents->children.count++;
     for (; place && size_of(heap, &parts[place - 1].usage) < size_of(heap, &usage); place--)
         parts[place] = parts[place - 1];
     const char *type = hs_graph_type(&heap->graph, heap->graph.edge_targets.items[child->edge])->name;
-    parts[place] = (struct hs_retained_child){hs_arena_string(arena, hs_text_string(&path)),
-                                              hs_arena_string(arena, type), usage};
+    parts[place] =
+        (struct hs_retained_child){hs_path_print(arena, path), hs_arena_string(arena, type), usage, path};
 }
 
 void hs_children_find(const struct hs_heap *heap, const uint32_t *group_of, const struct hs_parent *parents,
@@ -140,6 +137,5 @@ void hs_children_find(const struct hs_heap *heap, const uint32_t *group_of, cons
     assign_nodes(heap, group_of, parents, &chosen, child_of);
     HS_AUTO_FREE struct hs_group_usage *usages = hs_groups_measure(heap, child_of, chosen.count, arena);
     for (size_t index = 0; usages && index < chosen.count; index++)
-        publish(heap, &chosen.items[index], usages[index].usage, &parents[chosen.items[index].parent],
-                arena);
+        publish(heap, &chosen.items[index], usages[index].usage, &parents[chosen.items[index].parent], arena);
 }

@@ -5,7 +5,7 @@
 
 struct hs_parent {
     struct hs_position position;
-    const char *path;
+    struct hs_path path;
     uint32_t group; /* only the nodes of this group count */
     struct hs_contents *contents;
 };

@@ -11,22 +11,22 @@ enum {
 };
 static const struct hs_chain_limits quick_search = {.chains = 6, .nodes = 20000};
 
-static int64_t total_bytes(const hs_subtotals *tallies)
+static int64_t total_bytes(const hs_subtotals *subtotals)
 {
     int64_t bytes = 0;
-    hs_vec_each (tally, tallies)
-        bytes += tally->bytes;
+    hs_vec_each (subtotal, subtotals)
+        bytes += subtotal->bytes;
     return bytes;
 }
 
-static void append_names(const hs_subtotals *tallies, const char *except, struct hs_text *text)
+static void append_names(const hs_subtotals *subtotals, const char *except, struct hs_text *text)
 {
     size_t named = 0;
-    hs_vec_each (tally, tallies) {
-        if (strcmp(tally->name, except) == 0 && tally->count == 1)
+    hs_vec_each (subtotal, subtotals) {
+        if (strcmp(subtotal->name, except) == 0 && subtotal->count == 1)
             continue;
         hs_text_append(text, named ? ", " : "");
-        hs_text_append(text, named < NAMES_IN_SUMMARY ? tally->name : "...");
+        hs_text_append(text, named < NAMES_IN_SUMMARY ? subtotal->name : "...");
         if (named++ == NAMES_IN_SUMMARY)
             break;
     }
@@ -46,14 +46,14 @@ static void append_tensors(const struct hs_holder *holder, const hs_subtotals *t
         hs_text_append(text, ", ...");
 }
 
-const char *hs_contents_summary(const struct hs_heap *heap, hs_node head, const struct hs_holder *holder,
+const char *hs_contents_summary(const struct hs_heap *heap, hs_node object, const struct hs_holder *holder,
                                 const struct hs_contents *contents, struct hs_arena *arena)
 {
     HS_AUTO_TEXT struct hs_text text = {0};
     int64_t tensor_bytes = total_bytes(&contents->tensors);
     int64_t saved_bytes = total_bytes(&contents->saved);
     uint64_t viewed_bytes = 0;
-    if (hs_heap_has_flag(heap, head, HS_TYPE_MODEL) && holder->tensors) {
+    if (hs_heap_has_flag(heap, object, HS_TYPE_MODEL) && holder->tensors) {
         hs_text_printf(&text, "%s tensor%s", hs_count_label(holder->tensors).text,
                        holder->tensors == 1 ? "" : "s");
     } else if (saved_bytes > tensor_bytes / 2 && saved_bytes > holder->usage.host_bytes) {
@@ -63,8 +63,8 @@ const char *hs_contents_summary(const struct hs_heap *heap, hs_node head, const 
         append_names(&contents->graph_nodes, "", &text);
     } else if (tensor_bytes > holder->usage.host_bytes / 2) {
         append_tensors(holder, &contents->tensors, &text);
-    } else if (!heap->numpy || hs_heap_role(heap, head) != HS_ROLE_ARRAY ||
-               !hs_numpy_describe(heap->numpy, head, &text, &viewed_bytes)) {
+    } else if (!heap->numpy || hs_heap_role(heap, object) != HS_ROLE_ARRAY ||
+               !hs_numpy_describe(heap->numpy, object, &text, &viewed_bytes)) {
         append_names(&contents->types, holder->type, &text);
     }
     return hs_arena_string(arena, hs_text_string(&text));
@@ -74,12 +74,13 @@ static int64_t gradient_bytes(const struct hs_heap *heap, const struct hs_holder
 {
     HS_CLEANUP(hs_map_deinit) struct hs_map seen = {0};
     uint64_t bytes = 0;
-    hs_vec_each (head, &holders->places.bindings) {
+    hs_vec_each (binding, &holders->places.bindings) {
         struct hs_tensor_facts facts;
-        if (head->place == holders->rows.items[row].place && hs_heap_tensor_facts(heap, head->node, &facts) &&
-            facts.grad != HS_NO_NODE && hs_heap_tensor_facts(heap, facts.grad, &facts) &&
-            facts.storage != HS_NO_NODE && heap->holder_of[facts.storage] == row &&
-            !hs_map_find(&seen, facts.storage) && hs_map_set(&seen, facts.storage, true))
+        if (binding->place == holders->rows.items[row].place &&
+            hs_heap_tensor_facts(heap, binding->node, &facts) && facts.grad != HS_NO_NODE &&
+            hs_heap_tensor_facts(heap, facts.grad, &facts) && facts.storage != HS_NO_NODE &&
+            heap->holder_of[facts.storage] == row && !hs_map_find(&seen, facts.storage) &&
+            hs_map_set(&seen, facts.storage, true))
             bytes += hs_heap_payload(heap, facts.storage);
     }
     return (int64_t)bytes;
@@ -129,7 +130,7 @@ void hs_contents_describe(const struct hs_heap *heap, const struct hs_holders *h
         hs_chains_find(heap, &holders->places, place->position.node, quick_search, &report->arena,
                        contents[row]);
         hs_vec_push(&parents,
-                    (struct hs_parent){place->position, holder->path, (uint32_t)row, contents[row]});
+                    (struct hs_parent){place->position, holder->steps, (uint32_t)row, contents[row]});
     }
     hs_children_find(heap, heap->holder_of, parents.items, parents.count, &report->arena);
 }

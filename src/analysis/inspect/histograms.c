@@ -21,7 +21,7 @@ struct entry {
     int64_t count, bytes;
 };
 
-struct tallying {
+struct counter {
     const struct hs_heap *heap;
     const uint32_t *group_of;
     HS_VEC(struct entry) entries;
@@ -38,54 +38,54 @@ static void spell_tensor(const struct hs_tensor_facts *facts, struct hs_text *te
     hs_text_append(text, facts->dimensions > HS_MOST_DIMENSIONS ? ", ...]" : "]");
 }
 
-static void add(struct tallying *tallying, uint64_t sort, struct entry entry)
+static void add(struct counter *counter, uint64_t sort, struct entry entry)
 {
     uint64_t key = hs_hash_u64(sort) ^ ((uint64_t)entry.group << 2 | entry.list);
-    uint64_t *position = hs_map_insert(&tallying->positions, key & INT64_MAX);
+    uint64_t *position = hs_map_insert(&counter->positions, key & INT64_MAX);
     if (position && *position) {
-        tallying->entries.items[*position - 1].count++;
-        tallying->entries.items[*position - 1].bytes += entry.bytes;
-    } else if (position && hs_vec_push(&tallying->entries, entry)) {
-        hs_vec_last(&tallying->entries)->count = 1;
-        *position = tallying->entries.count;
+        counter->entries.items[*position - 1].count++;
+        counter->entries.items[*position - 1].bytes += entry.bytes;
+    } else if (position && hs_vec_push(&counter->entries, entry)) {
+        hs_vec_last(&counter->entries)->count = 1;
+        *position = counter->entries.count;
     }
 }
 
 /* A storage's bytes count once in each list, and only in the group that has the storage. */
-static int64_t take_storage(struct tallying *tallying, hs_node storage, uint32_t group, enum list list)
+static int64_t take_storage(struct counter *counter, hs_node storage, uint32_t group, enum list list)
 {
-    if (storage == HS_NO_NODE || tallying->group_of[storage] != group ||
-        tallying->is_counted[storage] >> list & 1)
+    if (storage == HS_NO_NODE || counter->group_of[storage] != group ||
+        counter->is_counted[storage] >> list & 1)
         return 0;
-    tallying->is_counted[storage] |= 1 << list;
-    return (int64_t)hs_heap_payload(tallying->heap, storage);
+    counter->is_counted[storage] |= 1 << list;
+    return (int64_t)hs_heap_payload(counter->heap, storage);
 }
 
-static void add_tensor(struct tallying *tallying, hs_node node, uint32_t group)
+static void add_tensor(struct counter *counter, hs_node node, uint32_t group)
 {
     struct hs_tensor_facts facts;
-    if (!hs_heap_tensor_facts(tallying->heap, node, &facts))
+    if (!hs_heap_tensor_facts(counter->heap, node, &facts))
         return;
     uint64_t sort = hs_hash_string(facts.dtype) + facts.dimensions;
     for (uint32_t index = 0; index < HS_MIN(facts.dimensions, HS_MOST_DIMENSIONS); index++)
         sort = hs_hash_u64(sort) + (uint64_t)facts.sizes[index];
-    int64_t bytes = take_storage(tallying, facts.storage, group, TENSORS);
-    add(tallying, sort, (struct entry){.group = group, .list = TENSORS, .example = node, .bytes = bytes});
+    int64_t bytes = take_storage(counter, facts.storage, group, TENSORS);
+    add(counter, sort, (struct entry){.group = group, .list = TENSORS, .example = node, .bytes = bytes});
 }
 
-static void add_saved_tensors(struct tallying *tallying, hs_node node, uint32_t group)
+static void add_saved_tensors(struct counter *counter, hs_node node, uint32_t group)
 {
-    const struct hs_graph *graph = &tallying->heap->graph;
+    const struct hs_graph *graph = &counter->heap->graph;
     hs_graph_each_edge (edge, graph, node) {
         hs_edge_label label = graph->edge_labels.items[edge];
-        hs_node saved = hs_heap_content(tallying->heap, edge);
+        hs_node saved = hs_heap_content(counter->heap, edge);
         struct hs_tensor_facts facts;
         if (saved == HS_NO_NODE || hs_edge_spelling(label) != HS_EDGE_FIELD ||
             !hs_starts_with(hs_edge_field_name(label), HS_SAVED_PREFIX) ||
-            !hs_heap_tensor_facts(tallying->heap, saved, &facts))
+            !hs_heap_tensor_facts(counter->heap, saved, &facts))
             continue;
-        add(tallying, hs_hash_string(hs_edge_field_name(label)) + graph->nodes.items[node].type,
-            (struct entry){group, SAVED, node, edge, 0, take_storage(tallying, facts.storage, group, SAVED)});
+        add(counter, hs_hash_string(hs_edge_field_name(label)) + graph->nodes.items[node].type,
+            (struct entry){group, SAVED, node, edge, 0, take_storage(counter, facts.storage, group, SAVED)});
     }
 }
 
@@ -115,10 +115,10 @@ static int compare_entries(const void *left, const void *right)
     return a->count != b->count ? HS_ORDER(b->count, a->count) : HS_ORDER(a->example, b->example);
 }
 
-static void publish(struct tallying *tallying, struct hs_contents **contents, struct hs_arena *arena)
+static void publish(struct counter *counter, struct hs_contents **contents, struct hs_arena *arena)
 {
-    hs_vec_sort(&tallying->entries, compare_entries);
-    hs_vec_each (entry, &tallying->entries) {
+    hs_vec_sort(&counter->entries, compare_entries);
+    hs_vec_each (entry, &counter->entries) {
         struct hs_contents *into = contents[entry->group];
         hs_subtotals *lists[] = {&into->types, &into->tensors, &into->graph_nodes, &into->saved};
         hs_subtotals *list = lists[entry->list];
@@ -128,7 +128,7 @@ static void publish(struct tallying *tallying, struct hs_contents **contents, st
             return;
         if (list->count <= MOST_ENTRIES) {
             list->items[list->count].name =
-                list->count < MOST_ENTRIES ? name_entry(tallying->heap, entry, arena) : HS_OTHERS;
+                list->count < MOST_ENTRIES ? name_entry(counter->heap, entry, arena) : HS_OTHERS;
             list->count++;
         }
         hs_vec_last(list)->count += entry->count;
@@ -140,7 +140,7 @@ void hs_histograms_fill(const struct hs_heap *heap, const uint32_t *group_of, st
                         size_t count, struct hs_arena *arena)
 {
     HS_AUTO_FREE uint8_t *is_counted = hs_alloc(heap->graph.nodes.count, 1);
-    struct tallying tallying = {.heap = heap, .group_of = group_of, .is_counted = is_counted};
+    struct counter counter = {.heap = heap, .group_of = group_of, .is_counted = is_counted};
     for (hs_node node = 0; is_counted && node < heap->graph.nodes.count; node++) {
         hs_heap_prefetch(heap, (size_t)node + HS_HEAP_LOOKAHEAD);
         uint32_t group = group_of[node];
@@ -148,17 +148,17 @@ void hs_histograms_fill(const struct hs_heap *heap, const uint32_t *group_of, st
             continue;
         enum hs_kind kind = hs_heap_kind(heap, node);
         if (kind == HS_KIND_TENSOR)
-            add_tensor(&tallying, node, group);
+            add_tensor(&counter, node, group);
         if (kind == HS_KIND_AUTOGRAD)
-            add_saved_tensors(&tallying, node, group);
+            add_saved_tensors(&counter, node, group);
         if (kind == HS_KIND_AUTOGRAD || kind == HS_KIND_OBJECT)
-            add(&tallying, heap->graph.nodes.items[node].type,
+            add(&counter, heap->graph.nodes.items[node].type,
                 (struct entry){.group = group,
                                .list = kind == HS_KIND_OBJECT ? TYPES : GRAPH_NODES,
                                .example = node,
                                .bytes = (int64_t)heap->host_bytes[node]});
     }
-    publish(&tallying, contents, arena);
-    hs_map_deinit(&tallying.positions);
-    hs_vec_deinit(&tallying.entries);
+    publish(&counter, contents, arena);
+    hs_map_deinit(&counter.positions);
+    hs_vec_deinit(&counter.entries);
 }

@@ -3,8 +3,7 @@
 
 #include "analysis/heap.h"
 
-/* `contents[group]` is filled for each group below `count` where it is not NULL. See groups.h on `group_of`.
- */
+/* Fills `contents[group]` for each group below `count` where it is not NULL. */
 void hs_histograms_fill(const struct hs_heap *heap, const uint32_t *group_of, struct hs_contents **contents,
                         size_t count, struct hs_arena *arena);
 /* How the torch walker starts the name of an edge to a saved tensor. */

@@ -23,17 +23,7 @@ static bool is_owned_from(const struct hs_holders *holders, const struct hs_row 
     return is_owned;
 }
 
-static void add_owner(hs_strings *owners, const char *path, const char *subject)
-{
-    size_t length = strlen(subject);
-    bool is_new = strncmp(path, subject, length) != 0 || !strchr(".[", path[length]);
-    hs_vec_each (owner, owners)
-        is_new &= strcmp(*owner, path) != 0;
-    if (is_new)
-        hs_vec_push(owners, path);
-}
-
-/* The rows that bear the place's name, or lie under it; if none does, the rows that it shares in. */
+/* Selects the rows named after the place or a part of it; failing that, those that it co-owns. */
 static bool select_rows(const struct hs_heap *heap, const struct hs_holders *holders, uint32_t place,
                         struct hs_report *report, uint32_t *group_of)
 {
@@ -47,9 +37,10 @@ static bool select_rows(const struct hs_heap *heap, const struct hs_holders *hol
             if (!is_selected[row])
                 continue;
             any = true;
-            add_owner(&owners, report->holders.items[row].path, subject->path);
-            hs_vec_each (owner, &report->holders.items[row].also_held_by)
-                add_owner(&owners, *owner, subject->path);
+            const struct hs_row *found = &holders->rows.items[row];
+            if (!hs_place_is_under(&holders->places, found->place, place))
+                hs_strings_add_new(&owners, report->holders.items[row].path);
+            hs_row_other_owners(heap, &holders->places, found, place, &report->arena, &owners);
         }
         if (hs_heap_role(heap, holders->places.tree.items[place].position.node) == HS_ROLE_TENSOR)
             break;
@@ -60,18 +51,9 @@ static bool select_rows(const struct hs_heap *heap, const struct hs_holders *hol
     return any;
 }
 
-/* What the node alone keeps; for a tensor, with its data even if something else shares that. */
-static void select_kept(const struct hs_heap *heap, hs_node node, uint32_t *group_of)
+static void select_retained(const struct hs_heap *heap, hs_node node, uint32_t *group_of)
 {
-    struct hs_tensor_facts facts;
-    group_of[node] = SUBJECT;
-    if (hs_heap_tensor_facts(heap, node, &facts)) {
-        hs_node implementation = hs_heap_follow(heap, node, HS_EDGE_HIDDEN);
-        if (implementation != HS_NO_NODE)
-            group_of[implementation] = SUBJECT;
-        if (facts.storage != HS_NO_NODE)
-            group_of[facts.storage] = SUBJECT;
-    }
+    hs_groups_claim(heap, node, SUBJECT, group_of);
     hs_groups_spread(heap, group_of);
 }
 
@@ -87,8 +69,8 @@ static struct hs_error *describe(const struct hs_heap *heap, struct hs_position 
     subject->tensors = usage->tensors;
     hs_histograms_fill(heap, group_of, &subject->contents, 1, arena);
     subject->summary = hs_contents_summary(heap, position.node, subject, subject->contents, arena);
-    hs_children_find(heap, group_of, &(struct hs_parent){position, subject->path, SUBJECT, subject->contents},
-                     1, arena);
+    hs_children_find(heap, group_of,
+                     &(struct hs_parent){position, subject->steps, SUBJECT, subject->contents}, 1, arena);
     return NULL;
 }
 
@@ -116,14 +98,15 @@ struct hs_error *hs_inspect_path(const struct hs_heap *heap, const struct hs_hol
     if (!group_of)
         return hs_error_no_memory();
     struct hs_holder *subject = &report->inspection->subject;
-    subject->path = found.path;
+    subject->steps = found.path;
+    subject->path = found.typed;
     subject->root = hs_root_name(holders->places.tree.items[found.place].root);
     subject->location = hs_source_of(heap, &holders->places, found.place, &report->arena).location;
     if (!found.is_a_place || !select_rows(heap, holders, found.place, report, group_of))
-        select_kept(heap, found.position.node, group_of);
+        select_retained(heap, found.position.node, group_of);
     HS_TRY(describe(heap, found.position, group_of, report));
     /* A pattern's node is only the first of those that it stands for. */
-    if (found.is_a_place && holders->places.tree.items[found.place].is_pattern) {
+    if (found.is_a_place && holders->places.tree.items[found.place].pattern.count) {
         struct hs_holder whole = {0};
         hs_holder_name(heap, &holders->places, found.place, &report->arena, &whole);
         subject->length = whole.length;
@@ -144,13 +127,14 @@ struct hs_error *hs_inspect_address(const struct hs_heap *heap, const struct hs_
         return hs_error_no_memory();
     struct hs_holder *subject = &report->inspection->subject;
     const struct hs_holder *row = &report->holders.items[heap->holder_of[node]];
-    HS_AUTO_TEXT struct hs_text path = {0};
     if (subject->contents->kept_by.count)
         hs_vec_each (step, &subject->contents->kept_by.items[0].steps)
-            hs_text_append(&path, step->step);
-    subject->path = path.count ? hs_arena_string(&report->arena, hs_text_string(&path)) : row->path;
+            subject->steps = hs_path_extend(&report->arena, subject->steps, step->step);
+    else
+        subject->steps = row->steps;
+    subject->path = hs_path_print(&report->arena, subject->steps);
     subject->root = row->root;
     report->inspection->is_why = true;
-    select_kept(heap, node, group_of);
+    select_retained(heap, node, group_of);
     return describe(heap, hs_position_at(node), group_of, report);
 }

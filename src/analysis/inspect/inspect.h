@@ -1,5 +1,4 @@
-/* The answers of `show` and `why`. Both fill report->inspection; the report's holders are complete by then.
- */
+/* The answers of `show` and `why`. Both need the report's holders, and fill report->inspection. */
 #pragma once
 
 #include "analysis/holders/holders.h"

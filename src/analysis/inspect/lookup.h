@@ -5,9 +5,10 @@
 
 struct hs_lookup {
     struct hs_position position;
-    uint32_t place;   /* the deepest place on the path */
-    bool is_a_place;  /* the path ends there */
-    const char *path; /* in full */
+    uint32_t place;      /* the deepest place on the path */
+    bool is_a_place;     /* the path ends there */
+    struct hs_path path; /* in full */
+    const char *typed;   /* the same, with the user's own spelling of its later steps */
 };
 
 /* Takes any path that a report prints, any that goes on from there, or the unambiguous end of a holder's. */

@@ -29,7 +29,7 @@ export class Explorer {
     id: "search",
     placeholder: "Search names, types, shapes",
     "aria-label": "Search holders",
-    input: () => this.#rebuild(""),
+    input: () => this.#rebuild([]),
   });
 
   constructor(report) {
@@ -58,7 +58,7 @@ export class Explorer {
       this.#table.element,
       omitted.rows > 0 && html("p.muted", leftOut, html("code", "--format json --top 0"), " lists all."),
     );
-    this.#rebuild("");
+    this.#rebuild([]);
     onWidth(this.#chart, () => this.#drawChart());
   }
 
@@ -70,7 +70,7 @@ export class Explorer {
       if (!this.#measure.of(row)) {
         this.#measure = [...this.#switches.keys()].find((each) => each.of(row)) ?? this.#measure;
       }
-      this.#rebuild("");
+      this.#rebuild([]);
       this.#table.reveal(row);
     };
     return row && open;
@@ -79,7 +79,7 @@ export class Explorer {
   #switch(measure) {
     const choose = () => {
       this.#measure = measure;
-      this.#rebuild(this.#zoomed.path);
+      this.#rebuild(this.#zoomed.steps);
     };
     const total = html("strong", measure.format(measure.of(this.#report.totals)));
     return button(
@@ -91,14 +91,14 @@ export class Explorer {
     );
   }
 
-  #rebuild(path) {
+  #rebuild(steps) {
     const query = this.#search.value.trim().toLowerCase();
     const { holders, omitted } = this.#report;
     this.#matching = holders.filter((row) => (query ? matches(row, query) : this.#measure.of(row) > 0));
     for (const [measure, element] of this.#switches) {
       element.setAttribute("aria-pressed", measure === this.#measure);
     }
-    this.#zoom(nodeToward(buildTree(this.#matching, this.#measure, query ? null : omitted), path));
+    this.#zoom(nodeToward(buildTree(this.#matching, this.#measure, query ? null : omitted), steps));
   }
 
   #zoom(node) {

@@ -5,9 +5,20 @@ import { sumOf } from "./measures.js";
 // A holder's parts are drawn only if one has this share of it, because a thousand equal cells show nothing.
 export const NOTABLE_SHARE = 0.02;
 
+const startsWith = (steps, first) => first.every((step, index) => step === steps[index]);
+
 function childOf(parent, step, root) {
   if (!parent.byStep.has(step)) {
-    const child = { step, path: parent.path + step, parent, root, value: 0, rows: [], byStep: new Map() };
+    const child = {
+      step,
+      path: parent.path + step,
+      steps: [...parent.steps, step],
+      parent,
+      root,
+      value: 0,
+      rows: [],
+      byStep: new Map(),
+    };
     parent.byStep.set(step, child);
   }
   return parent.byStep.get(step);
@@ -30,7 +41,7 @@ function areWorthDrawing(amounts, whole) {
 }
 
 function addParts(node, row, measure) {
-  const isInside = (part) => part.steps.length > row.steps.length && part.path.startsWith(row.path);
+  const isInside = (part) => part.steps.length > row.steps.length && startsWith(part.steps, row.steps);
   const parts = (row.contents?.children ?? []).filter((part) => isInside(part) && measure.of(part) > 0);
   if (!areWorthDrawing(parts.map(measure.of), measure.of(row))) return;
   for (const part of parts) {
@@ -58,7 +69,7 @@ function settle(node) {
 
 // `omitted` is what the holders that the page leaves out hold, or null.
 export function buildTree(rows, measure, omitted) {
-  const top = { step: "All holders", path: "", value: 0, rows: [], byStep: new Map() };
+  const top = { step: "All holders", path: "", steps: [], value: 0, rows: [], byStep: new Map() };
   for (const row of rows.filter((each) => measure.of(each) > 0)) {
     const node = addBelow(top, row.steps, measure.of(row), row.root);
     top.value += measure.of(row);
@@ -76,17 +87,24 @@ export function visibleChildren(node, least) {
   if (small.length < 2) return node.children;
   const step = counted(small.length, "smaller one");
   const value = sumOf(small, (child) => child.value);
-  return [...large, { step, path: node.path, parent: node, value, rows: [], children: small, isGroup: true }];
+  return [...large, {
+    step,
+    path: node.path,
+    steps: node.steps,
+    parent: node,
+    value,
+    rows: [],
+    children: small,
+    isGroup: true,
+  }];
 }
 
 export function rowsBelow(node) {
   return [...node.rows, ...(node.partOf ? [node.partOf] : []), ...node.children.flatMap(rowsBelow)];
 }
 
-// The deepest node on the way to `path` that has children.
-export function nodeToward(node, path) {
-  const leadsThere = (child) =>
-    child.children.length && path.startsWith(child.path) && /^($|[.[])/.test(path.slice(child.path.length));
-  const next = node.children.find(leadsThere);
-  return next ? nodeToward(next, path) : node;
+// The deepest node on the way along `steps` that has children.
+export function nodeToward(node, steps) {
+  const next = node.children.find((child) => child.children.length && startsWith(steps, child.steps));
+  return next ? nodeToward(next, steps) : node;
 }

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "base/map.h"
-#include "report/steps.h"
 #include "report/text/sections.h"
 
 #define OWNERS_NAMED 2
@@ -96,14 +95,12 @@ static int by_value(const void *left, const void *right)
 }
 
 /* So that the weight of imported libraries is not taken for a hidden leak. */
-static void name_main_roots(struct hs_sheet *sheet, const struct hs_ranked *tail, size_t count, int64_t sum,
-                            struct hs_text *out)
+static void name_main_roots(const struct hs_ranked *tail, size_t count, int64_t sum, struct hs_text *out)
 {
     HS_CLEANUP(hs_string_map_deinit) struct hs_string_map roots = {0};
     for (size_t index = 0; index < count; index++) {
-        const char *path = tail[index].row->path;
-        uint64_t *amount = hs_string_map_insert(
-            &roots, hs_arena_printf(&sheet->arena, "%.*s", (int)hs_step_length(path), path));
+        const struct hs_path *path = &tail[index].row->steps;
+        uint64_t *amount = path->count ? hs_string_map_insert(&roots, path->items[0].text) : NULL;
         if (amount)
             *amount += (uint64_t)tail[index].amount;
     }
@@ -122,7 +119,7 @@ static void put_tail(struct hs_sheet *sheet, size_t measure, const struct hs_ran
     HS_AUTO_TEXT struct hs_text words = {0};
     hs_phrase_count(&words, (int64_t)count, "smaller holder");
     if (count >= LONG_TAIL && sum > 0)
-        name_main_roots(sheet, tail, count, sum, &words);
+        name_main_roots(tail, count, sum, &words);
     put_amount(sheet, measure, sum);
     hs_sheet_cell(sheet, HS_DIM | HS_SPAN, "in %s", hs_text_string(&words));
     hs_sheet_end_row(sheet);

@@ -88,7 +88,7 @@ static void print_chains(struct hs_sheet *sheet, const struct hs_contents *conte
         HS_AUTO_TEXT struct hs_text path = {0};
         HS_AUTO_TEXT struct hs_text types = {0};
         hs_vec_each (step, &chain->steps) {
-            hs_text_append(&path, step->step);
+            hs_text_append(&path, step->step.text);
             if (step->type && *step->type)
                 hs_text_printf(&types, "%s%s", types.count ? " > " : "", step->type);
         }

@@ -22,8 +22,10 @@ struct hs_path_totals {
 
 void hs_path_totals_init(struct hs_path_totals *totals, const struct hs_report *report);
 void hs_path_totals_deinit(struct hs_path_totals *totals);
-/* The total of the holder's path, which starts empty. NULL when out of memory. It may move the others. */
-struct hs_path_total *hs_path_total_insert(struct hs_path_totals *totals, const struct hs_holder *holder);
+/* Adds `sign` times the figures to the total of the row's path, and returns that total, or NULL. It may move
+ * the other totals. */
+struct hs_path_total *hs_path_totals_add(struct hs_path_totals *totals, const struct hs_holder *row,
+                                         const struct hs_usage *usage, int64_t tensors, int sign);
 /* NULL if no row has the path. */
 const struct hs_path_total *hs_path_total(const struct hs_path_totals *totals, const char *path);
 /* 0 if `total` is NULL, or has nothing on that device. */

@@ -1,34 +1,35 @@
-#include "analysis/paths.h"
+#include "analysis/totals.h"
 
 #include <string.h>
 
-struct hs_path_total *hs_path_total_insert(struct hs_path_totals *totals, const struct hs_holder *holder)
+struct hs_path_total *hs_path_totals_add(struct hs_path_totals *totals, const struct hs_holder *row,
+                                         const struct hs_usage *usage, int64_t tensors, int sign)
 {
-    uint64_t *position = hs_string_map_insert(&totals->positions, holder->path);
+    uint64_t *position = hs_string_map_insert(&totals->positions, row->path);
     if (position && !*position) {
         int64_t *bytes = hs_arena_alloc(&totals->arena, totals->report->devices.count + 1, sizeof(*bytes));
-        if (bytes &&
-            hs_vec_push(&totals->totals,
-                        (struct hs_path_total){.first = holder, .device_bytes = bytes, .length = HS_UNKNOWN}))
+        if (bytes && hs_vec_push(&totals->totals, (struct hs_path_total){row, bytes, .length = HS_UNKNOWN}))
             *position = totals->totals.count;
     }
-    return position && *position ? &totals->totals.items[*position - 1] : NULL;
+    if (!position || !*position)
+        return NULL;
+    struct hs_path_total *total = &totals->totals.items[*position - 1];
+    total->tensor_bytes += sign * hs_usage_tensor_bytes(totals->report, usage);
+    total->graph_nodes += sign * usage->graph_nodes;
+    total->host_bytes += sign * usage->host_bytes;
+    total->tensors += sign * tensors;
+    for (size_t device = 0; usage->tensor_bytes && device < totals->report->devices.count; device++)
+        total->device_bytes[device] += sign * usage->tensor_bytes[device];
+    return total;
 }
 
 void hs_path_totals_init(struct hs_path_totals *totals, const struct hs_report *report)
 {
     *totals = (struct hs_path_totals){.report = report};
-    hs_vec_each (holder, &report->holders) {
-        struct hs_path_total *total = hs_path_total_insert(totals, holder);
-        if (!total)
-            continue;
-        total->length = total->first->length;
-        total->tensor_bytes += hs_usage_tensor_bytes(report, &holder->usage);
-        total->graph_nodes += holder->usage.graph_nodes;
-        total->host_bytes += holder->usage.host_bytes;
-        total->tensors += holder->tensors;
-        for (size_t device = 0; holder->usage.tensor_bytes && device < report->devices.count; device++)
-            total->device_bytes[device] += holder->usage.tensor_bytes[device];
+    hs_vec_each (row, &report->holders) {
+        struct hs_path_total *total = hs_path_totals_add(totals, row, &row->usage, row->tensors, 1);
+        if (total)
+            total->length = total->first->length;
     }
 }
 
