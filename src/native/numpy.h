@@ -19,7 +19,6 @@ bool hs_numpy_describe(struct hs_numpy *numpy, hs_node node, struct hs_text *tex
 
 /* These two tell a capture what it need not copy. They never warn. */
 hs_addr hs_numpy_array_type(const struct hs_numpy *numpy);
-/* Whether `memory` has a live array of exactly that type at `object`, which owns a buffer with no references.
- */
+/* Whether a live array of exactly that type is at `object`, and owns a buffer with no references. */
 bool hs_numpy_plain_data(const struct hs_numpy *numpy, struct hs_memory *memory, hs_addr object,
                          struct hs_range *data);

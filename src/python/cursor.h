@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "allocator/allocator.h"
 #include "base/map.h"
 #include "python/fields.h"
 #include "python/python.h"
@@ -26,6 +27,7 @@ struct hs_py_interpreter {
 };
 
 struct hs_py_runtime {
+    const struct hs_allocators *allocators;
     const struct hs_layout *layout;
     struct hs_py_fields fields;
     char version[HS_PY_VERSION_CAPACITY];

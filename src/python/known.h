@@ -1,5 +1,4 @@
-/* The C types whose references the walker knows without a scan. A new container is one more row in known.c.
- */
+/* The C types whose references are known without a scan. A new container is one more row in known.c. */
 #pragma once
 
 #include "python/cursor.h"

@@ -111,6 +111,7 @@ static struct hs_error *identify(struct hs_target *target, struct hs_py_runtime 
         return hs_error_remedy(
             hs_error_new(HS_ERROR_UNSUPPORTED, "the process's Python does not export _PyRuntime"),
             "If the program embeds Python, link it with -rdynamic or against libpython.");
+    runtime->allocators = hs_allocators_of(target);
     hs_py_find_known_types(target, runtime);
     return NULL;
 }

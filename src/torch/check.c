@@ -7,7 +7,7 @@ enum {
     SAMPLES_PER_CLASS = 16,
     MOST_DIMENSIONS = 1024,
     /* malloc rounds a size up, and keeps a remainder that is too small to split off. */
-    MOST_SLACK = 2 * HS_ALLOCATION_ALIGNMENT,
+    MOST_SLACK = 2 * HS_MALLOC_ALIGNMENT,
 };
 
 static bool sizes_multiply(struct hs_torch *torch, hs_addr tensor, const uint8_t *bytes)

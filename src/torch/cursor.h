@@ -7,14 +7,13 @@
  */
 #pragma once
 
+#include "allocator/allocator.h"
 #include "python/python.h"
 #include "torch/fields.h"
 
 enum {
     HS_MOST_STORAGE_VTABLES = 4,
-    /* These two hold for malloc on every 64-bit system. */
-    HS_ALLOCATION_ALIGNMENT = 16,
-    HS_SMALLEST_ALLOCATION = 32, /* with its header */
+    HS_SMALLEST_ALLOCATION = 2 * HS_MALLOC_ALIGNMENT, /* with its header */
 };
 
 struct hs_torch_library {
@@ -25,7 +24,7 @@ struct hs_torch_library {
     const char *version;
     hs_addr tensor_type, storage_type, function_type, undefined_tensor;
     hs_addr storage_vtables[HS_MOST_STORAGE_VTABLES];
-    bool has_chunk_headers;
+    const struct hs_allocators *allocators;
 };
 
 struct hs_torch_cache {

@@ -10,12 +10,6 @@ struct control_block {
     uint32_t strong, weak;
 };
 
-/* glibc's word before an allocation: the chunk's size, with flags in the low bits. */
-enum {
-    CHUNK_FLAGS = 7,
-    CHUNK_IS_MAPPED = 2,
-};
-
 struct hs_counts hs_counts_in(const struct hs_torch_fields *fields, const uint8_t *bytes)
 {
     uint64_t strong = hs_get_in(bytes, fields->counts.strong);
@@ -89,14 +83,8 @@ void hs_torch_add_object_blocks(struct hs_torch *torch, hs_node owner, hs_addr o
 
 uint64_t hs_torch_allocation_size(struct hs_torch *torch, hs_addr allocation)
 {
-    uint64_t header = 0;
-    if (!torch->library->has_chunk_headers || allocation % HS_ALLOCATION_ALIGNMENT ||
-        !hs_read_u64(torch->cursor.memory, allocation - sizeof(header), &header))
-        return 0;
-    uint64_t size = header & ~(uint64_t)CHUNK_FLAGS;
-    bool is_small_chunk = !(header & CHUNK_IS_MAPPED) && size % HS_ALLOCATION_ALIGNMENT == 0 &&
-                          size >= HS_SMALLEST_ALLOCATION && size <= HS_LARGEST_CLASS;
-    return is_small_chunk ? size - sizeof(header) : 0;
+    uint64_t size = hs_allocation_size(torch->library->allocators, torch->cursor.memory, allocation);
+    return size < HS_LARGEST_CLASS ? size : 0;
 }
 
 hs_addr hs_tensor_sizes(const struct hs_torch_fields *fields, hs_addr tensor, const uint8_t *bytes)

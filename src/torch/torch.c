@@ -63,17 +63,6 @@ static void find_storage_vtables(struct hs_torch_library *library, struct hs_tar
     }
 }
 
-static bool uses_glibc_malloc(struct hs_target *target)
-{
-    hs_vec_each (module, &target->modules) {
-        const char *name = hs_base_name(module->path);
-        bool may_replace = module->is_executable || strstr(name, "alloc") || strstr(name, "san.so");
-        if (may_replace && hs_module_symbol(target, module, "malloc"))
-            return false;
-    }
-    return hs_module_named(target, "libc.so.6") || hs_module_named(target, "libc-2.");
-}
-
 static void clear_cache(struct hs_torch_cache *cache)
 {
     hs_ref_maps_deinit(&cache->maps);
@@ -145,7 +134,7 @@ static struct hs_error *prepare(struct handle *handle, const struct hs_module *c
             "Open a core where the job's own files are, or save one with `heapscope dump`.");
     if (!library->type_call.is_present)
         return hs_error_new(HS_ERROR_CORRUPT, "the layout of CPython lacks PyTypeObject");
-    library->has_chunk_headers = uses_glibc_malloc(target);
+    library->allocators = hs_allocators_of(target);
     find_storage_vtables(library, target, core);
     return find_layout(handle, core, progress);
 }

@@ -5,6 +5,7 @@
 #include "python/walk.h"
 
 #define LARGEST_MODULE_STATE (64 * HS_KIB)
+#define LARGEST_SCANNED_VALUE HS_KIB
 
 void hs_py_visit_module(struct hs_python *python, const struct hs_py_object *object)
 {
@@ -58,25 +59,11 @@ void hs_py_visit_function(struct hs_python *python, const struct hs_py_object *o
                        hs_edge(HS_EDGE_CLOSURE, hs_py_variable_name(python, code, first + index)));
 }
 
-/*
- * The first word after the header points at the C++ value, whose size only malloc's own header tells. If that
- * looks like a small chunk in use, the value is scanned.
- */
+/* The first word after the header points at the C++ value. It is scanned if malloc says that it is small. */
 void hs_py_visit_pybind11(struct hs_python *python, const struct hs_py_object *object)
 {
-    enum {
-        CHUNK_ALIGNMENT = 16,
-        LARGEST_CHUNK = 1024,
-        PREVIOUS_IN_USE = 1
-    };
     hs_addr value = hs_py_word(python, object->address + python->at->size.object);
-    uint64_t size = 0;
-    uint64_t next_size = 0;
-    if (value % CHUNK_ALIGNMENT || !hs_read_u64(python->cursor.memory, value - HS_PY_WORD, &size))
-        return;
-    size = hs_align_down(size, CHUNK_ALIGNMENT);
-    hs_addr end = value + size - HS_PY_WORD;
-    if (size && size <= LARGEST_CHUNK && hs_read_u64(python->cursor.memory, end, &next_size) &&
-        (next_size & PREVIOUS_IN_USE))
-        hs_py_scan(python, object->node, (struct hs_range){value, end});
+    uint64_t size = hs_allocation_size(python->runtime->allocators, python->cursor.memory, value);
+    if (size < LARGEST_SCANNED_VALUE)
+        hs_py_scan(python, object->node, (struct hs_range){value, value + size});
 }
