@@ -1,3 +1,2 @@
 libheapscope_a_SOURCES += \
-	src/native/numpy.c \
-	src/native/numpy.h
+	src/native/numpy.c

@@ -1,13 +1,9 @@
 libheapscope_a_SOURCES += \
-	src/report/formats.h \
 	src/report/html.c \
 	src/report/json.c \
-	src/report/options.h \
 	src/report/pprof.c \
 	src/report/render.c \
-	src/report/render.h \
-	src/report/view.c \
-	src/report/view.h
+	src/report/view.c
 libheapscope_a_SOURCES += \
 	src/report/text/growth.c \
 	src/report/text/holders.c \
@@ -15,9 +11,7 @@ libheapscope_a_SOURCES += \
 	src/report/text/memory.c \
 	src/report/text/opening.c \
 	src/report/text/ranks.c \
-	src/report/text/sections.h \
 	src/report/text/sheet.c \
-	src/report/text/sheet.h \
 	src/report/text/stacks.c \
 	src/report/text/text.c
 
