@@ -1,7 +1,5 @@
 #include "analysis/report.h"
 
-#include <string.h>
-
 #include "base/alloc.h"
 #include "base/text.h"
 

@@ -1,7 +1,6 @@
 #include "cli/reporting.h"
 
 #include <signal.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/units.h"

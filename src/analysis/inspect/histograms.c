@@ -1,6 +1,5 @@
 #include "analysis/inspect/histograms.h"
 
-#include "analysis/groups.h"
 #include "base/hash.h"
 
 enum {

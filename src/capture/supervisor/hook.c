@@ -1,6 +1,5 @@
 #include "capture/supervisor/hook.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>

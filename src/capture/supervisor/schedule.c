@@ -1,6 +1,5 @@
 #include <malloc.h>
 
-#include "base/units.h"
 #include "capture/supervisor/state.h"
 
 /* The first baseline waits until the imports seem to be over, and the later one until training has begun. */

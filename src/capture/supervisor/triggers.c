@@ -1,7 +1,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "base/units.h"
 #include "capture/supervisor/state.h"
 
 /* A kill that the kernel counted longer ago than this was that of another process. */

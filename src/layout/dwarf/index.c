@@ -1,7 +1,6 @@
 #include "layout/dwarf/index.h"
 
 #include <dwarf.h>
-#include <string.h>
 
 #include "base/text.h"
 

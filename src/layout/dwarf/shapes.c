@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "layout/dwarf/library.h"
 
 enum {
