@@ -12,6 +12,10 @@ from torch import nn
 gc.collect()
 gc.freeze()  # Keeps the collections between cases quick.
 
+def forget_cases():
+    for name in [name for name in globals() if name.startswith("running_")]:
+        del globals()[name]
+
 def network(width=16):
     hidden = nn.Linear(8, width), nn.Tanh(), nn.Linear(width, width), nn.Tanh()
     model = nn.Sequential(*hidden, nn.Linear(width, 1))
@@ -317,11 +321,14 @@ def job(start_module_job, each_python):
 
 def run_cases(job, bodies):
     """Leaves each body suspended as a generator of its own, so that one look can judge them all."""
-    job.run("running = []; gc.enable(); gc.collect()")
+    job.run("forget_cases(); gc.enable(); gc.collect()")
     for name, body in bodies.items():
         function = re.sub(r"\W", "_", name)
         indented = textwrap.indent(textwrap.dedent(body), "    ")
-        job.run(f"def {function}():{indented}    yield\nrunning.append({function}())\nnext(running[-1])")
+        job.run(
+            f"def {function}():{indented}    yield\n"
+            f"running_{function} = {function}()\nnext(running_{function})\ndel {function}"
+        )
 
 
 def findings_after(heapscope, job, bodies):
