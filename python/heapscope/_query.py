@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 import signal
 import socket
 import tempfile
@@ -32,9 +33,9 @@ def _end(owner: int, child: int, files: contextlib.ExitStack) -> None:
 
 
 class Query:
-    """Asks about the cores or dumps behind the open descriptors `dumps`, which stay the caller's."""
+    """Asks about `dumps`: each an open descriptor, and its name for messages."""
 
-    def __init__(self, dumps: Sequence[int], options: Sequence[str] = ()) -> None:
+    def __init__(self, dumps: Sequence[tuple[int, str]], options: Sequence[str] = ()) -> None:
         self._owner = os.getpid()
         self._lock = threading.Lock()
         with contextlib.ExitStack() as files:
@@ -44,9 +45,11 @@ class Query:
             self._answers: IO[bytes] = files.enter_context(self._socket.makefile("rb"))
             self._errors = files.enter_context(tempfile.TemporaryFile())
             streams = {0: theirs.fileno(), 1: theirs.fileno(), 2: self._errors.fileno()}
+            descriptors = [descriptor for descriptor, _ in dumps]
             # Numbers above all of these, so that no dup2 overwrites a descriptor that a later one needs.
-            inherited = dict(enumerate(dumps, max(*dumps, *streams.values()) + 1))
+            inherited = dict(enumerate(descriptors, max(*descriptors, *streams.values()) + 1))
             paths = [f"/proc/self/fd/{number}" for number in inherited]
+            self._names = {path: name for path, (_, name) in zip(paths, dumps)}
             # In a process group of its own, it survives the Ctrl-C that interrupts a notebook's cell.
             self._child = _program.spawn(["query", *options, *paths], {**inherited, **streams}, setpgroup=0)
             theirs.close()
@@ -83,5 +86,9 @@ class Query:
             status, _, length = self._answers.readline().partition(b" ")
             if length.endswith(b"\n") and len(answer := self._answers.read(int(length))) == int(length):
                 return status, answer.decode(errors="replace")
-        _program.finish(self._child, self._errors)
+        try:
+            _program.finish(self._child, self._errors)
+        except HeapscopeError as error:
+            named = re.sub(r"/proc/self/fd/\d+", lambda path: self._names.get(path[0], path[0]), str(error))
+            raise HeapscopeError(named) from None
         raise HeapscopeError("heapscope ended without an answer")

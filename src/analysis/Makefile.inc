@@ -6,6 +6,7 @@ libheapscope_a_SOURCES += \
 	src/analysis/groups.c \
 	src/analysis/growth/growth.c \
 	src/analysis/growth/matching.c \
+	src/analysis/growth/per_call.c \
 	src/analysis/growth/trend.c \
 	src/analysis/heap.c \
 	src/analysis/holders/costs.c \
@@ -28,6 +29,7 @@ libheapscope_a_SOURCES += \
 	src/analysis/inspect/histograms.c \
 	src/analysis/inspect/inspect.c \
 	src/analysis/inspect/lookup.c \
+	src/analysis/inspect/tensors.c \
 	src/analysis/path.c \
 	src/analysis/process.c \
 	src/analysis/ranks.c \

@@ -11,7 +11,9 @@
 
 #include "base/units.h"
 #include "cli/console.h"
+#include "findings/findings.h"
 
+#define BLANKS " \t\r\n"
 enum {
     FIRST_LONG_OPTION = 256
 };
@@ -30,6 +32,9 @@ static const struct option_row {
     {HS_OPTION_TOP, "top", "N", "rows for each measure (default 10; 0 is all)"},
     {HS_OPTION_DEVICE, "device", "NAME", "count tensors on this device alone: cpu, cuda, cuda:1"},
     {HS_OPTION_EXPLAIN, "explain", NULL, "also list what the rules saw and let pass, with their reasons"},
+    {HS_OPTION_FAIL_ON, "fail-on", "KIND,...", "exit with status 3 on a finding of such a kind, or of any"},
+    {HS_OPTION_CALLS, "calls", "N", "the looks are N calls of a step apart: report all that grows per call"},
+    {HS_OPTION_IGNORE, "ignore", "ADDRESS", "with --calls: let this object grow; it may be repeated"},
     {HS_OPTION_COLOR, "color", "WHEN", "auto (the default), always or never"},
     {HS_OPTION_SYSROOT, "sysroot", "DIR", "find a core's binaries under DIR"},
     {HS_OPTION_EXE, "exe", "FILE", "a core's Python executable"},
@@ -74,6 +79,64 @@ static struct hs_error *parse_top(const char *value, size_t *top)
     return NULL;
 }
 
+struct hs_error *hs_parse_address(const char *text, hs_addr *address)
+{
+    char *end = NULL;
+    errno = 0;
+    *address = strtoull(text, &end, strcasestr(text, "0x") ? 16 : 10);
+    if (end[strspn(end, BLANKS)] || errno || !*address || strchr(text, '-'))
+        return hs_error_new(HS_ERROR_USAGE, "'%s' is not an address, such as 0x7f12a0c03e80", text);
+    return NULL;
+}
+
+static struct hs_error *parse_calls(const char *value, int64_t *calls)
+{
+    long long number = 0;
+    if (!parse_number(value, INT_MAX, &number) || !number)
+        return hs_error_new(HS_ERROR_USAGE, "--calls takes the number of calls between looks, not '%s'",
+                            value);
+    *calls = number;
+    return NULL;
+}
+
+static struct hs_error *add_ignored(const char *value, struct hs_per_call_options *options)
+{
+    hs_addr address = 0;
+    HS_TRY(hs_parse_address(value, &address));
+    return hs_vec_push(&options->ignored, address) ? NULL : hs_error_no_memory();
+}
+
+static struct hs_error *unknown_kind(const char *word)
+{
+    HS_AUTO_TEXT struct hs_text kinds = {0};
+    for (size_t index = 0; hs_finding_kind(index); index++)
+        hs_text_printf(&kinds, "%s%s", index ? ", " : "", hs_finding_kind(index));
+    return hs_error_remedy(
+        hs_error_new(HS_ERROR_USAGE, "--fail-on: there is no kind of finding named '%s'", word),
+        "Give `any`, or some of: %s.", hs_text_string(&kinds));
+}
+
+static struct hs_error *parse_kinds(const char *value, uint64_t *kinds)
+{
+    HS_AUTO_FREE char *words = hs_strdup(value);
+    char *rest = NULL;
+    char *word = words ? strtok_r(words, "," BLANKS, &rest) : NULL;
+    if (!word)
+        return words ? unknown_kind(value) : hs_error_no_memory();
+    for (; word; word = strtok_r(NULL, "," BLANKS, &rest)) {
+        for (char *underscore = word; (underscore = strchr(underscore, '_'));)
+            *underscore = '-';
+        uint64_t named = 0;
+        for (size_t index = 0; hs_finding_kind(index); index++)
+            if (strcasecmp(word, "any") == 0 || strcasecmp(word, hs_finding_kind(index)) == 0)
+                named |= UINT64_C(1) << index;
+        if (!named)
+            return unknown_kind(word);
+        *kinds |= named;
+    }
+    return NULL;
+}
+
 static struct hs_error *parse_color(const char *value, struct hs_arguments *arguments)
 {
     arguments->render.colour = strcmp(value, "always") == 0;
@@ -94,6 +157,12 @@ static struct hs_error *take_option(enum hs_option option, const char *value, st
         return parse_top(value, &arguments->render.top);
     case HS_OPTION_COLOR:
         return parse_color(value, arguments);
+    case HS_OPTION_FAIL_ON:
+        return parse_kinds(value, &arguments->fail_on);
+    case HS_OPTION_CALLS:
+        return parse_calls(value, &arguments->per_call.calls);
+    case HS_OPTION_IGNORE:
+        return add_ignored(value, &arguments->per_call);
     case HS_OPTION_FOR:
         return hs_parse_duration(value, &arguments->for_seconds);
     case HS_OPTION_MAX_PAUSE:

@@ -18,14 +18,18 @@ struct hs_arguments {
     struct hs_open_options open;
     double for_seconds;
     uint64_t max_memory;
+    uint64_t fail_on;                    /* a bit for each index of hs_finding_kind */
+    struct hs_per_call_options per_call; /* the caller frees its list */
     const char *out_folder, *limit;
     char **operands; /* ends in NULL */
     int operand_count;
 
-    int exit_status; /* a command may set it */
+    bool has_failing_finding; /* a report had one that --fail-on names */
+    int exit_status;          /* a command may set it */
 };
 
 struct hs_error *hs_parse_pid(const char *text, int64_t *pid);
+struct hs_error *hs_parse_address(const char *text, hs_addr *address);
 bool hs_is_number(const char *text);
 /* Fills `arguments` from what follows the command's name in `argv`. */
 struct hs_error *hs_arguments_parse(const struct hs_command *command, int argc, char **argv,

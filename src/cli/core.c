@@ -56,7 +56,7 @@ static struct hs_error *add_dump(const struct hs_arguments *arguments, const cha
     return NULL;
 }
 
-static struct hs_error *report_on_folder(const struct hs_arguments *arguments)
+static struct hs_error *report_on_folder(struct hs_arguments *arguments)
 {
     const char *folder = arguments->operands[0];
     HS_CLEANUP(hs_reports_deinit) hs_reports reports = {0};

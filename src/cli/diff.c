@@ -4,16 +4,13 @@
 
 static struct hs_error *run(struct hs_arguments *arguments)
 {
-    HS_CLEANUP(hs_reports_deinit) hs_reports looks = {0};
+    HS_AUTO_INSPECTOR struct hs_inspector *inspector = NULL;
+    HS_AUTO_REPORT struct hs_report *report = NULL;
     HS_TRY(hs_cli_prepare(arguments));
-    for (char **path = arguments->operands; *path; path++) {
-        struct hs_inspector *inspector = NULL;
-        HS_TRY(hs_cli_open_file(arguments, *path, &inspector));
-        HS_TRY(hs_reports_collect(&looks, &inspector, arguments->render.format));
-        arguments->render.file = *path;
-    }
-    HS_TRY(hs_reports_compare_looks(&looks));
-    return hs_cli_print(arguments, *hs_vec_last(&looks));
+    HS_TRY(hs_cli_open_series(arguments, &inspector));
+    HS_TRY(hs_inspector_finish(&inspector, arguments->render.format, &report));
+    arguments->render.file = arguments->operands[arguments->operand_count - 1];
+    return hs_cli_print(arguments, report);
 }
 
 const struct hs_command hs_command_diff = {
@@ -23,8 +20,9 @@ const struct hs_command hs_command_diff = {
     .details =
         "Matches holders by path, and reports what grew. Give the oldest first. More than two files tell a\n"
         "trend from the swing of a training step better.",
-    .examples = "heapscope diff before.dump after.dump\n",
-    .options = HS_OPTIONS_REPORT | HS_OPTIONS_CORE,
+    .examples = "heapscope diff before.dump after.dump\n"
+                "heapscope diff step-{10,20,30,40}.dump --calls 10 --fail-on any\n",
+    .options = HS_OPTIONS_REPORT | HS_OPTIONS_CORE | HS_OPTIONS_LEAK_TEST,
     .least_operands = 2,
     .most_operands = INT_MAX,
     .run = run,

@@ -10,6 +10,7 @@
 enum {
     EXIT_NO_REPORT = 1,
     EXIT_USAGE = 2,
+    EXIT_FINDING = 3,
     MOST_TYPOS = 2
 };
 
@@ -99,10 +100,11 @@ int main(int argc, char **argv)
     }
     struct hs_arguments arguments = {0};
     struct hs_error *error = dispatch(argc - 1, argv + 1, &arguments);
+    hs_vec_deinit(&arguments.per_call.ignored);
     hs_console_clear();
     hs_console_raise_interrupt();
     if (!error)
-        return arguments.exit_status;
+        return arguments.has_failing_finding ? EXIT_FINDING : arguments.exit_status;
     hs_console_error(error);
     int status = error->kind == HS_ERROR_USAGE ? EXIT_USAGE : EXIT_NO_REPORT;
     hs_error_destroy(error);

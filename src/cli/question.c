@@ -1,8 +1,6 @@
 #include "cli/question.h"
 
-#include <errno.h>
 #include <getopt.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -16,11 +14,8 @@ static struct hs_error *ask(struct hs_inspector *inspector, const char *name,
         return hs_inspector_report(inspector, arguments->render.format, report);
     if (strcmp(name, "show") == 0)
         return hs_inspector_show(inspector, operand, report);
-    char *end = NULL;
-    errno = 0;
-    hs_addr address = strtoull(operand, &end, 0);
-    if (*end || errno || !address)
-        return hs_error_new(HS_ERROR_USAGE, "'%s' is not an address", operand);
+    hs_addr address = 0;
+    HS_TRY(hs_parse_address(operand, &address));
     return hs_inspector_why(inspector, address, report);
 }
 
@@ -30,10 +25,12 @@ struct hs_error *hs_question_answer(const struct hs_question *question, struct h
     const char *name = question->count ? question->words[0] : "";
     int operands = strcmp(name, "show") == 0 || strcmp(name, "why") == 0;
     if (!operands && strcmp(name, "report") != 0)
-        return hs_error_new(HS_ERROR_USAGE, "there is no question '%s'; ask report, show or why", name);
+        return hs_error_new(HS_ERROR_USAGE, "there is no question '%s'; ask report, show, why or tensors",
+                            name);
     struct hs_command command = {.name = name,
                                  .operands = "a path or an address",
-                                 .options = HS_OPTIONS_REPORT & ~(unsigned)HS_OPTION_MAX_MEMORY,
+                                 .options = HS_OPTIONS_REPORT &
+                                            ~(unsigned)(HS_OPTION_MAX_MEMORY | HS_OPTION_FAIL_ON),
                                  .least_operands = operands,
                                  .most_operands = operands};
     struct hs_arguments arguments;

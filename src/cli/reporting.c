@@ -1,15 +1,20 @@
 #include "cli/reporting.h"
 
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/units.h"
 #include "capture/discover.h"
 #include "cli/console.h"
+#include "findings/findings.h"
 
 /* What heapscope needs outside its own allocator: libraries, stacks, decompression. */
 #define UNBUDGETED_BYTES (48 * HS_MIB)
 #define LEAST_MAX_MEMORY (64 * HS_MIB)
+enum {
+    FEWEST_LOOKS_PER_CALL = 3
+};
 
 struct hs_error *hs_cli_prepare(const struct hs_arguments *arguments)
 {
@@ -57,6 +62,30 @@ struct hs_error *hs_cli_open(const struct hs_arguments *arguments, const char *o
     return hs_inspector_open_process(pid, &arguments->open, inspector);
 }
 
+struct hs_error *hs_cli_open_series(const struct hs_arguments *arguments, struct hs_inspector **inspector)
+{
+    HS_CLEANUP(hs_series_deinit) struct hs_series series = {.per_call = arguments->per_call};
+    if (arguments->per_call.ignored.count && !arguments->per_call.calls)
+        return hs_error_new(HS_ERROR_USAGE, "--ignore needs --calls");
+    if (arguments->per_call.calls && arguments->operand_count < FEWEST_LOOKS_PER_CALL)
+        return hs_error_remedy(
+            hs_error_new(HS_ERROR_USAGE, "--calls needs at least %d dumps", FEWEST_LOOKS_PER_CALL),
+            "One rise may be a cache that is filling. Four dumps are better still.");
+    for (char **path = arguments->operands; *path; path++) {
+        HS_TRY(hs_cli_open_file(arguments, *path, inspector));
+        HS_TRY(path[1] ? hs_series_add(&series, inspector) : hs_series_end(&series, *inspector));
+    }
+    return NULL;
+}
+
+void hs_cli_check_findings(struct hs_arguments *arguments, const struct hs_report *report)
+{
+    for (size_t index = 0; hs_finding_kind(index); index++)
+        hs_vec_each (finding, &report->findings)
+            if (arguments->fail_on >> index & 1 && strcmp(finding->kind, hs_finding_kind(index)) == 0)
+                arguments->has_failing_finding = true;
+}
+
 static struct hs_error *deliver(const struct hs_arguments *arguments, const struct hs_text *text)
 {
     hs_console_clear();
@@ -65,16 +94,19 @@ static struct hs_error *deliver(const struct hs_arguments *arguments, const stru
     return hs_file_write_all(STDOUT_FILENO, text->items, text->count, "standard output");
 }
 
-struct hs_error *hs_cli_print(const struct hs_arguments *arguments, const struct hs_report *report)
+struct hs_error *hs_cli_print(struct hs_arguments *arguments, const struct hs_report *report)
 {
     HS_AUTO_TEXT struct hs_text text = {0};
+    hs_cli_check_findings(arguments, report);
     HS_TRY(hs_render(report, &arguments->render, &text));
     return deliver(arguments, &text);
 }
 
-struct hs_error *hs_cli_print_ranks(const struct hs_arguments *arguments, hs_reports *reports)
+struct hs_error *hs_cli_print_ranks(struct hs_arguments *arguments, hs_reports *reports)
 {
     HS_AUTO_TEXT struct hs_text text = {0};
+    hs_vec_each (report, reports)
+        hs_cli_check_findings(arguments, *report);
     HS_TRY(hs_reports_render_ranks(reports, &arguments->render, &text));
     return deliver(arguments, &text);
 }

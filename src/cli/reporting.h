@@ -14,7 +14,11 @@ struct hs_error *hs_cli_open_file(const struct hs_arguments *arguments, const ch
 /* A number is a pid, and anything else is a file. */
 struct hs_error *hs_cli_open(const struct hs_arguments *arguments, const char *operand,
                              struct hs_inspector **inspector);
+/* Opens the files that are the operands, and gives the last, with what grew. Close it even on failure. */
+struct hs_error *hs_cli_open_series(const struct hs_arguments *arguments, struct hs_inspector **inspector);
 
-struct hs_error *hs_cli_print(const struct hs_arguments *arguments, const struct hs_report *report);
+/* Applies --fail-on. Printing a report does that too. */
+void hs_cli_check_findings(struct hs_arguments *arguments, const struct hs_report *report);
+struct hs_error *hs_cli_print(struct hs_arguments *arguments, const struct hs_report *report);
 /* Prints the reports side by side, and leaves `reports` empty. */
-struct hs_error *hs_cli_print_ranks(const struct hs_arguments *arguments, hs_reports *reports);
+struct hs_error *hs_cli_print_ranks(struct hs_arguments *arguments, hs_reports *reports);

@@ -10,6 +10,10 @@ static struct hs_error *run(struct hs_arguments *arguments)
                                "Give one as a report prints it, in quotes.");
     HS_TRY(hs_cli_prepare(arguments));
     HS_TRY(hs_cli_open(arguments, arguments->operands[0], &inspector));
+    if (arguments->fail_on) {
+        HS_TRY(hs_inspector_report(inspector, HS_FORMAT_TEXT, &answer));
+        hs_cli_check_findings(arguments, answer);
+    }
     HS_TRY(hs_inspector_show(inspector, path, &answer));
     return hs_cli_print(arguments, answer);
 }

@@ -26,6 +26,7 @@ static const struct rule {
     {"malloc-free", .judge_process = hs_rule_malloc_free},
     {"worker-copies", .judge_process = hs_rule_worker_copies},
     {"growth", .judge_process = hs_rule_growth},
+    {"grows-per-call", .judge_process = hs_rule_per_call},
 };
 
 const char *hs_finding_kind(size_t index)
@@ -79,6 +80,6 @@ struct hs_error *hs_findings_make(struct hs_report *report)
     hs_list_copy(&report->arena, &report->excused, &standing);
     hs_vec_deinit(&judge.findings);
     hs_vec_deinit(&judge.excuses);
-    hs_conclude(report);
+    (report->per_call ? hs_conclude_per_call : hs_conclude)(report);
     return hs_alloc_failures() == failures ? NULL : hs_error_no_memory();
 }

@@ -59,8 +59,11 @@ void hs_rule_pinning_views(struct hs_judge *judge, const struct hs_variable *var
 void hs_rule_malloc_free(struct hs_judge *judge);
 void hs_rule_worker_copies(struct hs_judge *judge);
 void hs_rule_growth(struct hs_judge *judge);
+/* It runs last, because it replaces the findings of all other rules. */
+void hs_rule_per_call(struct hs_judge *judge);
 
 /* Whether it fills and empties with a step: a model, an optimizer's state, one step's graph. NULL is not. */
 bool hs_is_working_set(const struct hs_variable *variable);
 /* Fills in report->conclusion, once the findings are in the report. */
 void hs_conclude(struct hs_report *report);
+void hs_conclude_per_call(struct hs_report *report);

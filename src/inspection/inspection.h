@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include "analysis/growth/per_call.h"
+#include "analysis/inspect/tensors.h"
 #include "base/progress.h"
 #include "base/vec.h"
 #include "report/render.h"
@@ -48,6 +50,9 @@ struct hs_error *hs_inspector_show(struct hs_inspector *inspector, const char *p
 struct hs_error *hs_inspector_why(struct hs_inspector *inspector, hs_addr address,
                                   const struct hs_report **answer);
 
+/* Every tensor. Release list->arena even on failure. */
+struct hs_error *hs_inspector_tensors(struct hs_inspector *inspector, struct hs_tensor_list *list);
+
 /* Closes the inspector, even on failure, and gives its report to the caller. A report needs little memory. */
 struct hs_error *hs_inspector_finish(struct hs_inspector **inspector, enum hs_format format,
                                      struct hs_report **report);
@@ -65,3 +70,16 @@ struct hs_error *hs_reports_compare_looks(hs_reports *looks);
 /* Renders the ranks side by side, and leaves `ranks` empty. */
 struct hs_error *hs_reports_render_ranks(hs_reports *ranks, const struct hs_render_options *options,
                                          struct hs_text *out);
+
+/* Looks at one process, the last of which stays open for questions. A zeroed one is empty. */
+struct hs_series {
+    struct hs_per_call_options per_call; /* the caller sets this for a leak test */
+    hs_reports looks;
+    struct hs_tracker tracker;
+};
+
+/* Takes an earlier look, oldest first, and on success closes its inspector. */
+struct hs_error *hs_series_add(struct hs_series *series, struct hs_inspector **inspector);
+/* Adds what grew since those to the report of `inspector`. */
+struct hs_error *hs_series_end(struct hs_series *series, struct hs_inspector *inspector);
+void hs_series_deinit(struct hs_series *series);

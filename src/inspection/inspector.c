@@ -1,8 +1,10 @@
 /* The stages of an analysis, in their order. Each runs once, when a question first needs it. */
 #include "analysis/breakdown/breakdown.h"
 #include "analysis/evidence/variables.h"
+#include "analysis/growth/per_call.h"
 #include "analysis/inspect/contents.h"
 #include "analysis/inspect/inspect.h"
+#include "analysis/inspect/tensors.h"
 #include "analysis/process.h"
 #include "capture/snapshot.h"
 #include "findings/findings.h"
@@ -207,4 +209,52 @@ struct hs_error *hs_inspector_why(struct hs_inspector *inspector, hs_addr addres
                                   const struct hs_report **answer)
 {
     return inspect(inspector, NULL, address, answer);
+}
+
+struct hs_error *hs_inspector_tensors(struct hs_inspector *inspector, struct hs_tensor_list *list)
+{
+    HS_TRY(analyse(inspector, false, false));
+    uint64_t failures = hs_alloc_failures();
+    return check_allocations(failures,
+                             hs_tensors_list(inspector->heap, &inspector->holders, inspector->report, list));
+}
+
+static struct hs_error *track(struct hs_inspector *inspector, struct hs_series *series)
+{
+    HS_TRY(analyse(inspector, true, false));
+    if (!series->per_call.calls)
+        return NULL;
+    /* What a partial look lacks would seem not to grow, and the test would pass. */
+    if (inspector->report->process.missing_bytes)
+        return hs_error_new(HS_ERROR_UNSUPPORTED,
+                            "a look is partial, so what grows with every call is not known");
+    uint64_t failures = hs_alloc_failures();
+    return check_allocations(
+        failures, hs_tracker_add(&series->tracker, &series->per_call, inspector->heap, inspector->report));
+}
+
+struct hs_error *hs_series_add(struct hs_series *series, struct hs_inspector **inspector)
+{
+    HS_TRY(track(*inspector, series));
+    return hs_reports_collect(&series->looks, inspector, HS_FORMAT_TEXT);
+}
+
+struct hs_error *hs_series_end(struct hs_series *series, struct hs_inspector *inspector)
+{
+    HS_TRY(track(inspector, series));
+    uint64_t failures = hs_alloc_failures();
+    if (series->per_call.calls)
+        HS_TRY(hs_tracker_publish(&series->tracker, &series->per_call, inspector->heap, &inspector->holders,
+                                  inspector->report));
+    if (!hs_vec_push(&series->looks, inspector->report))
+        return hs_error_no_memory();
+    struct hs_error *error = hs_reports_compare_looks(&series->looks);
+    series->looks.count--; /* the inspector still owns its report */
+    return check_allocations(failures, error);
+}
+
+void hs_series_deinit(struct hs_series *series)
+{
+    hs_reports_deinit(&series->looks);
+    hs_tracker_deinit(&series->tracker);
 }

@@ -3,6 +3,7 @@ libheapscope_a_SOURCES += \
 	src/report/json.c \
 	src/report/pprof.c \
 	src/report/render.c \
+	src/report/tensors.c \
 	src/report/view.c
 libheapscope_a_SOURCES += \
 	src/report/text/growth.c \

@@ -15,5 +15,8 @@ struct hs_error *hs_render(const struct hs_report *report, const struct hs_rende
                            struct hs_text *out);
 struct hs_error *hs_render_job(const struct hs_job_report *job, const struct hs_render_options *options,
                                struct hs_text *out);
+struct hs_tensor_list;
+/* One JSON object on each line. */
+struct hs_error *hs_render_tensors(const struct hs_tensor_list *list, struct hs_text *out);
 /* The few plain lines that a job's log should keep: what happened, and the first findings or holders. */
 void hs_render_verdict(const struct hs_report *report, struct hs_text *out);

@@ -8,6 +8,7 @@
 #include "torch/heap_scan.h"
 #include "torch/nodes.h"
 #include "torch/objects.h"
+#include "torch/torch.h"
 
 #define LARGE_DATA (16 * HS_KIB)
 
@@ -18,17 +19,37 @@ enum {
     CONTEXT_DEPTH = 1,
 };
 
+static void name_device(const struct hs_torch *torch, uint32_t type, int16_t index, char name[LONGEST_DEVICE])
+{
+    const char *known = torch->fields->devices[type];
+    int length = known ? snprintf(name, LONGEST_DEVICE, "%s", known)
+                       : snprintf(name, LONGEST_DEVICE, "device%u", type);
+    if (index >= 0 && type != torch->fields->cpu_device && length < LONGEST_DEVICE)
+        snprintf(name + length, LONGEST_DEVICE - (size_t)length, ":%d", index);
+}
+
+bool hs_torch_storage_facts(struct hs_torch *torch, hs_node node, struct hs_storage_facts *facts)
+{
+    const struct hs_torch_fields *fields = torch->fields;
+    uint8_t scratch[HS_LARGEST_CLASS];
+    const uint8_t *bytes = hs_peek(torch->cursor.memory, hs_graph_address(torch->graph, node),
+                                   fields->storage.shape->size, scratch);
+    uint64_t type = bytes ? hs_get_in(bytes, fields->storage.device_type) : HS_MOST_DEVICE_TYPES;
+    if (type >= HS_MOST_DEVICE_TYPES || hs_graph_type(torch->graph, node)->kind != HS_KIND_STORAGE)
+        return false;
+    name_device(torch, (uint32_t)type, (int16_t)hs_get_in(bytes, fields->storage.device_index),
+                facts->device);
+    facts->bytes = hs_range_size(hs_storage_data(fields, bytes));
+    return true;
+}
+
 static uint32_t device_of(struct hs_torch *torch, uint32_t type, int16_t index)
 {
     uint32_t key = (type + 1) << DEVICE_INDEX_BITS | (uint16_t)index;
     if (key == torch->walk->last_device_key)
         return torch->walk->last_device;
     char name[LONGEST_DEVICE];
-    const char *known = torch->fields->devices[type];
-    int length =
-        known ? snprintf(name, sizeof(name), "%s", known) : snprintf(name, sizeof(name), "device%u", type);
-    if (index >= 0 && type != torch->fields->cpu_device)
-        snprintf(name + length, sizeof(name) - (size_t)length, ":%d", index);
+    name_device(torch, type, index, name);
     torch->walk->last_device_key = key;
     torch->walk->last_device = hs_graph_device(torch->graph, name);
     return torch->walk->last_device;

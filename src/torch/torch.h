@@ -44,6 +44,14 @@ struct hs_tensor_facts {
 /* For a node of HS_KIND_TENSOR, or a Python tensor. */
 bool hs_torch_tensor_facts(struct hs_torch *torch, hs_node node, struct hs_tensor_facts *facts);
 
+struct hs_storage_facts {
+    char device[32]; /* "cpu", "cuda:1", "meta" */
+    uint64_t bytes;  /* of its data, even if another storage or an array owns that */
+};
+
+/* For a node of HS_KIND_STORAGE. */
+bool hs_torch_storage_facts(struct hs_torch *torch, hs_node node, struct hs_storage_facts *facts);
+
 struct hs_autograd_facts {
     uint64_t sequence_number;
     bool is_accumulator;  /* AccumulateGrad */

@@ -20,6 +20,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 VERSION = re.findall(r"AC_INIT\(\[heapscope\], \[(.+?)\]", (ROOT / "configure.ac").read_text())[0]
 NAME = f"heapscope-{VERSION}"
+# Under its module's name, pytest loads it only once even if a conftest.py asks for it too.
+PYTEST_PLUGIN = "heapscope.pytest_plugin"
 METADATA = f"""\
 Metadata-Version: 2.1
 Name: heapscope
@@ -99,5 +101,6 @@ def write(folder: Path, prefix: Path, platform: str, licences: dict[str, Path]) 
         add(f"{info}/METADATA", metadata())
         description = f"Wheel-Version: 1.0\nGenerator: heapscope\nRoot-Is-Purelib: false\nTag: {tag}\n"
         add(f"{info}/WHEEL", description.encode())
+        add(f"{info}/entry_points.txt", f"[pytest11]\n{PYTEST_PLUGIN} = {PYTEST_PLUGIN}\n".encode())
         add(f"{info}/RECORD", "".join(record).encode())
     return wheel
