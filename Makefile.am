@@ -28,6 +28,7 @@ include src/target/Makefile.inc
 include src/target/core/Makefile.inc
 include src/layout/Makefile.inc
 include src/allocator/Makefile.inc
+include src/allocator/cuda/Makefile.inc
 include src/graph/Makefile.inc
 include src/python/Makefile.inc
 include src/torch/Makefile.inc
