@@ -1,9 +1,9 @@
 /*
  * The allocators of a target, and the questions about them that need no walk of a heap (blocks.h has that).
  *
- * A process has one malloc, and may have more allocators that a library brings for itself. Each is read by
- * the `struct hs_allocator_reader` of its kind, and detect.c lists those. Nothing here warns or changes
- * state, so the questions suit a running target and several threads, each with its own `memory`.
+ * A process has one malloc, and may have more allocators that a library brings for itself. detect.c names
+ * those that have symbols, and the walk finds the rest by their heaps. Nothing here warns or changes state,
+ * so the questions suit a running target and several threads.
  */
 #pragma once
 
@@ -16,18 +16,26 @@ enum {
 
 struct hs_allocator {
     const char *name; /* "glibc", "jemalloc", "tcmalloc", "mimalloc", "tbbmalloc", "musl"; NULL if unknown */
-    const char *library;                      /* the path of the binary that bundles it; NULL for malloc */
-    const struct hs_allocator_reader *reader; /* NULL if its heap cannot be read */
-    hs_addr root;                             /* where the reader starts, such as glibc's main arena */
+    const char *library;                      /* the path of the binary that it is part of, or NULL */
+    const struct hs_allocator_reader *reader; /* NULL until its heap has been recognised */
+    hs_addr root;                             /* glibc's main arena */
+    const void *tables;                       /* what detection has found for a reader of spans, or NULL */
 };
 
 struct hs_allocators {
     struct hs_allocator items[HS_MOST_ALLOCATORS]; /* the first is the one that serves malloc() */
     size_t count;
+    const struct hs_block_list *blocks; /* or NULL: see hs_allocators_use_blocks */
 };
 
 /* Detects them on the first call, which must not race with another. The target owns the result. */
 const struct hs_allocators *hs_allocators_of(struct hs_target *target);
+
+/*
+ * Only glibc's malloc tells an allocation's size from its address. With any other, hs_allocation_size needs
+ * the list of blocks, which must then stay in place until this is called again with NULL.
+ */
+void hs_allocators_use_blocks(struct hs_target *target, const struct hs_block_list *blocks);
 
 /* The usable bytes of the live allocation that starts at `address`. 0 if there is none, or nothing tells. */
 uint64_t hs_allocation_size(const struct hs_allocators *allocators, struct hs_memory *memory,
@@ -39,12 +47,19 @@ bool hs_allocation_is_overrun(const struct hs_allocators *allocators, struct hs_
 bool hs_allocation_has_free_mark(const struct hs_allocators *allocators, struct hs_memory *memory,
                                  hs_addr address);
 
+/* Where to look for heaps. */
+struct hs_heap_view {
+    struct hs_memory *memory;
+    const hs_mappings *mappings;
+    const hs_ranges *written; /* ordered: the pages that hold anything; empty if any may */
+};
+
 /*
  * Appends, in no order, free ranges of at least `smallest` bytes (1 KiB or more) whose contents nothing
  * needs, not even the walk of the heap. On a running target the answer is a guess; ask again while it is
  * paused.
  */
-void hs_allocators_free_ranges(const struct hs_allocators *allocators, struct hs_memory *memory,
+void hs_allocators_free_ranges(const struct hs_allocators *allocators, const struct hs_heap_view *view,
                                uint64_t smallest, hs_ranges *ranges);
 
 /* Bytes that a search has just read from a running target. */
@@ -66,9 +81,7 @@ struct hs_block_guess {
 struct hs_block_guess hs_allocators_guess_large_block(const struct hs_allocators *allocators,
                                                       const struct hs_search_window *window, hs_addr start);
 
-struct hs_block_list;
-
-/* One kind of allocator. Each member answers the question of the same name; all but `walk` may be NULL. */
+/* An allocator with headers in its blocks; spans/span.h has the others. Any function may be NULL. */
 struct hs_allocator_reader {
     /* Adds every block to `list` (blocks.h), and warns of what it had to leave out. */
     void (*walk)(const struct hs_allocator *allocator, struct hs_target *target, struct hs_block_list *list);

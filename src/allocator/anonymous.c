@@ -12,8 +12,8 @@ static bool is_anonymous(const struct hs_mapping *mapping)
 
 static bool next_run(struct hs_anonymous_pages *pages)
 {
-    const struct hs_mapping *mappings = pages->target->mappings.items;
-    size_t count = pages->target->mappings.count;
+    const struct hs_mapping *mappings = pages->mappings->items;
+    size_t count = pages->mappings->count;
     size_t next = pages->next_mapping;
     while (next < count && !is_anonymous(&mappings[next]))
         next++;
@@ -28,8 +28,7 @@ static bool next_run(struct hs_anonymous_pages *pages)
 
 static hs_addr first_present_from(struct hs_anonymous_pages *pages, hs_addr address)
 {
-    /* The resident pages would not do: a header may be swapped out, and a dump can claim terabytes. */
-    const hs_ranges *present = &pages->target->copied;
+    const hs_ranges *present = pages->present;
     if (!present->count)
         return address;
     while (pages->next_present < present->count && present->items[pages->next_present].end <= address)

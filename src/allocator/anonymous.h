@@ -4,9 +4,10 @@
 #include "target/target.h"
 
 struct hs_anonymous_pages {
-    const struct hs_target *target;
-    hs_addr page;        /* the current one */
-    struct hs_range run; /* the adjacent mappings around it: the kernel splits and merges them at will */
+    const hs_mappings *mappings;
+    const hs_ranges *present; /* ordered: the pages that hold anything; empty if any may */
+    hs_addr page;             /* the current one */
+    struct hs_range run;      /* the adjacent mappings around it: the kernel splits and merges them at will */
     size_t next_mapping, next_present;
     uint64_t visited;
 };

@@ -9,16 +9,19 @@
 #pragma once
 
 #include "allocator/allocator.h"
+#include "base/map.h"
 
 enum hs_block_state {
-    HS_BLOCK_GAP,         /* no allocator's, or not understood */
-    HS_BLOCK_LIVE,        /* allocated */
-    HS_BLOCK_LIVE_MAPPED, /* allocated, with a mapping of its own */
-    HS_BLOCK_METADATA,    /* the allocator's own headers */
-    HS_BLOCK_FREE,        /* free, like all that follow, and between live blocks */
-    HS_BLOCK_FREE_FAST,   /* in one of glibc's fastbins */
-    HS_BLOCK_FREE_CACHED, /* in a thread's cache */
-    HS_BLOCK_FREE_TOP,    /* at the growing end of a heap */
+    HS_BLOCK_GAP,          /* no allocator's, or not understood */
+    HS_BLOCK_LIVE,         /* allocated */
+    HS_BLOCK_LIVE_MAPPED,  /* allocated, with a mapping of its own */
+    HS_BLOCK_METADATA,     /* the allocator's own records and padding */
+    HS_BLOCK_FREE,         /* free, like all that follow; in one of glibc's bins */
+    HS_BLOCK_FREE_FAST,    /* in one of glibc's fastbins */
+    HS_BLOCK_FREE_CACHED,  /* in a thread's cache */
+    HS_BLOCK_FREE_TOP,     /* at the growing end of a heap */
+    HS_BLOCK_FREE_IN_SLAB, /* among the live blocks of one size */
+    HS_BLOCK_FREE_PAGES,   /* whole pages that the allocator keeps for later */
     HS_BLOCK_STATE_COUNT,
 };
 
@@ -29,9 +32,13 @@ enum {
 };
 
 struct hs_block_list {
-    const struct hs_allocators *allocators;
-    HS_VEC(uint64_t) entries; /* sorted; a block ends where the next starts, and the last is a gap */
-    bool is_partial;          /* an allocator, or a part of its heap, could not be read */
+    struct hs_allocators allocators; /* those of hs_allocators_of, and those that the walk found */
+    HS_VEC(uint64_t) entries;        /* sorted; a block ends where the next starts, and the last is a gap */
+    bool is_partial;                 /* an allocator, or a part of its heap, could not be read */
+    /* For each stretch of addresses in which blocks start: where its pages' first blocks are in
+     * `page_blocks`. */
+    struct hs_map stretches;
+    HS_VEC(uint32_t) page_blocks;
 };
 
 #define HS_NO_BLOCK SIZE_MAX
@@ -67,7 +74,7 @@ static inline bool hs_block_is_free(const struct hs_block_list *list, size_t blo
 /* For any block but a gap. */
 static inline const struct hs_allocator *hs_block_allocator(const struct hs_block_list *list, size_t block)
 {
-    return &list->allocators->items[(uint8_t)(list->entries.items[block] >> HS_ENTRY_ALLOCATOR_SHIFT)];
+    return &list->allocators.items[(uint8_t)(list->entries.items[block] >> HS_ENTRY_ALLOCATOR_SHIFT)];
 }
 
 /* All that the block takes, with any header. */
@@ -86,8 +93,7 @@ struct hs_range hs_block_data(const struct hs_block_list *list, size_t block);
 /* The rest is for the readers, each of which fills a list of its own. */
 
 /* Adds a block after the last. One that is out of order, empty or out of bounds is dropped. */
-static inline void hs_block_append(struct hs_block_list *list, struct hs_range range,
-                                   enum hs_block_state state)
+static inline void hs_block_append_tagged(struct hs_block_list *list, struct hs_range range, uint16_t tags)
 {
     __typeof__(list->entries) *entries = &list->entries;
     hs_addr reached = entries->count ? *hs_vec_last(entries) >> HS_ENTRY_START_SHIFT : 0;
@@ -95,9 +101,18 @@ static inline void hs_block_append(struct hs_block_list *list, struct hs_range r
         !hs_vec_reserve(entries, entries->count + 2))
         return;
     entries->count -= entries->count && range.start == reached;
-    entries->items[entries->count++] = range.start << HS_ENTRY_START_SHIFT | state;
+    entries->items[entries->count++] = range.start << HS_ENTRY_START_SHIFT | tags;
     entries->items[entries->count++] = range.end << HS_ENTRY_START_SHIFT | HS_BLOCK_GAP;
 }
+
+static inline void hs_block_append(struct hs_block_list *list, struct hs_range range,
+                                   enum hs_block_state state)
+{
+    hs_block_append_tagged(list, range, (uint16_t)state);
+}
+
+/* Makes hs_block_find quick for any address. No block may be added afterwards. */
+void hs_block_list_index(struct hs_block_list *list);
 
 static inline void hs_block_set_state(struct hs_block_list *list, size_t block, enum hs_block_state state)
 {

@@ -71,7 +71,7 @@ bool hs_pymalloc_find_pools(struct hs_target *target, const struct hs_layout *py
     struct pool_fields fields;
     if (!find_fields(python, &fields))
         return false;
-    struct hs_anonymous_pages pages = {.target = target};
+    struct hs_anonymous_pages pages = {.mappings = &target->mappings, .present = &target->copied};
     size_t block = 0;
     for (hs_addr next = 0; hs_anonymous_seek(&pages, next);) {
         block = hs_block_find(blocks, pages.page, block);

@@ -123,8 +123,8 @@ struct hs_target {
     HS_VEC(struct hs_attachment) attachments;
     int64_t missing_bytes; /* memory that the source should have and lacks, as in a truncated core */
     hs_warnings warnings;  /* inert; every layer adds to these, and the report shows them */
-    const struct hs_allocators *allocators; /* see hs_allocators_of */
-    struct hs_arena arena;                  /* owns the strings above */
+    struct hs_allocators *allocators; /* see hs_allocators_of */
+    struct hs_arena arena;            /* owns the strings above */
     const struct hs_target_operations *operations;
     void *state; /* the source's own; also the pager's context */
 };

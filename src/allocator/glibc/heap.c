@@ -336,7 +336,7 @@ void hs_glibc_walk(const struct hs_allocator *allocator, struct hs_target *targe
     hs_vec_each (arena, &walk.arenas)
         hs_glibc_list_binned(walk.memory, arena, false, &walk.binned);
     walk.main_start = find_main_start(&walk, target);
-    struct hs_anonymous_pages pages = {.target = target};
+    struct hs_anonymous_pages pages = {.mappings = &target->mappings, .present = &target->copied};
     for (hs_addr next = 0; hs_anonymous_seek(&pages, next);) {
         hs_addr end = try_page(&walk, &pages);
         next = HS_MAX(end, pages.page + HS_GRANULE);

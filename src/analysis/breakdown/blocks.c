@@ -116,6 +116,30 @@ static size_t take_owned_run(struct hs_breakdown *breakdown, size_t first)
     return last;
 }
 
+/* `bundled` is NULL for malloc itself. */
+static void describe_free(struct hs_breakdown *breakdown, const struct hs_allocator *bundled,
+                          struct hs_subtotal *by_state)
+{
+    static const char *const PLACES[HS_BLOCK_STATE_COUNT] = {
+        [HS_BLOCK_FREE] = "between live blocks",          [HS_BLOCK_FREE_FAST] = "in fastbins",
+        [HS_BLOCK_FREE_CACHED] = "in thread caches",      [HS_BLOCK_FREE_TOP] = "at the top of heaps",
+        [HS_BLOCK_FREE_IN_SLAB] = "in partly used slabs", [HS_BLOCK_FREE_PAGES] = "in unused pages",
+    };
+    for (size_t state = HS_BLOCK_FREE; state < HS_BLOCK_STATE_COUNT; state++) {
+        HS_AUTO_TEXT struct hs_text name = {0};
+        hs_text_append(&name, PLACES[state]);
+        if (bundled)
+            hs_text_printf(&name, " of %s", bundled->name);
+        if (bundled && bundled->library) {
+            const char *library = hs_base_name(bundled->library);
+            hs_text_append(&name, " in ");
+            hs_text_append_inert(&name, library, strlen(library), LONGEST_NAME);
+        }
+        by_state[state].name = hs_text_string(&name);
+        hs_breakdown_describe(breakdown, HS_PART_MALLOC_FREE, by_state[state]);
+    }
+}
+
 void hs_breakdown_add_blocks(struct hs_breakdown *breakdown)
 {
     const struct hs_block_list *blocks = &breakdown->blocks;
@@ -126,10 +150,7 @@ void hs_breakdown_add_blocks(struct hs_breakdown *breakdown)
                   [LARGE_BLOCKS] = {.name = "blocks of 128 KiB and more"},
                   [METADATA] = {.name = "malloc's own headers"}},
     };
-    struct hs_subtotal spare[] = {[HS_BLOCK_FREE] = {.name = "between live blocks"},
-                                  [HS_BLOCK_FREE_FAST] = {.name = "in fastbins"},
-                                  [HS_BLOCK_FREE_CACHED] = {.name = "in thread caches"},
-                                  [HS_BLOCK_FREE_TOP] = {.name = "at the top of heaps"}};
+    struct hs_subtotal spare[HS_MOST_ALLOCATORS][HS_BLOCK_STATE_COUNT] = {0};
     for (size_t block = 0; block < hs_block_count(blocks); block++) {
         enum hs_block_state state = hs_block_state(blocks, block);
         if (breakdown->block_owners[block]) {
@@ -137,14 +158,16 @@ void hs_breakdown_add_blocks(struct hs_breakdown *breakdown)
         } else if (state != HS_BLOCK_GAP) {
             struct hs_range range = hs_block_range(blocks, block);
             bool is_free = hs_block_is_free(blocks, block);
-            struct hs_subtotal *tally = is_free ? &spare[state] : tally_of_other(&sorter, block, range);
+            struct hs_subtotal *tally =
+                is_free ? &spare[hs_block_allocator(blocks, block) - blocks->allocators.items][state]
+                        : tally_of_other(&sorter, block, range);
             tally->count++;
             tally->bytes +=
                 hs_breakdown_take(breakdown, is_free ? HS_PART_MALLOC_FREE : HS_PART_MALLOC_OTHER, range);
         }
     }
-    for (size_t state = HS_BLOCK_FREE; state < HS_COUNT(spare); state++)
-        hs_breakdown_describe(breakdown, HS_PART_MALLOC_FREE, spare[state]);
+    for (size_t index = 0; index < blocks->allocators.count; index++)
+        describe_free(breakdown, index ? &blocks->allocators.items[index] : NULL, spare[index]);
     for (size_t group = 0; group < PLAIN_GROUP_COUNT; group++)
         hs_breakdown_describe(breakdown, HS_PART_MALLOC_OTHER, sorter.plain[group]);
     hs_vec_each (type, &sorter.types)

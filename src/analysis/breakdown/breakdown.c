@@ -63,22 +63,10 @@ void hs_breakdown_destroy(struct hs_breakdown *breakdown)
 
 static void note_allocator(struct hs_breakdown *breakdown)
 {
-    const struct hs_allocators *allocators = breakdown->blocks.allocators;
-    const struct hs_allocator *malloc = allocators->items;
+    const struct hs_allocator *malloc = breakdown->blocks.allocators.items;
     breakdown->report->memory.allocator = malloc->name;
-    if (allocators->count > 1)
-        hs_warn(&breakdown->target->warnings,
-                "This torch keeps CPU tensors in a mimalloc of its own, whose free "
-                "memory is counted as unattributed.");
-    if (malloc->reader)
-        return;
-    hs_warn(&breakdown->target->warnings,
-            "The process uses %s, whose heap heapscope cannot walk. Its free memory, and blocks that belong "
-            "to no "
-            "tensor or Python object, are counted as unattributed.",
-            malloc->name ? malloc->name : "a malloc that was not recognised");
-    breakdown->parts[HS_PART_MALLOC_FREE].is_unknown = true;
-    breakdown->parts[HS_PART_MALLOC_OTHER].is_unknown = true;
+    breakdown->parts[HS_PART_MALLOC_FREE].is_unknown = !malloc->reader;
+    breakdown->parts[HS_PART_MALLOC_OTHER].is_unknown = !malloc->reader;
 }
 
 /* What no part has taken is unattributed. Gives the sum of the parts, which is all that is resident. */

@@ -177,7 +177,8 @@ static bool copy_memory(struct hs_copy *copy, const struct hs_copy_plan *plan, d
     /* From here on, only the still process is believed. */
     hs_payloads_confirmed(&plan->owners, &plan->kinds, target, &copy->withheld);
     hs_copy_plan_unrelated_data(plan, &target->mappings, &copy->withheld);
-    hs_payloads_free_blocks(&plan->kinds, target, &copy->withheld);
+    struct hs_heap_view view = {&target->memory, &target->mappings, &copy->pages.written};
+    hs_payloads_free_blocks(&plan->kinds, &view, target->page_size, &copy->withheld);
     HS_AUTO_VEC hs_ranges settled = {0};
     hs_ranges_unite(&settled, &copy->withheld);
     hs_ranges_intersect(&settled, &copy->before.resident);

@@ -145,11 +145,12 @@ void hs_payloads_confirmed(const struct hs_owners *owners, const struct hs_paylo
     hs_ranges_order(pages);
 }
 
-void hs_payloads_free_blocks(const struct hs_payload_kinds *kinds, struct hs_target *target, hs_ranges *pages)
+void hs_payloads_free_blocks(const struct hs_payload_kinds *kinds, const struct hs_heap_view *view,
+                             uint64_t page_size, hs_ranges *pages)
 {
     HS_AUTO_VEC hs_ranges insides = {0};
-    hs_allocators_free_ranges(kinds->allocators, &target->memory, SMALLEST_PAYLOAD, &insides);
+    hs_allocators_free_ranges(kinds->allocators, view, SMALLEST_PAYLOAD, &insides);
     hs_vec_each (inside, &insides)
-        add_pages(pages, *inside, target->page_size);
+        add_pages(pages, *inside, page_size);
     hs_ranges_order(pages);
 }

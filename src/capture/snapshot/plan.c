@@ -95,7 +95,8 @@ static struct hs_error *survey_once(struct hs_copy_plan *plan, hs_ranges *unclai
 
     plan->payloads.count = 0;
     hs_copy_plan_unrelated_data(plan, &mappings, &plan->payloads);
-    hs_payloads_free_blocks(&plan->kinds, plan->target, &plan->payloads);
+    struct hs_heap_view view = {&plan->target->memory, &mappings, &pages.written};
+    hs_payloads_free_blocks(&plan->kinds, &view, plan->target->page_size, &plan->payloads);
     hs_ranges_subtract(&pages.written, &plan->payloads);
     struct hs_survey survey = {&live->remote,           &mappings,    &plan->target->memory,
                                plan->target->page_size, &plan->kinds, 0};

@@ -96,7 +96,8 @@ static void answer(const struct dump *dump, struct question question, struct hs_
         inspect(dump, question, inspector);
     if (fuzz_is_refused(hs_inspector_finish(&inspector, HS_FORMAT_HTML, &report)))
         return;
-    hs_allocators_free_ranges(hs_allocators_of(target), &target->memory, HS_KIB, &insides);
+    struct hs_heap_view view = {&target->memory, &target->mappings, &target->copied};
+    hs_allocators_free_ranges(hs_allocators_of(target), &view, HS_KIB, &insides);
     fuzz_require_sound(report);
     struct hs_report *both[] = {dump->sound, report};
     if (question.kind % KIND_COUNT == KIND_GROWTH)
