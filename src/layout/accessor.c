@@ -7,7 +7,7 @@ enum {
 struct hs_accessor hs_accessor_find(const struct hs_shape *shape, const char *path)
 {
     struct hs_field field;
-    if (!hs_shape_field(shape, path, &field))
+    if (!shape || !hs_shape_field(shape, path, &field))
         return (struct hs_accessor){0};
     enum hs_shape_kind kind = field.shape->kind;
     bool is_smart_pointer = kind == HS_SHAPE_INTRUSIVE_PTR || kind == HS_SHAPE_SHARED_PTR ||
