@@ -1,6 +1,7 @@
 libheapscope_a_SOURCES += \
 	src/analysis/evidence/cycles.c \
 	src/analysis/evidence/graphs.c \
+	src/analysis/evidence/native.c \
 	src/analysis/evidence/variables.c \
 	src/analysis/evidence/views.c \
 	src/analysis/groups.c \
@@ -30,6 +31,7 @@ libheapscope_a_SOURCES += \
 	src/analysis/inspect/inspect.c \
 	src/analysis/inspect/lookup.c \
 	src/analysis/inspect/tensors.c \
+	src/analysis/native_rows.c \
 	src/analysis/path.c \
 	src/analysis/process.c \
 	src/analysis/ranks.c \

@@ -17,6 +17,9 @@ struct hs_group_usage *hs_groups_measure(const struct hs_heap *heap, const uint3
         group->tensors += kind == HS_KIND_TENSOR;
         group->objects += kind == HS_KIND_OBJECT;
     }
+    hs_vec_each (share, &heap->native_shares)
+        if (group_of[share->node] != HS_NO_GROUP)
+            groups[group_of[share->node]].usage.native_bytes += (int64_t)share->bytes;
     hs_vec_each (payload, &graph->payloads) {
         if (group_of[payload->owner] == HS_NO_GROUP || payload->device >= graph->devices.count)
             continue;

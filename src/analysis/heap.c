@@ -54,6 +54,7 @@ static struct hs_error *walk(struct hs_heap *heap, const struct hs_progress *pro
     HS_TRY(hs_graph_expand(&heap->graph, progress));
     if (heap->torch)
         HS_TRY(hs_torch_finish(heap->torch, progress));
+    HS_TRY(hs_native_scan(&heap->native, heap->target, heap->python, &heap->graph, progress));
     root_failed_frames(heap);
     hs_graph_trim(&heap->graph);
     hs_root_coroutines(&heap->graph, heap->python);
@@ -83,6 +84,14 @@ static struct hs_error *build(struct hs_heap *heap, const struct hs_progress *pr
     return walking.error;
 }
 
+static void add_native_share(struct hs_heap *heap, const struct hs_block *block)
+{
+    if (heap->native_shares.count && hs_vec_last(&heap->native_shares)->node == block->owner)
+        hs_vec_last(&heap->native_shares)->bytes += block->size;
+    else
+        hs_vec_push(&heap->native_shares, (struct hs_native_share){block->owner, block->size});
+}
+
 static struct hs_error *measure(struct hs_heap *heap)
 {
     size_t count = heap->graph.nodes.count;
@@ -92,8 +101,11 @@ static struct hs_error *measure(struct hs_heap *heap)
     heap->payload_bytes = hs_alloc(heap->graph.payloads.count + 1, sizeof(*heap->payload_bytes));
     if (!heap->host_bytes || !heap->retained || !heap->payload_of || !heap->payload_bytes)
         return hs_error_no_memory();
-    hs_vec_each (block, &heap->graph.blocks)
+    hs_vec_each (block, &heap->graph.blocks) {
         heap->host_bytes[block->owner] += block->size;
+        if (block->class == HS_BLOCK_NATIVE)
+            add_native_share(heap, block);
+    }
     uint32_t owners = 0;
     hs_vec_each (payload, &heap->graph.payloads) {
         if (!heap->payload_of[payload->owner])
@@ -177,6 +189,8 @@ void hs_heap_destroy(struct hs_heap *heap)
 {
     if (!heap)
         return;
+    hs_vec_deinit(&heap->native_shares);
+    hs_native_deinit(&heap->native);
     hs_free(heap->payload_bytes);
     hs_free(heap->payload_of);
     hs_free(heap->holder_of);

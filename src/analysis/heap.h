@@ -4,6 +4,7 @@
 #include "analysis/report.h"
 #include "base/map.h"
 #include "graph/dominators.h"
+#include "native/native.h"
 #include "native/numpy.h"
 #include "torch/torch.h"
 
@@ -13,6 +14,7 @@ struct hs_heap {
     struct hs_torch *torch; /* or NULL */
     struct hs_numpy *numpy; /* or NULL */
     struct hs_graph graph;
+    struct hs_native native;
     struct hs_referrers referrers;
     struct hs_dominators dominators;
     hs_node failure;        /* the exception that a supervisor caught, or HS_NO_NODE */
@@ -25,6 +27,11 @@ struct hs_heap {
     uint32_t *payload_of; /* an index into `payload_bytes`, whose first item is 0 */
 
     uint64_t *payload_bytes;
+    /* The part of `host_bytes` that is in native blocks. Few nodes have any, and one may be listed again. */
+    HS_VEC(struct hs_native_share {
+        hs_node node;
+        uint64_t bytes;
+    }) native_shares;
 };
 
 /* Walks the heap: the referrers, dominators and sizes are left to hs_heap_settle. */

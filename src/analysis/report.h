@@ -28,6 +28,7 @@ struct hs_usage {
     int64_t *tensor_bytes; /* one for each of the report's devices; NULL stands for all zeros */
     int64_t graph_nodes;
     int64_t host_bytes;
+    int64_t native_bytes; /* the part of `host_bytes` that extensions allocated, whose owner a scan found */
 };
 
 /* So many things of one sort, and their bytes. */
@@ -63,6 +64,7 @@ struct hs_contents {
     hs_subtotals tensors;     /* by "float32[1024, 1024] cpu", with their storages' bytes */
     hs_subtotals graph_nodes; /* by kind, with their host bytes */
     hs_subtotals saved;       /* saved tensors by operation, as in "TanhBackward0.result" */
+    hs_subtotals native;      /* native blocks, by C++ class or by the type that owns them */
     HS_LIST(struct hs_retained_child) children;
     HS_LIST(struct hs_chain) kept_by;
 };

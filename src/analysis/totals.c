@@ -17,6 +17,7 @@ struct hs_path_total *hs_path_totals_add(struct hs_path_totals *totals, const st
     total->tensor_bytes += sign * hs_usage_tensor_bytes(totals->report, usage);
     total->graph_nodes += sign * usage->graph_nodes;
     total->host_bytes += sign * usage->host_bytes;
+    total->native_bytes += sign * usage->native_bytes;
     total->tensors += sign * tensors;
     for (size_t device = 0; usage->tensor_bytes && device < totals->report->devices.count; device++)
         total->device_bytes[device] += sign * usage->tensor_bytes[device];

@@ -3,7 +3,7 @@ libheapscope_a_SOURCES += \
 	src/capture/discover.c \
 	src/capture/dump.c \
 	src/capture/dump_contents.c \
-	src/capture/unrelated.c \
+	src/capture/globals.c \
 	src/capture/snapshot.c \
 	src/capture/snapshot/copy.c \
 	src/capture/snapshot/guard.c \
@@ -14,4 +14,5 @@ libheapscope_a_SOURCES += \
 	src/capture/snapshot/resident.c \
 	src/capture/snapshot/store.c \
 	src/capture/snapshot/survey.c \
-	src/capture/snapshot/tracer.c
+	src/capture/snapshot/tracer.c \
+	src/capture/unrelated.c

@@ -2,8 +2,11 @@
 
 #include "base/map.h"
 #include "base/ranges.h"
+#include "capture/globals.h"
 #include "capture/unrelated.h"
+#include "native/native.h"
 #include "target/modules.h"
+#include "target/rtti.h"
 
 /* How far past a pointer a reader may go: a long C++ type name, or a docstring's signature. */
 #define CONSTANT_REACH HS_KIB
@@ -18,6 +21,9 @@ struct selection {
     hs_ranges constants; /* the binaries' read-only data */
     uint64_t *filter;    /* a bit for each unit of address, wrapping round; clear if no constant is there */
     struct hs_map wanted;
+    struct hs_map vtables; /* the words that were tried as an unrelated library's vtable */
+    hs_ranges relocated;   /* such a library's read-only pages that the process wrote */
+    hs_ranges type_pages;  /* those that the names of its C++ types are read from */
 };
 
 static void selection_deinit(struct selection *self)
@@ -26,6 +32,9 @@ static void selection_deinit(struct selection *self)
     hs_vec_deinit(&self->constants);
     hs_free(self->filter);
     hs_map_deinit(&self->wanted);
+    hs_map_deinit(&self->vtables);
+    hs_vec_deinit(&self->relocated);
+    hs_vec_deinit(&self->type_pages);
 }
 
 static uint64_t filter_bit(hs_addr address)
@@ -37,6 +46,13 @@ static uint64_t filter_bit(hs_addr address)
 static bool may_hold_constants(const struct hs_mapping *mapping)
 {
     return !(mapping->flags & HS_MAPPING_EXECUTE) || mapping->file_offset == 0;
+}
+
+static void admit(struct selection *self, const hs_ranges *ranges)
+{
+    hs_vec_each (range, ranges)
+        for (hs_addr at = hs_align_down(range->start, FILTER_UNIT); at < range->end; at += FILTER_UNIT)
+            self->filter[filter_bit(at) / 64] |= UINT64_C(1) << filter_bit(at) % 64;
 }
 
 static void survey_binaries(struct selection *self, hs_ranges *pages)
@@ -53,6 +69,8 @@ static void survey_binaries(struct selection *self, hs_ranges *pages)
         const struct hs_module *module = hs_module_at(target, mapping->range.start);
         if (!module || !(mapping->flags & HS_MAPPING_FILE) || !(mapping->flags & HS_MAPPING_READ))
             continue;
+        if (!(mapping->flags & HS_MAPPING_WRITE) && hs_ranges_overlap(&self->unrelated, mapping->range))
+            hs_ranges_append(&self->relocated, mapping->range);
         bool is_small_data =
             mapping->flags & HS_MAPPING_WRITE && hs_range_size(mapping->range) <= LARGEST_WHOLE_DATA;
         /* The interpreter's constants are also found by symbol, by search, and through other constants. */
@@ -68,15 +86,35 @@ static void survey_binaries(struct selection *self, hs_ranges *pages)
     hs_ranges_subtract(&self->constants, pages);
     hs_ranges_subtract(&self->constants, &self->unrelated);
     hs_ranges_subtract(&self->constants, &target->copied);
-    hs_vec_each (range, &self->constants)
-        for (hs_addr at = hs_align_down(range->start, FILTER_UNIT); at < range->end; at += FILTER_UNIT)
-            self->filter[filter_bit(at) / 64] |= UINT64_C(1) << filter_bit(at) % 64;
+    hs_ranges_intersect(&self->relocated, &target->copied);
+    admit(self, &self->constants);
+    admit(self, &self->relocated);
+}
+
+static void want_type_name(struct selection *self, hs_addr vtable)
+{
+    hs_addr type = hs_map_find(&self->vtables, vtable) ? 0 : hs_rtti_type(self->target, vtable);
+    hs_addr name = 0;
+    hs_map_set(&self->vtables, vtable, true);
+    if (!type || !hs_read_u64(&self->target->memory, type + sizeof(hs_addr), &name) ||
+        !hs_module_at(self->target, name))
+        return;
+    const struct hs_range read[] = {{vtable - 2 * sizeof(hs_addr), vtable},
+                                    {type, type + 2 * sizeof(hs_addr)},
+                                    {name, name + CONSTANT_REACH}};
+    for (size_t index = 0; index < HS_COUNT(read); index++)
+        for (hs_addr at = hs_align_down(read[index].start, HS_GRANULE); at < read[index].end;
+             at += HS_GRANULE)
+            if (hs_memory_at(&self->target->memory, at))
+                hs_vec_push(&self->type_pages, (struct hs_range){at, at + HS_GRANULE});
 }
 
 static void mark_constant(struct selection *self, hs_addr address)
 {
     if (hs_ranges_overlap(&self->constants, (struct hs_range){address, address + 1}))
         hs_map_set(&self->wanted, address / HS_GRANULE, true);
+    else if (hs_ranges_overlap(&self->relocated, (struct hs_range){address, address + 1}))
+        want_type_name(self, address);
 }
 
 static void mark_constants_in(struct selection *self, const uint8_t *granule)
@@ -112,6 +150,27 @@ static struct hs_error *take(struct selection *self, const hs_ranges *candidates
     return NULL;
 }
 
+/* Adds the pages of the unrelated libraries' data that point into the heap. */
+static void add_globals(struct selection *self, hs_ranges *pages)
+{
+    struct hs_target *target = self->target;
+    HS_AUTO_VEC hs_ranges heap = {0};
+    HS_AUTO_VEC hs_ranges data = {0};
+    HS_AUTO_VEC hs_ranges needed = {0};
+    hs_heap_ranges(target, &target->mappings, &heap);
+    hs_ranges_unite(&data, &self->unrelated);
+    hs_ranges_intersect(&data, &target->copied);
+    hs_vec_each (range, &data) {
+        for (hs_addr at = hs_align_down(range->start, HS_GRANULE); at < range->end; at += HS_GRANULE) {
+            const uint8_t *granule = hs_memory_at(&target->memory, at);
+            if (granule && hs_granule_points_into(granule, &heap))
+                hs_ranges_append(&needed, (struct hs_range){at, at + HS_GRANULE});
+        }
+    }
+    hs_ranges_unite(pages, &needed);
+    hs_target_attach(target, HS_NOTE_ALL_GLOBALS, "1", 1);
+}
+
 struct hs_error *hs_dump_contents(struct hs_target *target, const struct hs_progress *progress,
                                   hs_ranges *pages)
 {
@@ -135,5 +194,7 @@ struct hs_error *hs_dump_contents(struct hs_target *target, const struct hs_prog
                 (hs_map_find(&self.wanted, at / HS_GRANULE) && hs_memory_at(&target->memory, at)))
                 hs_ranges_append(&constants, (struct hs_range){at, at + HS_GRANULE});
     hs_ranges_unite(pages, &constants);
+    hs_ranges_unite(pages, &self.type_pages);
+    add_globals(&self, pages);
     return NULL;
 }

@@ -3,6 +3,7 @@ libheapscope_a_SOURCES += \
 	src/findings/findings.c \
 	src/findings/graphs.c \
 	src/findings/growth.c \
+	src/findings/native.c \
 	src/findings/per_call.c \
 	src/findings/references.c \
 	src/findings/resident.c \

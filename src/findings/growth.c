@@ -19,6 +19,7 @@
 #define FURTHEST_FORECAST_SECONDS (30 * 24 * 3600.0)
 enum {
     NOTABLE_SHARE_OF_RSS = 20,
+    LEADING_SHARE = 10,         /* a row with less of the native growth does not stand for it */
     NOTABLE_GRAPH_NODES = 1000, /* about NOTABLE_BYTES of nodes */
     LOOKS_FOR_A_TREND = 4,      /* three rises in a row; a step's forward and backward passes give two */
     MANY_ITEMS = 16,            /* fewer are a batch or a model's outputs */
@@ -102,6 +103,8 @@ static const char *excuse_for(const struct hs_judge *judge, const struct hs_hold
                    ? NULL
                    : "The same tensors got longer, as a cache of keys and values does until its text ends.";
     const struct hs_variable *variable = hs_variable_at(judge, row->path);
+    if (variable && variable->native.keeper != HS_KEPT_BY_OBJECTS)
+        return "No variable keeps it, so it is judged together with all other such native memory.";
     if (variable && !variable->is_users && bytes < NOTABLE_IN_A_LIBRARY)
         return "It is a library's, and libraries fill small caches while a job warms up.";
     bool is_fast = (double)bytes * SECONDS_PER_MINUTE >= NOTABLE_RATE * report->growth->seconds;
@@ -110,14 +113,24 @@ static const char *excuse_for(const struct hs_judge *judge, const struct hs_hold
                : "That is as little or as slow as a log of numbers.";
 }
 
-/* The steady growth of malloc blocks that no holder owns, or 0. */
-static int64_t native_growth(const struct hs_growth *growth)
+static bool is_unexplained_native(const struct hs_judge *judge, const struct hs_holder *row)
 {
+    const struct hs_variable *variable = hs_variable_at(judge, row->path);
+    return variable && variable->native.keeper != HS_KEPT_BY_OBJECTS && !hs_cause_at(judge, row->path);
+}
+
+/* The steady growth of the native blocks that no variable keeps and no other rule explains, or 0. */
+static int64_t native_growth(const struct hs_judge *judge)
+{
+    const struct hs_growth *growth = judge->report->growth;
+    int64_t bytes = 0;
     hs_vec_each (part, &growth->parts)
-        if (strcmp(part->key, "malloc_other") == 0 && part->bytes >= NOTABLE_NATIVE_BYTES && part->rises &&
-            growth->looks > LOOKS_FOR_A_TREND)
-            return part->bytes;
-    return 0;
+        if (strcmp(part->key, "malloc_other") == 0 && part->rises && growth->looks > LOOKS_FOR_A_TREND)
+            bytes = part->bytes;
+    hs_vec_each (row, &growth->rows)
+        if (row->usage.native_bytes > 0 && !is_unexplained_native(judge, row))
+            bytes -= row->usage.native_bytes;
+    return bytes >= NOTABLE_NATIVE_BYTES ? bytes : 0;
 }
 
 /* Lowers the forecast to when the leaks will have filled `room` on `device`. Swings come back, so they do not
@@ -143,8 +156,7 @@ static void forecast_first_limit(const struct hs_judge *judge)
     if (report->process.signal || report->process.trigger)
         return;
     if (memory->limit != HS_UNKNOWN && memory->limit_used != HS_UNKNOWN)
-        forecast(judge, "cpu", (double)memory->limit - (double)memory->limit_used,
-                 native_growth(report->growth));
+        forecast(judge, "cpu", (double)memory->limit - (double)memory->limit_used, native_growth(judge));
     hs_vec_each (gpu, &memory->gpus)
         if (gpu->total_bytes != HS_UNKNOWN && gpu->tensor_bytes != HS_UNKNOWN)
             forecast(judge, gpu->device, (double)gpu->total_bytes - (double)gpu->tensor_bytes, 0);
@@ -225,15 +237,22 @@ static void judge_row(struct hs_judge *judge, const struct hs_holder *row)
 
 static void judge_native_growth(struct hs_judge *judge)
 {
-    int64_t bytes = native_growth(judge->report->growth);
+    int64_t bytes = native_growth(judge);
     if (!bytes)
         return;
     HS_AUTO_TEXT struct hs_text rate = {0};
     append_rate(judge->report->growth, bytes, &rate);
     append_time_left(judge, &rate);
-    hs_accuse(judge, NULL, bytes,
-              "See which library or C++ type leads the other malloc blocks under resident memory. If it is "
-              "oneDNN (dnnl), pad batches to a few shapes or lower ONEDNN_PRIMITIVE_CACHE_CAPACITY.",
+    const struct hs_holder *leader = NULL;
+    hs_vec_each (row, &judge->report->growth->rows)
+        if (is_unexplained_native(judge, row) &&
+            row->usage.host_bytes > (leader ? leader->usage.host_bytes : bytes / LEADING_SHARE))
+            leader = row;
+    if (leader)
+        hs_text_printf(&rate, " The largest part, %s, is in %s: %s.",
+                       hs_bytes_label(leader->usage.host_bytes).text, leader->path, leader->summary);
+    hs_accuse(judge, leader, bytes,
+              hs_native_growth_fix(leader ? &hs_variable_at(judge, leader->path)->native : NULL),
               "Memory that C or C++ code has taken from malloc, and that no Python variable holds, grew by "
               "%s%s",
               hs_bytes_label(bytes).text, hs_text_string(&rate));

@@ -123,7 +123,10 @@ void hs_rule_pinning_views(struct hs_judge *judge, const struct hs_variable *var
         hs_excuse(judge, variable->holder, "It %s. Ordinary indexing leaves that much.", seen);
     else
         hs_accuse(judge, variable->holder, wasted,
-                  pinned->arrays > pinned->count / 2
+                  pinned->of_arrow > pinned->count / 2
+                      ? "Store a copy of the slice: table.take(list(range(n))) or .to_pylist(); slice() does "
+                        "not copy."
+                  : pinned->arrays > pinned->count / 2
                       ? "Store a copy of the slice: array[...].copy()."
                       : "Store a copy of the slice: tensor[...].clone(); detach() does not copy.",
                   "%s %s.", variable->holder->path, seen);

@@ -54,8 +54,11 @@ void hs_rule_stale_optimizer_state(struct hs_judge *judge, const struct hs_varia
 void hs_rule_kept_graphs(struct hs_judge *judge, const struct hs_variable *variable);
 void hs_rule_chained_graph(struct hs_judge *judge, const struct hs_variable *variable);
 void hs_rule_pinning_views(struct hs_judge *judge, const struct hs_variable *variable);
+void hs_rule_running_profiler(struct hs_judge *judge, const struct hs_variable *variable);
+void hs_rule_lost_blocks(struct hs_judge *judge, const struct hs_variable *variable);
 
 /* Rules on the whole process. */
+void hs_rule_leaked_references(struct hs_judge *judge);
 void hs_rule_malloc_free(struct hs_judge *judge);
 void hs_rule_worker_copies(struct hs_judge *judge);
 void hs_rule_growth(struct hs_judge *judge);
@@ -64,6 +67,9 @@ void hs_rule_per_call(struct hs_judge *judge);
 
 /* Whether it fills and empties with a step: a model, an optimizer's state, one step's graph. NULL is not. */
 bool hs_is_working_set(const struct hs_variable *variable);
+/* What to do about native memory that grows and that no variable keeps. `row` leads the growth, or is NULL.
+ */
+const char *hs_native_growth_fix(const struct hs_native_row *row);
 /* Fills in report->conclusion, once the findings are in the report. */
 void hs_conclude(struct hs_report *report);
 void hs_conclude_per_call(struct hs_report *report);

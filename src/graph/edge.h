@@ -3,7 +3,7 @@
 
 #include "base/common.h"
 
-/* A spelling in bits 56 to 59, flags above it, and the spelling's value below it. */
+/* A spelling in bits 56 to 58, flags above it, and the spelling's value below it. */
 typedef uint64_t hs_edge_label;
 
 enum hs_spelling {
@@ -17,6 +17,8 @@ enum hs_spelling {
     HS_EDGE_MEMBER, /* a dict's key, a set's element, or a pointer found by scanning: no Python spelling */
 };
 
+/* A scan of native memory found it. It is dropped unless nothing else is known to keep the target alive. */
+#define HS_EDGE_SCANNED (UINT64_C(1) << 59)
 /* The reference is not in the count that the target records. */
 #define HS_EDGE_UNCOUNTED (UINT64_C(1) << 60)
 /* A scan found it. It is dropped if the target's count has no room for it. */
@@ -40,7 +42,7 @@ static inline hs_edge_label hs_edge_field(const char *name)
 
 static inline enum hs_spelling hs_edge_spelling(hs_edge_label label)
 {
-    return (enum hs_spelling)(label >> 56 & 0xf);
+    return (enum hs_spelling)(label >> 56 & 0x7);
 }
 
 static inline uint64_t hs_edge_value(hs_edge_label label)

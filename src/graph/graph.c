@@ -29,6 +29,7 @@ void hs_graph_deinit(struct hs_graph *graph)
     hs_vec_deinit(&graph->types);
     hs_vec_deinit(&graph->blocks);
     hs_vec_deinit(&graph->payloads);
+    hs_vec_deinit(&graph->opaque);
     hs_vec_deinit(&graph->roots);
     hs_vec_deinit(&graph->devices);
     hs_arena_deinit(&graph->arena);
@@ -124,6 +125,13 @@ void hs_graph_add_block(struct hs_graph *graph, hs_node owner, hs_addr address, 
         address += part;
         size -= part;
     }
+}
+
+void hs_graph_add_opaque(struct hs_graph *graph, hs_node owner, struct hs_range range)
+{
+    if (owner != HS_NO_NODE && range.start < range.end && range.end - range.start <= LARGEST_BLOCK)
+        hs_vec_push(&graph->opaque,
+                    (struct hs_opaque){range.start, (uint32_t)(range.end - range.start), owner});
 }
 
 void hs_graph_add_root(struct hs_graph *graph, hs_node node, enum hs_root root, const char *name)

@@ -29,6 +29,7 @@ enum hs_kind {
     HS_KIND_STORAGE,   /* a StorageImpl */
     HS_KIND_AUTOGRAD,  /* an autograd node: the report's "graph nodes" */
     HS_KIND_NATIVE,    /* any other shared C++ object on the way to those */
+    HS_KIND_SCANNED,   /* native blocks that objects share, or that no object keeps; never expanded */
     HS_KIND_COUNT,
 };
 
@@ -87,6 +88,7 @@ enum hs_block_class {
     HS_BLOCK_PYTHON, /* objects, and their item arrays and hash tables */
     HS_BLOCK_ARRAY,  /* numpy buffers */
     HS_BLOCK_TORCH,  /* tensor and graph bookkeeping */
+    HS_BLOCK_NATIVE, /* what an extension allocated; a scan found its owner */
 };
 
 /* Host memory that a node owns. A node's host bytes are the sum of its blocks. */
@@ -94,6 +96,13 @@ struct hs_block {
     hs_addr address : 56; /* where the allocation starts, any header before the object included */
     uint64_t class : 8;
     uint32_t size; /* a larger allocation is several blocks, end to end */
+    hs_node owner;
+};
+
+/* Bytes of a node that no walker understands. They may point to native blocks. */
+struct hs_opaque {
+    hs_addr address;
+    uint32_t size;
     hs_node owner;
 };
 
@@ -121,6 +130,7 @@ struct hs_graph {
     HS_VEC(struct hs_type) types;
     HS_VEC(struct hs_block) blocks;
     HS_VEC(struct hs_payload) payloads;
+    HS_VEC(struct hs_opaque) opaque;
     HS_VEC(struct hs_root_entry) roots;
     hs_strings devices;
     uint64_t folded_objects; /* leaves with one owner, which are blocks of that owner and no nodes */
@@ -152,6 +162,7 @@ hs_node hs_graph_add_node(struct hs_graph *graph, hs_addr address, uint32_t type
 void hs_graph_add_edge(struct hs_graph *graph, hs_node from, hs_node to, hs_edge_label label);
 void hs_graph_add_block(struct hs_graph *graph, hs_node owner, hs_addr address, uint64_t size,
                         enum hs_block_class class);
+void hs_graph_add_opaque(struct hs_graph *graph, hs_node owner, struct hs_range range);
 /* Copies the name. A root is not one of the node's counted references. Frames are added outermost first. */
 void hs_graph_add_root(struct hs_graph *graph, hs_node node, enum hs_root root, const char *name);
 

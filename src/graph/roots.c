@@ -8,6 +8,7 @@ enum tier {
     UNREACHED,
     NAMED,
     INTERPRETER,
+    SCANNED,
     NATIVE,
     GARBAGE_SEEN,
     GARBAGE
@@ -18,6 +19,7 @@ struct settling {
     uint32_t *found; /* counted edges into each node */
     uint8_t *tiers;
     hs_nodes queue;
+    HS_VEC(uint32_t) scanned; /* the scanned edges that the floods have come to */
 };
 
 static enum tier tier_of_root(enum hs_root root)
@@ -33,7 +35,7 @@ static enum tier tier_of_root(enum hs_root root)
 static void count_references(struct settling *settling, struct hs_root_check *check)
 {
     struct hs_graph *graph = settling->graph;
-    const hs_edge_label uncertain = HS_EDGE_UNCOUNTED | HS_EDGE_GUESSED | HS_EDGE_DROPPED;
+    const hs_edge_label uncertain = HS_EDGE_UNCOUNTED | HS_EDGE_GUESSED | HS_EDGE_SCANNED | HS_EDGE_DROPPED;
     HS_AUTO_VEC HS_VEC(uint32_t) guesses = {0};
     for (uint32_t edge = 0; edge < graph->edge_targets.count; edge++) {
         hs_edge_label flags = graph->edge_labels.items[edge] & uncertain;
@@ -87,7 +89,10 @@ static bool flood(struct settling *settling, hs_node start, enum tier from, enum
             enum tier tier = settling->tiers[target];
             if (graph->edge_labels.items[edge] & HS_EDGE_DROPPED)
                 continue;
-            if (tier == from) {
+            if (graph->edge_labels.items[edge] & HS_EDGE_SCANNED) {
+                graph->edge_labels.items[edge] |= HS_EDGE_DROPPED;
+                hs_vec_push(&settling->scanned, edge);
+            } else if (tier == from) {
                 settling->tiers[target] = to;
                 hs_vec_push(&settling->queue, target);
             } else if (tier < to && tier != UNREACHED) {
@@ -103,6 +108,23 @@ static void flood_from_roots(struct settling *settling, enum tier tier)
     hs_vec_each (entry, &settling->graph->roots)
         if (tier_of_root(entry->root) == tier)
             flood(settling, entry->node, UNREACHED, tier);
+}
+
+/* A scanned edge is restored if its target has a reference to spare, and no stronger root has reached it. */
+static void flood_through_scanned_edges(struct settling *settling)
+{
+    struct hs_graph *graph = settling->graph;
+    for (size_t next = 0; next < settling->scanned.count; next++) {
+        uint32_t edge = settling->scanned.items[next];
+        hs_node target = graph->edge_targets.items[edge];
+        uint32_t references = graph->nodes.items[target].references;
+        bool is_unheld = settling->tiers[target] == UNREACHED || settling->tiers[target] == SCANNED;
+        if (!is_unheld || references == HS_UNCOUNTED || references <= settling->found[target])
+            continue;
+        settling->found[target]++;
+        graph->edge_labels.items[edge] &= ~HS_EDGE_DROPPED;
+        flood(settling, target, UNREACHED, SCANNED);
+    }
 }
 
 static void find_native_roots(struct settling *settling)
@@ -186,9 +208,11 @@ struct hs_error *hs_graph_settle_roots(struct hs_graph *graph, struct hs_root_ch
     tiers[HS_TOP_NODE] = NAMED;
     flood_from_roots(&settling, NAMED);
     flood_from_roots(&settling, INTERPRETER);
+    flood_through_scanned_edges(&settling);
     find_native_roots(&settling);
     find_garbage_roots(&settling);
     keep_strongest_roots(&settling);
     hs_vec_deinit(&settling.queue);
+    hs_vec_deinit(&settling.scanned);
     return hs_alloc_failures() == failures ? NULL : hs_error_no_memory();
 }

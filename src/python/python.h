@@ -50,6 +50,13 @@ struct hs_error *hs_python_begin(struct hs_python *python, struct hs_graph *grap
 void hs_python_link(struct hs_python *python, hs_node from, hs_addr object, hs_edge_label label);
 /* Whether `address` looks like a live object. It never warns, so it can test a guess. */
 bool hs_python_is_object(struct hs_python *python, hs_addr address);
+/* A quick test that any thread may make: false if no live object can be what `allocation` holds. */
+bool hs_python_may_hold_object(const struct hs_python *python, struct hs_range allocation);
+/*
+ * Queues the live object that `allocation` holds, if there is one that no walk has reached. Without
+ * `takes_leaf` it leaves out an object that refers to nothing, and gives true for that.
+ */
+bool hs_python_adopt(struct hs_python *python, struct hs_range allocation, bool takes_leaf);
 /* The short name of an object's type, or "". A cursor gives the same pointer for the same type. */
 const char *hs_python_type_name(struct hs_python *python, hs_addr object);
 /* Its reference count, or HS_UNCOUNTED. */

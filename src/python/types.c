@@ -106,6 +106,8 @@ static void add_scanned_members(struct hs_python *python, struct hs_py_type *inf
 {
     uint64_t weak_list = hs_py_get(python, info->address, python->at->type_weak_list_offset);
     uint64_t end = HS_MIN(base->end, MOST_SCANNED_BYTES);
+    if (base->end > base->start)
+        info->opaque = (struct hs_range){info->opaque.end ? info->opaque.start : base->start, base->end};
     for (uint64_t offset = hs_align_up(base->start, HS_PY_WORD); offset < end; offset += HS_PY_WORD)
         if (offset != weak_list)
             add_member(info, offset, hs_edge(HS_EDGE_MEMBER, 0) | HS_EDGE_GUESSED);

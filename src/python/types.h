@@ -78,9 +78,10 @@ struct hs_py_type {
     uint32_t graph_type; /* 0 until an instance becomes a node */
     bool is_leaf;        /* an instance refers to nothing */
     bool is_written_in_c;
-    bool scans_items;                     /* its variable part is unknown, and may hold references */
-    uint8_t unseen_references;            /* counted in each instance, but invisible to the walk */
-    hs_py_visitor *visit;                 /* or NULL */
+    struct hs_range opaque;    /* the offsets of the bytes that a C type adds, and that are only scanned */
+    bool scans_items;          /* its variable part is unknown, and may hold references */
+    uint8_t unseen_references; /* counted in each instance, but invisible to the walk */
+    hs_py_visitor *visit;      /* or NULL */
     struct hs_python_extension extension; /* its `visit` is NULL if there is none */
     HS_VEC(struct hs_py_member) members;
     HS_VEC(hs_edge_label) item_labels; /* a named tuple's */

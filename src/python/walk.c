@@ -14,7 +14,11 @@
 /* Checking a range against the mappings is slow, so it is done only above this size. */
 #define LARGEST_UNCHECKED (16 * HS_KIB)
 enum {
-    STRING_TABLE_SAMPLE = 64
+    STRING_TABLE_SAMPLE = 64,
+    /* Before an object lie the collector's header, and the pointers to its dict and weak references. */
+    HEADER_STEP = 2 * HS_PY_WORD,
+    LONGEST_HEADER = 2 * HEADER_STEP,
+    MOST_ADOPTED_REFERENCES = 1 << 20,
 };
 
 void hs_py_warn_torn(struct hs_python *python, hs_node node)
@@ -237,6 +241,43 @@ void hs_python_link(struct hs_python *python, hs_node from, hs_addr object, hs_e
         (info->role == HS_ROLE_CLASS || info->role == HS_ROLE_MODULE))
         label |= HS_EDGE_AMBIENT;
     hs_graph_add_edge(python->graph, from, node, label);
+}
+
+bool hs_python_may_hold_object(const struct hs_python *python, struct hs_range allocation)
+{
+    uint8_t scratch[LONGEST_HEADER + HEADER_STEP];
+    size_t size = HS_MIN(hs_range_size(allocation), sizeof(scratch));
+    const uint8_t *bytes = hs_peek(python->cursor.memory, allocation.start, size, scratch);
+    for (size_t header = 0; bytes && header + HEADER_STEP <= size; header += HEADER_STEP) {
+        uint64_t count = hs_word(bytes, header + python->at->object_references.offset);
+        hs_addr type = hs_word(bytes, header + python->at->object_type.offset);
+        bool may_be_immortal = count >> 31 == 1 || (count >> 48 && (int32_t)count < 0);
+        if ((count - 1 < MOST_ADOPTED_REFERENCES || may_be_immortal) && type % HS_PY_WORD == 0 &&
+            type >= HS_MIB && type < HS_ADDRESS_LIMIT)
+            return true;
+    }
+    return false;
+}
+
+bool hs_python_adopt(struct hs_python *python, struct hs_range allocation, bool takes_leaf)
+{
+    struct hs_python probe = hs_py_new_cursor(python);
+    for (uint64_t header = 0; header <= LONGEST_HEADER && header + HEADER_STEP <= hs_range_size(allocation);
+         header += HEADER_STEP) {
+        uint32_t references = 0;
+        hs_addr object = allocation.start + header;
+        struct hs_py_type *info = hs_py_inspect(&probe, object, &references);
+        if (!info || info->header_size != header ||
+            object_size(&probe, object, info) > allocation.end - object ||
+            hs_graph_find(python->graph, object) != HS_NO_NODE ||
+            !is_good_guess(python, object, info, references))
+            continue;
+        if (info->is_leaf && !takes_leaf)
+            return true;
+        add_node(python, object, info, references);
+        break;
+    }
+    return false;
 }
 
 void hs_py_link_items(struct hs_python *python, hs_node from, hs_addr address, uint64_t count,

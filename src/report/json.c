@@ -92,7 +92,8 @@ static json_t *with_usage(const struct writer *writer, json_t *object, const str
     }
     object = with(object, "tensor_bytes", by_device);
     object = with(object, "graph_nodes", integer(usage->graph_nodes));
-    return with(object, "host_bytes", integer(usage->host_bytes));
+    object = with(object, "host_bytes", integer(usage->host_bytes));
+    return with(object, "native_bytes", integer(usage->native_bytes));
 }
 
 /* A new object that starts with the path. */
@@ -128,6 +129,7 @@ static json_t *contents_json(const struct writer *writer, const struct hs_conten
     object = with(object, "tensors", tallies(&contents->tensors));
     object = with(object, "graph_nodes", tallies(&contents->graph_nodes));
     object = with(object, "saved", tallies(&contents->saved));
+    object = with(object, "native", tallies(&contents->native));
     object = with(object, "children", ARRAY_OF(child, &contents->children, part_json(writer, child)));
     return with(object, "kept_by", ARRAY_OF(chain, &contents->kept_by, chain_json(chain)));
 }
@@ -171,7 +173,11 @@ static json_t *omitted_json(const struct writer *writer, const hs_holder_list *r
         hs_vec_each (shown, chosen)
             sums[measure] -= hs_view_amount(view, &shown->row->usage, measure);
     }
-    struct hs_usage usage = {sums, sums[hs_graph_measure(view)], sums[hs_host_measure(view)]};
+    struct hs_usage usage = {sums, sums[hs_graph_measure(view)], sums[hs_host_measure(view)], 0};
+    hs_vec_each (row, rows)
+        usage.native_bytes += row->usage.native_bytes;
+    hs_vec_each (shown, chosen)
+        usage.native_bytes -= shown->row->usage.native_bytes;
     return with_usage(writer, json_pack("{sI}", "rows", (json_int_t)(rows->count - chosen->count)), &usage);
 }
 

@@ -48,11 +48,12 @@ enum sample_type {
     TENSOR_BYTES,
     GRAPH_NODES,
     HOST_BYTES,
+    NATIVE_BYTES,
     SAMPLE_TYPES
 };
 
 static const char *const sample_types[SAMPLE_TYPES][2] = {
-    {"tensor_bytes", "bytes"}, {"graph_nodes", "count"}, {"host_bytes", "bytes"}};
+    {"tensor_bytes", "bytes"}, {"graph_nodes", "count"}, {"host_bytes", "bytes"}, {"native_bytes", "bytes"}};
 
 #define ONLY_MAPPING 1
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
@@ -177,7 +178,8 @@ static void put_row(struct profile *profile, const struct hs_view *view, const s
         put_sample(profile, &start, payload, devices->items[device]);
     }
     int64_t rest[SAMPLE_TYPES] = {[GRAPH_NODES] = hs_view_amount(view, &row->usage, hs_graph_measure(view)),
-                                  [HOST_BYTES] = hs_view_amount(view, &row->usage, hs_host_measure(view))};
+                                  [HOST_BYTES] = hs_view_amount(view, &row->usage, hs_host_measure(view)),
+                                  [NATIVE_BYTES] = HS_MAX(row->usage.native_bytes, 0)};
     put_sample(profile, &start, rest, NULL);
 }
 

@@ -11,7 +11,7 @@ static void *new_items(struct hs_report *report, size_t count, size_t size)
 
 static struct hs_usage new_usage(struct hs_report *report, int64_t tensor_bytes, int64_t nodes, int64_t host)
 {
-    struct hs_usage usage = {new_items(report, 1, sizeof(int64_t)), nodes, host};
+    struct hs_usage usage = {new_items(report, 1, sizeof(int64_t)), nodes, host, 0};
     usage.tensor_bytes[0] = tensor_bytes;
     return usage;
 }

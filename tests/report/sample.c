@@ -29,7 +29,7 @@ static struct hs_subtotal shapes[] = {{"float32[] cpu", 100000, 400000}};
 static struct hs_retained_child parts[] = {
     {"train().losses[0]",
      "Tensor",
-     {NULL, 4, 3000},
+     {NULL, 4, 3000, 0},
      STEPS(ROOT("train()"), DOT("losses"), {HS_PATH_INDEX, "0", "[0]"})}};
 static struct hs_chain_step steps[] = {{ROOT("train()"), "frame"}, {DOT("losses"), "list"}};
 static struct hs_chain chains[] = {{"frame", LIST(steps)}};
@@ -38,7 +38,7 @@ static struct hs_contents contents = {
 
 #define ROW(name, kind, items, about, cpu, gpu, graph, host)                                            \
     .path = (name), .root = "frame", .type = (kind), .length = (items), .capacity = NONE, .tensors = 2, \
-    .summary = (about), .usage = {(int64_t[]){(cpu), (gpu)}, (graph), (host)}
+    .summary = (about), .usage = {(int64_t[]){(cpu), (gpu)}, (graph), (host), 0}
 
 static struct hs_holder holders[] = {
     {STEPS(ROOT("train()"), DOT("losses")),
@@ -53,7 +53,7 @@ static struct hs_holder holders[] = {
     {STEPS(ROOT("__main__"), DOT("缓存")), ROW("__main__.缓存", "dict", 3, "", MIB(100), 0, 0, 1000)},
     {STEPS(ROOT("torch"), DOT("nn"), DOT("tiny")), ROW("torch.nn.tiny", "dict", 3, "", 4, 0, 0, 1000)},
 };
-static struct hs_usage totals = {(int64_t[]){400004 + MIB(4100), MIB(1200)}, 400012, MIB(303) + 162000};
+static struct hs_usage totals = {(int64_t[]){400004 + MIB(4100), MIB(1200)}, 400012, MIB(303) + 162000, 0};
 
 static struct hs_finding findings[] = {
     {"graph-kept", "train().losses",

@@ -67,7 +67,7 @@ static struct hs_subtotal *tally_of_type(struct sorter *sorter, hs_addr data)
 
 static struct hs_subtotal *tally_of_other(struct sorter *sorter, size_t block, struct hs_range range)
 {
-    const struct hs_block_list *blocks = &sorter->breakdown->blocks;
+    const struct hs_block_list *blocks = sorter->breakdown->blocks;
     if (hs_block_state(blocks, block) == HS_BLOCK_METADATA)
         return &sorter->plain[METADATA];
     uint64_t size = hs_range_size(range);
@@ -111,8 +111,8 @@ static size_t take_owned_run(struct hs_breakdown *breakdown, size_t first)
            breakdown->block_parts[last + 1] == breakdown->block_parts[first])
         last++;
     hs_breakdown_take(breakdown, breakdown->block_parts[first],
-                      (struct hs_range){hs_block_range(&breakdown->blocks, first).start,
-                                        hs_block_range(&breakdown->blocks, last).end});
+                      (struct hs_range){hs_block_range(breakdown->blocks, first).start,
+                                        hs_block_range(breakdown->blocks, last).end});
     return last;
 }
 
@@ -142,7 +142,7 @@ static void describe_free(struct hs_breakdown *breakdown, const struct hs_alloca
 
 void hs_breakdown_add_blocks(struct hs_breakdown *breakdown)
 {
-    const struct hs_block_list *blocks = &breakdown->blocks;
+    const struct hs_block_list *blocks = breakdown->blocks;
     struct sorter sorter = {
         .breakdown = breakdown,
         .plain = {[SMALL_BLOCKS] = {.name = "untyped blocks under 1 KiB"},

@@ -54,7 +54,6 @@ void hs_breakdown_destroy(struct hs_breakdown *breakdown)
         hs_string_map_deinit(&breakdown->parts[part].group_by_name);
     }
     hs_unclaimed_deinit(&breakdown->unclaimed);
-    hs_block_list_deinit(&breakdown->blocks);
     hs_free(breakdown->block_owners);
     hs_free(breakdown->block_parts);
     hs_vec_deinit(&breakdown->mapped);
@@ -63,7 +62,7 @@ void hs_breakdown_destroy(struct hs_breakdown *breakdown)
 
 static void note_allocator(struct hs_breakdown *breakdown)
 {
-    const struct hs_allocator *malloc = breakdown->blocks.allocators.items;
+    const struct hs_allocator *malloc = breakdown->blocks->allocators.items;
     breakdown->report->memory.allocator = malloc->name;
     breakdown->parts[HS_PART_MALLOC_FREE].is_unknown = !malloc->reader;
     breakdown->parts[HS_PART_MALLOC_OTHER].is_unknown = !malloc->reader;
@@ -150,13 +149,10 @@ static void publish_gpus(const struct hs_target *target, struct hs_report *repor
 
 static struct hs_error *fill_parts(struct hs_breakdown *breakdown, const struct hs_progress *progress)
 {
-    HS_TRY(hs_progress_tick(progress, "walking malloc's heap"));
-    hs_block_list_init(&breakdown->blocks, breakdown->target);
     note_allocator(breakdown);
     breakdown->block_owners =
-        hs_alloc(hs_block_count(&breakdown->blocks) + 1, sizeof(*breakdown->block_owners));
-    breakdown->block_parts =
-        hs_alloc(hs_block_count(&breakdown->blocks) + 1, sizeof(*breakdown->block_parts));
+        hs_alloc(hs_block_count(breakdown->blocks) + 1, sizeof(*breakdown->block_owners));
+    breakdown->block_parts = hs_alloc(hs_block_count(breakdown->blocks) + 1, sizeof(*breakdown->block_parts));
     if (!breakdown->block_owners || !breakdown->block_parts)
         return hs_error_no_memory();
     HS_TRY(hs_progress_tick(progress, "accounting for resident memory"));
@@ -178,6 +174,7 @@ struct hs_error *hs_breakdown_create(struct hs_heap *heap, const struct hs_progr
         .heap = heap,
         .target = target,
         .report = report,
+        .blocks = &heap->native.allocations.blocks,
         .knows_residency = target->resident.count,
         .unclaimed.resident = target->resident.count ? &target->resident : &created->mapped,
     };

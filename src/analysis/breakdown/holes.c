@@ -9,10 +9,10 @@
 
 static int64_t returnable_bytes(const struct hs_breakdown *breakdown, size_t block)
 {
-    struct hs_range range = hs_block_range(&breakdown->blocks, block);
-    if (hs_block_state(&breakdown->blocks, block) != HS_BLOCK_FREE || hs_range_size(range) < HS_GRANULE)
+    struct hs_range range = hs_block_range(breakdown->blocks, block);
+    if (hs_block_state(breakdown->blocks, block) != HS_BLOCK_FREE || hs_range_size(range) < HS_GRANULE)
         return 0;
-    range = hs_range_whole_pages(hs_block_data(&breakdown->blocks, block), breakdown->target->page_size);
+    range = hs_range_whole_pages(hs_block_data(breakdown->blocks, block), breakdown->target->page_size);
     return hs_range_size(range) ? (int64_t)hs_target_resident_in(breakdown->target, range) : 0;
 }
 
@@ -53,7 +53,7 @@ static int64_t count_weight_shapes(struct hs_heap *heap, int64_t most)
 
 void hs_measure_holes(const struct hs_breakdown *breakdown)
 {
-    const struct hs_block_list *blocks = &breakdown->blocks;
+    const struct hs_block_list *blocks = breakdown->blocks;
     const hs_holder_list *holders = &breakdown->report->holders;
     struct hs_malloc_holes *holes = &breakdown->report->evidence->holes;
     HS_AUTO_FREE struct hs_subtotal *split_by = hs_alloc(holders->count + 1, sizeof(*split_by));

@@ -19,7 +19,7 @@ static const enum hs_part_kind BLOCK_PARTS[] = {
 static void place(struct hs_breakdown *breakdown, enum hs_part_kind part, struct hs_range range,
                   hs_node owner, size_t *block)
 {
-    const struct hs_block_list *blocks = &breakdown->blocks;
+    const struct hs_block_list *blocks = breakdown->blocks;
     size_t found = hs_block_find(blocks, range.start, *block);
     if (found != HS_NO_BLOCK) {
         *block = found;
@@ -69,16 +69,15 @@ static void add_payloads(struct hs_breakdown *breakdown)
 
 static void add_pools(struct hs_breakdown *breakdown)
 {
-    HS_AUTO_VEC hs_pools pools = {0};
-    if (!hs_pymalloc_find_pools(breakdown->target, hs_python_layout(breakdown->heap->python),
-                                &breakdown->blocks, &pools)) {
+    const struct hs_allocations *allocations = &breakdown->heap->native.allocations;
+    if (!allocations->has_pools) {
         breakdown->parts[HS_PART_PYMALLOC_FREE].is_unknown = true;
         return;
     }
     struct hs_subtotal in_pools = {.name = "in pymalloc's pools"};
     struct hs_subtotal empty = {.name = "empty pools"};
     struct hs_subtotal partial = {.name = "free blocks and headers of pools in use"};
-    hs_vec_each (pool, &pools) {
+    hs_vec_each (pool, &allocations->pools) {
         int64_t resident = (int64_t)hs_unclaimed_take(&breakdown->unclaimed, pool->range);
         int64_t used = HS_MIN(resident, (int64_t)pool->used_bytes);
         struct hs_subtotal *spare = pool->used_bytes ? &partial : &empty;
@@ -99,6 +98,9 @@ static void add_graph_blocks(struct hs_breakdown *breakdown)
     size_t block = 0;
     hs_vec_each (owned, &breakdown->heap->graph.blocks) {
         struct hs_range range = {owned->address, (hs_addr)owned->address + owned->size};
+        /* The pass over the allocators' blocks sorts these by C++ type. */
+        if (owned->class == HS_BLOCK_NATIVE)
+            continue;
         /* Most lie in pools, which are assigned already. */
         if (owned->size >= HS_GRANULE || hs_unclaimed_near(&breakdown->unclaimed, range.start))
             place(breakdown, BLOCK_PARTS[owned->class], range, owned->owner, &block);

@@ -38,7 +38,7 @@ struct hs_breakdown {
     struct hs_unclaimed unclaimed;
     struct hs_part_total parts[HS_PART_COUNT];
 
-    struct hs_block_list blocks;
+    const struct hs_block_list *blocks; /* the heap's */
     /* For each block: the node that lives in it, or HS_TOP_NODE for none; and that node's part. */
     hs_node *block_owners;
     uint8_t *block_parts;

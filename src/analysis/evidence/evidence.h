@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analysis/native_rows.h"
 #include "analysis/report.h"
 #include "graph/graph.h"
 
@@ -32,7 +33,22 @@ struct hs_garbage_cycles {
 /* Buffers of which Python code can see only a small part. */
 struct hs_pinned_buffers {
     int64_t count, arrays; /* all of them, and those that numpy arrays view */
+    int64_t of_arrow;
     int64_t bytes, viewed_bytes;
+};
+
+/* A row of native blocks that no object keeps. A variable's own is all zeros. */
+struct hs_native_row {
+    enum hs_native_keeper keeper;
+    enum hs_native_purpose purpose;
+    int64_t blocks; /* counted only for the lost and the possibly lost, as is `commonest` */
+    struct hs_subtotal commonest;
+};
+
+/* Objects of one type that are alive, though no object refers to them and no native memory points to them. */
+struct hs_leaked_objects {
+    const struct hs_holder *holder; /* the largest row that has some */
+    struct hs_subtotal objects;     /* with the bytes that only they keep */
 };
 
 /* One variable of some size: the sum of the holders that bear its name. */
@@ -46,6 +62,7 @@ struct hs_variable {
     struct hs_kept_graphs graphs;
     struct hs_garbage_cycles cycles;
     struct hs_pinned_buffers pinned;
+    struct hs_native_row native;
     struct hs_subtotal finished_frames;
     struct hs_subtotal stale_parameters; /* keys of an optimizer's state that nothing else refers to */
 };
@@ -74,6 +91,7 @@ struct hs_evidence {
     struct hs_malloc_holes holes;
     int64_t copying_workers;
     HS_LIST(struct hs_copied_objects) copied;
+    HS_LIST(struct hs_leaked_objects) leaked;
 };
 
 static inline int64_t hs_variable_bytes(const struct hs_variable *variable)

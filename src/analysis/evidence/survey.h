@@ -4,6 +4,10 @@
 #include "analysis/evidence/evidence.h"
 #include "analysis/holders/holders.h"
 
+enum {
+    HS_SMALL_VIEW_SHARE = 4 /* views of more than a quarter of a buffer are not small */
+};
+
 /* A variable, and where it is in the heap. */
 struct hs_surveyed {
     struct hs_variable measures;
@@ -28,4 +32,5 @@ static inline struct hs_surveyed *hs_survey_owner(const struct hs_survey *survey
 
 void hs_survey_graphs(const struct hs_survey *survey);
 void hs_survey_cycles(const struct hs_survey *survey);
+void hs_survey_native(const struct hs_survey *survey);
 void hs_survey_views(const struct hs_survey *survey);

@@ -2,7 +2,6 @@
 #include "analysis/evidence/survey.h"
 
 enum {
-    SMALL_SHARE = 4, /* views of more than a quarter of a buffer are not small */
     MOST_BASES = 8
 };
 
@@ -100,7 +99,8 @@ void hs_survey_views(const struct hs_survey *survey)
         const struct hs_map_entry *entry = &viewing.viewed.entries[index];
         hs_node buffer = (hs_node)(entry->key_plus_one - 1);
         if (!entry->key_plus_one || !hs_survey_owner(survey, buffer) ||
-            entry->value > buffer_bytes(heap, buffer) / SMALL_SHARE || is_saved_for_backward(heap, buffer))
+            entry->value > buffer_bytes(heap, buffer) / HS_SMALL_VIEW_SHARE ||
+            is_saved_for_backward(heap, buffer))
             continue;
         struct hs_pinned_buffers *pinned = &hs_survey_owner(survey, buffer)->measures.pinned;
         pinned->count++;

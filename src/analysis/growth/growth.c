@@ -14,6 +14,7 @@ enum figure {
     TENSOR_BYTES,
     GRAPH_NODES,
     HOST_BYTES,
+    NATIVE_BYTES,
     TENSORS,
     ITEMS
 };
@@ -69,8 +70,9 @@ static int64_t figure_of(const struct hs_path_total *total, enum figure figure)
 {
     if (!total)
         return 0;
-    const int64_t figures[] = {total->tensor_bytes, total->graph_nodes, total->host_bytes, total->tensors,
-                               total->length == HS_UNKNOWN ? 0 : total->length};
+    const int64_t figures[] = {total->tensor_bytes, total->graph_nodes,
+                               total->host_bytes,   total->native_bytes,
+                               total->tensors,      total->length == HS_UNKNOWN ? 0 : total->length};
     return figures[figure];
 }
 
@@ -120,7 +122,7 @@ static bool measure_row(const struct measuring *measuring, const struct hs_holde
         return false;
     *row = *holder;
     row->usage = (struct hs_usage){device_changes(measuring, holder->path), trends[GRAPH_NODES].change,
-                                   trends[HOST_BYTES].change};
+                                   trends[HOST_BYTES].change, trends[NATIVE_BYTES].change};
     row->tensors = trends[TENSORS].change;
     /* A collection that had no row of its own at the first look has no known length there. */
     const struct hs_path_total *oldest = hs_path_total(&measuring->totals[0], holder->path);

@@ -115,6 +115,7 @@ static void add_to_totals(struct hs_report *report, const struct hs_group_usage 
     report->tensors += group->tensors;
     report->totals.graph_nodes += group->usage.graph_nodes;
     report->totals.host_bytes += group->usage.host_bytes;
+    report->totals.native_bytes += group->usage.native_bytes;
     for (size_t device = 0; group->usage.tensor_bytes && device < report->devices.count; device++)
         report->totals.tensor_bytes[device] += group->usage.tensor_bytes[device];
 }

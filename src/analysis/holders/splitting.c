@@ -278,7 +278,8 @@ static bool is_wrapper(const struct hs_splitter *splitter, hs_node node)
     hs_graph_each_edge (edge, &splitter->heap->graph, node) {
         hs_node child = significant_content(splitter, edge);
         /* A leaf leads to no name. From 3.15 a bytearray's buffer is one. */
-        if (child == HS_NO_NODE || !splitter->heap->graph.nodes.items[child].edge_count)
+        if (child == HS_NO_NODE || !splitter->heap->graph.nodes.items[child].edge_count ||
+            hs_heap_kind(splitter->heap, child) == HS_KIND_SCANNED)
             continue;
         enum hs_role role = hs_heap_role(splitter->heap, child);
         if (role == HS_ROLE_OTHER || role == HS_ROLE_GENERATOR ||

@@ -3,6 +3,7 @@
 #include "analysis/inspect/chains.h"
 #include "analysis/inspect/children.h"
 #include "analysis/inspect/histograms.h"
+#include "analysis/native_rows.h"
 #include "base/units.h"
 
 enum {
@@ -53,7 +54,10 @@ const char *hs_contents_summary(const struct hs_heap *heap, hs_node object, cons
     int64_t tensor_bytes = total_bytes(&contents->tensors);
     int64_t saved_bytes = total_bytes(&contents->saved);
     uint64_t viewed_bytes = 0;
-    if (hs_heap_has_flag(heap, object, HS_TYPE_MODEL) && holder->tensors) {
+    const struct hs_native_root *root = hs_native_root_at(&heap->native, object);
+    if (root) {
+        hs_text_append(&text, hs_native_root_summary(root));
+    } else if (hs_heap_has_flag(heap, object, HS_TYPE_MODEL) && holder->tensors) {
         hs_text_printf(&text, "%s tensor%s", hs_count_label(holder->tensors).text,
                        holder->tensors == 1 ? "" : "s");
     } else if (saved_bytes > tensor_bytes / 2 && saved_bytes > holder->usage.host_bytes) {

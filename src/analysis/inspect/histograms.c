@@ -1,5 +1,6 @@
 #include "analysis/inspect/histograms.h"
 
+#include "analysis/native_rows.h"
 #include "base/hash.h"
 
 enum {
@@ -9,14 +10,15 @@ enum list {
     TYPES,
     TENSORS,
     GRAPH_NODES,
-    SAVED
+    SAVED,
+    NATIVE
 };
 
 struct entry {
     uint32_t group;
     enum list list;
     hs_node example;
-    uint32_t edge; /* for a saved tensor */
+    uint32_t edge; /* for a saved tensor; for native blocks, the index of their kind */
     int64_t count, bytes;
 };
 
@@ -39,13 +41,13 @@ static void spell_tensor(const struct hs_tensor_facts *facts, struct hs_text *te
 
 static void add(struct counter *counter, uint64_t sort, struct entry entry)
 {
-    uint64_t key = hs_hash_u64(sort) ^ ((uint64_t)entry.group << 2 | entry.list);
+    uint64_t key = hs_hash_u64(sort) ^ ((uint64_t)entry.group << 3 | entry.list);
     uint64_t *position = hs_map_insert(&counter->positions, key & INT64_MAX);
     if (position && *position) {
-        counter->entries.items[*position - 1].count++;
+        counter->entries.items[*position - 1].count += HS_MAX(entry.count, 1);
         counter->entries.items[*position - 1].bytes += entry.bytes;
     } else if (position && hs_vec_push(&counter->entries, entry)) {
-        hs_vec_last(&counter->entries)->count = 1;
+        hs_vec_last(&counter->entries)->count = HS_MAX(entry.count, 1);
         *position = counter->entries.count;
     }
 }
@@ -92,6 +94,8 @@ static const char *name_entry(const struct hs_heap *heap, const struct entry *en
 {
     HS_AUTO_TEXT struct hs_text name = {0};
     struct hs_tensor_facts facts;
+    if (entry->list == NATIVE)
+        return hs_native_kind_name(heap, &heap->native.kinds.items[entry->edge], arena);
     if (entry->list == TENSORS && hs_heap_tensor_facts(heap, entry->example, &facts))
         spell_tensor(&facts, &name);
     else
@@ -119,7 +123,8 @@ static void publish(struct counter *counter, struct hs_contents **contents, stru
     hs_vec_sort(&counter->entries, compare_entries);
     hs_vec_each (entry, &counter->entries) {
         struct hs_contents *into = contents[entry->group];
-        hs_subtotals *lists[] = {&into->types, &into->tensors, &into->graph_nodes, &into->saved};
+        hs_subtotals *lists[] = {&into->types, &into->tensors, &into->graph_nodes, &into->saved,
+                                 &into->native};
         hs_subtotals *list = lists[entry->list];
         if (!list->items)
             list->items = hs_arena_alloc(arena, MOST_ENTRIES + 1, sizeof(struct hs_subtotal));
@@ -156,6 +161,16 @@ void hs_histograms_fill(const struct hs_heap *heap, const uint32_t *group_of, st
                                .list = kind == HS_KIND_OBJECT ? TYPES : GRAPH_NODES,
                                .example = node,
                                .bytes = (int64_t)heap->host_bytes[node]});
+    }
+    hs_vec_each (kind, &heap->native.kinds) {
+        uint32_t group = group_of[kind->owner];
+        uint64_t sort = kind->type ? hs_hash_string(kind->type)
+                                   : hs_hash_string(hs_graph_type(&heap->graph, kind->owner)->name) +
+                                         kind->block_size + 1;
+        if (group < count && contents[group])
+            add(&counter, sort,
+                (struct entry){group, NATIVE, kind->owner, (uint32_t)(kind - heap->native.kinds.items),
+                               (int64_t)kind->count, (int64_t)kind->bytes});
     }
     publish(&counter, contents, arena);
     hs_map_deinit(&counter.positions);

@@ -1,5 +1,6 @@
 #include "capture/snapshot/plan.h"
 
+#include "capture/globals.h"
 #include "capture/snapshot/pages.h"
 #include "capture/snapshot/pause.h"
 #include "capture/snapshot/survey.h"
@@ -55,6 +56,7 @@ void hs_copy_plan_unrelated_data(const struct hs_copy_plan *plan, const hs_mappi
     hs_vec_each (module, &plan->unrelated)
         hs_vec_push(pages, hs_range_whole_pages(zeroed_data(module, mappings), plan->target->page_size));
     hs_ranges_order(pages);
+    hs_ranges_subtract(pages, &plan->globals);
 }
 
 static struct hs_live *live_of(const struct hs_copy_plan *plan)
@@ -76,8 +78,19 @@ static void find_constants(struct hs_copy_plan *plan, const hs_mappings *mapping
             hs_ranges_append(&plan->constants, mapping->range);
 }
 
+static void find_globals(struct hs_copy_plan *plan, const hs_mappings *mappings, const hs_ranges *written)
+{
+    HS_AUTO_VEC hs_ranges heap = {0};
+    HS_AUTO_VEC hs_ranges pages = {0};
+    hs_heap_ranges(plan->target, mappings, &heap);
+    hs_copy_plan_unrelated_data(plan, mappings, &pages);
+    hs_ranges_intersect(&pages, written);
+    hs_keep_pages_pointing_into(&live_of(plan)->remote, plan->target->page_size, &heap, &pages);
+    hs_ranges_unite(&plan->globals, &pages);
+}
+
 /* `unclaimed` gets the large blocks that are no payload. */
-static struct hs_error *survey_once(struct hs_copy_plan *plan, hs_ranges *unclaimed)
+static struct hs_error *survey_once(struct hs_copy_plan *plan, bool is_first, hs_ranges *unclaimed)
 {
     struct hs_live *live = live_of(plan);
     HS_CLEANUP(hs_arena_deinit) struct hs_arena names = {0};
@@ -92,6 +105,8 @@ static struct hs_error *survey_once(struct hs_copy_plan *plan, hs_ranges *unclai
     if (!hs_pages_add(&pages, &live->remote, &mappings, &private))
         return hs_pause_exited(live->remote.pid);
     find_constants(plan, &mappings, &pages.written);
+    if (is_first)
+        find_globals(plan, &mappings, &pages.written);
 
     plan->payloads.count = 0;
     hs_copy_plan_unrelated_data(plan, &mappings, &plan->payloads);
@@ -120,7 +135,7 @@ struct hs_error *hs_copy_plan_update(struct hs_copy_plan *plan, const struct hs_
     for (int count = 0; count < MOST_SURVEYS; count++) {
         HS_TRY(hs_progress_tick(progress, "planning the copy"));
         HS_AUTO_VEC hs_ranges unclaimed = {0};
-        HS_TRY(survey_once(plan, &unclaimed));
+        HS_TRY(survey_once(plan, count == 0, &unclaimed));
         uint64_t before = hs_ranges_size(&lasting);
         hs_ranges_intersect(&lasting, &unclaimed);
         uint64_t after = hs_ranges_size(&lasting);
@@ -135,6 +150,7 @@ void hs_copy_plan_deinit(struct hs_copy_plan *plan)
 {
     hs_owners_deinit(&plan->owners);
     hs_vec_deinit(&plan->unrelated);
+    hs_vec_deinit(&plan->globals);
     hs_vec_deinit(&plan->objects);
     hs_vec_deinit(&plan->payloads);
     hs_vec_deinit(&plan->constants);

@@ -17,6 +17,7 @@ struct hs_copy_plan {
     hs_ranges objects;   /* small objects: copied without a second thought */
     hs_ranges payloads;  /* probably need no copy */
     hs_ranges constants; /* read-only mappings of files, with no page of their own */
+    hs_ranges globals;   /* of the unrelated libraries' zeroed data, those that point into the heap */
     uint64_t expected_bytes;
 };
 
@@ -25,7 +26,8 @@ struct hs_error *hs_copy_plan_init(struct hs_copy_plan *plan, int64_t pid,
                                    const struct hs_progress *progress);
 /* Surveys the process as it is now. It may be called again and again. */
 struct hs_error *hs_copy_plan_update(struct hs_copy_plan *plan, const struct hs_progress *progress);
-/* Adds to an ordered set the zeroed data of the unrelated libraries that `mappings` still has. */
+/* Adds to an ordered set the zeroed data of the unrelated libraries that `mappings` still has, less
+ * `globals`. */
 void hs_copy_plan_unrelated_data(const struct hs_copy_plan *plan, const hs_mappings *mappings,
                                  hs_ranges *pages);
 /* Whether the process has exited or called exec, so that the plan is of no more use. */

@@ -19,6 +19,7 @@ void hs_py_visit_module(struct hs_python *python, const struct hs_py_object *obj
     if (!state || size > LARGEST_MODULE_STATE)
         return;
     hs_py_add_block(python, object->node, state, size);
+    hs_graph_add_opaque(python->graph, object->node, (struct hs_range){state, state + size});
     hs_py_scan(python, object->node, (struct hs_range){state, state + size});
 }
 

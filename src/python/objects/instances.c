@@ -55,6 +55,10 @@ static void link_members(struct hs_python *python, const struct hs_py_object *ob
         if (target != object->address || !(label & HS_EDGE_GUESSED))
             hs_python_link(python, object->node, target, label);
     }
+    if (info->opaque.end)
+        hs_graph_add_opaque(
+            python->graph, object->node,
+            (struct hs_range){object->address + info->opaque.start, object->address + info->opaque.end});
     if (info->scans_items) {
         hs_addr items = object->address + info->basic_size;
         uint64_t count = HS_MIN(hs_py_item_count(python, object->address, info), MOST_SCANNED_ITEMS);

@@ -44,6 +44,7 @@ function keptByPicture(row) {
     ...row.also_held_by.map((step) => ({ steps: [{ step }] })),
   ];
   const usage = [row.tensors > 0 && counted(row.tensors, "tensor"), ...usagePhrases(row)];
+  if (row.native_bytes > 0) usage.push(`of which ${bytes(row.native_bytes)} native, by scan`);
   return html(
     "div.kept",
     html("div.chains", chains.map(chainElement)),
@@ -70,6 +71,7 @@ export function holderDetail(row) {
       subtotals("graph_nodes", "Graph nodes", "Kind"),
       subtotals("saved", "Saved for backward", "Operation"),
       subtotals("types", "Python objects", "Type"),
+      subtotals("native", "Native blocks, found by a scan", "Type"),
       contents?.children.length > 0 && panel("Largest parts", partTable(row)),
     ),
     !contents &&

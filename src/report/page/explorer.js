@@ -7,7 +7,7 @@ import { holderAt, measuresOf, openingMeasure, usagePhrases } from "./measures.j
 import { buildTree, nodeToward, rowsBelow } from "./tree.js";
 
 function matches(row, query) {
-  const subtotals = ["tensors", "graph_nodes", "types"].flatMap((key) => row.contents?.[key] ?? []);
+  const subtotals = ["tensors", "graph_nodes", "types", "native"].flatMap((key) => row.contents?.[key] ?? []);
   const names = subtotals.map((subtotal) => subtotal.name);
   return joined("\n", row.path, row.also_held_by, row.type, row.summary, names).toLowerCase().includes(query);
 }

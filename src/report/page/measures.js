@@ -32,7 +32,7 @@ const GRAPH_MEASURE = {
 const HOST_MEASURE = {
   key: "host",
   title: "Host bytes",
-  hint: "Python objects, arrays, and tensor and graph bookkeeping",
+  hint: "Python objects, arrays, tensor and graph bookkeeping, and native blocks found by a scan",
   of: (row) => row.host_bytes ?? 0,
   format: bytes,
   phrase: (amount) => `${bytes(amount)} of host memory`,

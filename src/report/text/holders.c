@@ -59,7 +59,14 @@ void hs_describe_holder(struct hs_sheet *sheet, const struct hs_holder *row)
     else if (row->capacity > 0)
         hs_text_printf(&kind, " (max %s)", hs_count_label(row->capacity).text);
     hs_sheet_text(sheet, HS_PLAIN, kind.items);
-    hs_sheet_text(sheet, HS_SPAN, row->summary);
+    /* A figure that rests mostly on the scan is marked. The scan's own rows say what they are. */
+    bool is_scanned = row->usage.native_bytes > hs_view_bytes(&sheet->view, &row->usage) / 2 &&
+                      row->usage.native_bytes > 0 && row->usage.native_bytes != row->usage.host_bytes;
+    if (is_scanned)
+        hs_sheet_cell(sheet, HS_SPAN, "%s%s(%s native, by scan)", row->summary, *row->summary ? " " : "",
+                      hs_bytes_label(row->usage.native_bytes).text);
+    else
+        hs_sheet_text(sheet, HS_SPAN, row->summary);
 }
 
 static void name_other_owners(struct hs_sheet *sheet, const struct hs_holder *row)
@@ -195,8 +202,12 @@ void hs_print_holders(struct hs_sheet *sheet)
     }
     if (report->totals.host_bytes > 0) {
         HS_AUTO_TEXT struct hs_text remark = {0};
-        hs_text_printf(&remark, "%s of Python objects, arrays and bookkeeping",
-                       hs_bytes_label(report->totals.host_bytes).text);
+        hs_text_printf(
+            &remark, "%s of Python objects, arrays and bookkeeping",
+            hs_bytes_label(report->totals.host_bytes - HS_MAX(report->totals.native_bytes, 0)).text);
+        if (report->totals.native_bytes > 0)
+            hs_text_printf(&remark, ", and %s of native blocks (owners found by a scan)",
+                           hs_bytes_label(report->totals.native_bytes).text);
         hs_sheet_heading(sheet, "Host bytes", remark.items);
         put_ranking(sheet, hs_host_measure(view));
         hs_sheet_flush(sheet, HS_INDENT);

@@ -139,6 +139,7 @@ void hs_print_inspection(struct hs_sheet *sheet)
     print_subtotals(sheet, "Saved tensors", "by the operation that saved them for backward",
                     &contents->saved);
     print_subtotals(sheet, "Python objects", "by type", &contents->types);
+    print_subtotals(sheet, "Native blocks", "by type; found by scanning for pointers", &contents->native);
     print_children(sheet, contents);
     if (!inspection->is_why)
         print_chains(sheet, contents);

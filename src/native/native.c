@@ -1,0 +1,171 @@
+#include "native/native.h"
+
+#include "base/parallel.h"
+#include "native/arrow.h"
+#include "native/scan/publish.h"
+#include "native/scan/rows.h"
+#include "native/scan/sources.h"
+
+/* The objects that the walkers understand are scanned only if the blocks left over are this share of them. */
+enum {
+    SHARE_WORTH_A_SWEEP = 50
+};
+
+struct scan {
+    struct hs_native *native;
+    struct hs_target *target;
+    struct hs_python *python;
+    struct hs_graph *graph;
+    struct hs_claims claims;
+    hs_ranges known; /* memory that is scanned as blocks or as a source, or that holds only data */
+    struct hs_native_blocks blocks;
+    struct hs_pointers pointers;
+    hs_node_pointers from_objects;
+    struct hs_block_owners owners;
+    struct hs_cpp_types types;
+};
+
+static void scan_deinit(struct scan *scan)
+{
+    hs_cpp_types_deinit(&scan->types);
+    hs_block_owners_deinit(&scan->owners);
+    hs_vec_deinit(&scan->from_objects);
+    hs_pointers_deinit(&scan->pointers);
+    hs_native_blocks_deinit(&scan->blocks);
+    hs_vec_deinit(&scan->known);
+    hs_claims_deinit(&scan->claims);
+}
+
+static void walk_allocators(void *context)
+{
+    struct scan *scan = context;
+    struct hs_allocations *allocations = &scan->native->allocations;
+    hs_block_list_init(&allocations->blocks, scan->target);
+    allocations->has_pools = hs_pymalloc_find_pools(scan->target, hs_python_layout(scan->python),
+                                                    &allocations->blocks, &allocations->pools);
+}
+
+static void note_claims(void *context)
+{
+    struct scan *scan = context;
+    hs_claims_update(&scan->claims, scan->graph);
+}
+
+static bool has_all_roots(struct hs_target *target)
+{
+    if (target->source != HS_SOURCE_DUMP || hs_target_attachment(target, HS_NOTE_ALL_GLOBALS))
+        return !target->missing_bytes && target->threads.count;
+    hs_warn(
+        &target->warnings,
+        "This dump is from an older heapscope, which left out the globals of large libraries. It cannot tell "
+        "what those keep, or whether native code has lost memory or leaked references. A new dump can.");
+    return false;
+}
+
+static struct hs_error *list_blocks(struct scan *scan, const struct hs_progress *progress)
+{
+    struct hs_native *native = scan->native;
+    const struct hs_allocations *allocations = &native->allocations;
+    hs_parallel_pair(walk_allocators, note_claims, scan);
+    bool is_listed =
+        hs_census_list(&scan->target->memory, allocations, &scan->claims, &scan->blocks, &scan->known);
+    native->is_complete = has_all_roots(scan->target) && is_listed && allocations->has_pools &&
+                          allocations->blocks.allocators.items[0].reader && !allocations->blocks.is_partial;
+    return hs_census_adopt_objects(scan->target, scan->python, scan->graph, &scan->claims, &scan->blocks,
+                                   progress);
+}
+
+static uint64_t bytes_left_over(const struct scan *scan)
+{
+    uint64_t bytes = 0;
+    for (size_t block = 0; block < scan->blocks.list.count; block++)
+        bytes += scan->owners.routes[block].is_settled ? 0 : scan->blocks.list.items[block].size;
+    return bytes;
+}
+
+/* The weaker sources come in turn, and each gets only what those before it left. */
+static struct hs_error *find_owners(struct scan *scan)
+{
+    struct hs_block_owners *owners = &scan->owners;
+    if (!hs_pointers_scan_blocks(&scan->pointers) || !hs_block_owners_init(owners, &scan->pointers))
+        return hs_error_no_memory();
+    hs_sources_add_first(owners, &scan->known, &scan->from_objects);
+    hs_pointers_discount_spare_capacity(&scan->pointers);
+    hs_block_owners_spread(owners);
+    scan->native->is_swept = bytes_left_over(scan) > scan->claims.small_bytes / SHARE_WORTH_A_SWEEP;
+    if (scan->native->is_swept) {
+        hs_sources_add_walked_objects(owners);
+        hs_block_owners_spread(owners);
+    }
+    if (!scan->native->is_complete)
+        return NULL;
+    hs_ranges_order(&scan->known);
+    hs_ranges_unite(&scan->known, &scan->claims.large);
+    hs_sources_add_mappings(owners, &scan->known);
+    hs_block_owners_spread(owners);
+    if (scan->native->is_swept)
+        hs_block_owners_spread_doubt(owners);
+    return NULL;
+}
+
+static struct hs_error *add_to_graph(struct scan *scan)
+{
+    size_t count = scan->blocks.list.count;
+    struct hs_native *native = scan->native;
+    HS_AUTO_FREE hs_node *node_of = hs_alloc(count + 1, sizeof(*node_of));
+    HS_AUTO_VEC hs_new_edges edges = {0};
+    native->walked_nodes = scan->graph->nodes.count;
+    native->is_pointed_to = hs_alloc(native->walked_nodes, sizeof(*native->is_pointed_to));
+    if (!node_of || !native->is_pointed_to || !hs_cpp_types_of_blocks(&scan->types, &scan->blocks))
+        return hs_error_no_memory();
+    memset(node_of, 0xff, count * sizeof(*node_of));
+    hs_sharing_assign(&scan->owners, &scan->types, scan->graph, node_of, &edges);
+    hs_native_rows_assign(&scan->owners, &scan->types, scan->graph, node_of, native);
+    hs_publish_edges(&scan->owners, node_of, &scan->from_objects, &edges, scan->graph, native);
+    hs_publish_blocks(&scan->blocks, node_of, &scan->claims, &scan->types, scan->graph, native);
+    hs_arrow_find_slices(&scan->blocks, node_of, &scan->types, native);
+    return NULL;
+}
+
+struct hs_error *hs_native_scan(struct hs_native *native, struct hs_target *target, struct hs_python *python,
+                                struct hs_graph *graph, const struct hs_progress *progress)
+{
+    uint64_t failures = hs_alloc_failures();
+    *native = (struct hs_native){0};
+    HS_CLEANUP(scan_deinit)
+    struct scan scan = {.native = native,
+                        .target = target,
+                        .python = python,
+                        .graph = graph,
+                        .types = {.target = target, .names = &graph->arena}};
+    scan.pointers = (struct hs_pointers){.target = target, .graph = graph, .blocks = &scan.blocks};
+    HS_TRY(hs_progress_tick(progress, "walking malloc's heap"));
+    HS_TRY(list_blocks(&scan, progress));
+    HS_TRY(hs_progress_tick(progress, "finding the owners of native memory"));
+    HS_TRY(find_owners(&scan));
+    /* The rest takes each reached block to be listed after its parent. */
+    return hs_alloc_failures() == failures ? add_to_graph(&scan) : hs_error_no_memory();
+}
+
+static int compare_roots(const void *node, const void *root)
+{
+    return HS_ORDER(*(const hs_node *)node, ((const struct hs_native_root *)root)->node);
+}
+
+const struct hs_native_root *hs_native_root_at(const struct hs_native *native, hs_node node)
+{
+    return native->roots.count ? bsearch(&node, native->roots.items, native->roots.count,
+                                         sizeof(*native->roots.items), compare_roots)
+                               : NULL;
+}
+
+void hs_native_deinit(struct hs_native *native)
+{
+    hs_block_list_deinit(&native->allocations.blocks);
+    hs_vec_deinit(&native->allocations.pools);
+    hs_vec_deinit(&native->roots);
+    hs_vec_deinit(&native->kinds);
+    hs_vec_deinit(&native->sliced_buffers);
+    hs_free(native->is_pointed_to);
+    *native = (struct hs_native){0};
+}

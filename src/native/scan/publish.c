@@ -1,0 +1,124 @@
+#include "native/scan/publish.h"
+
+#include "base/hash.h"
+
+enum {
+    POINTED_TO_BY_OBJECTS = 1 << 0,
+    POINTED_TO_BY_OTHERS = 1 << 1,
+};
+
+static void mark_nodes(const struct hs_block_owners *owners, const hs_node *node_of,
+                       hs_node_pointers *from_objects, struct hs_native *native)
+{
+    hs_vec_each (pointer, &owners->pointers->to_nodes) {
+        bool is_in_block = pointer->from != HS_NO_NATIVE;
+        bool is_reached = !is_in_block || owners->routes[pointer->from].is_settled;
+        if (is_in_block && is_reached && hs_block_source(owners, pointer->from)->kind == HS_FROM_OBJECT)
+            hs_vec_push(from_objects, (struct hs_node_pointer){node_of[pointer->from], pointer->node});
+        else if (is_reached || !native->is_swept)
+            native->is_pointed_to[pointer->node] |= POINTED_TO_BY_OTHERS;
+    }
+}
+
+static int compare_edges(const void *left, const void *right)
+{
+    const struct hs_new_edge *a = left;
+    const struct hs_new_edge *b = right;
+    return a->from != b->from ? HS_ORDER(a->from, b->from) : HS_ORDER(a->to, b->to);
+}
+
+static bool has_edge(const struct hs_graph *graph, hs_node from, hs_node to)
+{
+    enum {
+        MOST_EDGES_SEARCHED = 64
+    };
+    if (graph->nodes.items[from].edge_count > MOST_EDGES_SEARCHED)
+        return false;
+    hs_graph_each_edge (edge, graph, from)
+        if (graph->edge_targets.items[edge] == to)
+            return true;
+    return false;
+}
+
+void hs_publish_edges(const struct hs_block_owners *owners, const hs_node *node_of,
+                      hs_node_pointers *from_objects, hs_new_edges *edges, struct hs_graph *graph,
+                      struct hs_native *native)
+{
+    mark_nodes(owners, node_of, from_objects, native);
+    hs_vec_each (pointer, from_objects) {
+        enum hs_role role = hs_graph_type(graph, pointer->node)->role;
+        uint8_t *marks = &native->is_pointed_to[pointer->node];
+        if (pointer->from == pointer->node || pointer->from == HS_NO_NODE)
+            continue;
+        *marks |= POINTED_TO_BY_OBJECTS;
+        /* Where a library or a thread points to it too, nothing tells which pointer is the counted one. */
+        if (!(*marks & POINTED_TO_BY_OTHERS) && role != HS_ROLE_MODULE && role != HS_ROLE_CLASS &&
+            !has_edge(graph, pointer->from, pointer->node))
+            hs_vec_push(edges, (struct hs_new_edge){pointer->from, pointer->node, .is_scanned = true});
+    }
+    /* The graph adds edges quickly only while they leave one node. */
+    hs_vec_sort(edges, compare_edges);
+    hs_vec_each (edge, edges)
+        if (edge->from != edge->to && (edge == edges->items || compare_edges(edge - 1, edge)))
+            hs_graph_add_edge(graph, edge->from, edge->to,
+                              edge->is_scanned ? hs_edge(HS_EDGE_MEMBER, 0) | HS_EDGE_SCANNED
+                                               : hs_edge(HS_EDGE_HIDDEN, 0) | HS_EDGE_UNCOUNTED);
+}
+
+static uint64_t add_piece(struct hs_graph *graph, hs_node owner, struct hs_range piece)
+{
+    hs_graph_add_block(graph, owner, piece.start, hs_range_size(piece), HS_BLOCK_NATIVE);
+    return hs_range_size(piece);
+}
+
+/* A part that a tensor borrows is the tensor's. Gives the bytes that are left. */
+static uint64_t add_block(struct hs_graph *graph, hs_node owner, const struct hs_native_block *block,
+                          const hs_ranges *claimed)
+{
+    struct hs_range rest = {block->start - block->overhead, block->start + block->size};
+    uint64_t bytes = 0;
+    size_t index = block->size < HS_GRANULE ? claimed->count
+                                            : hs_range_search(claimed->items, claimed->count,
+                                                              sizeof(*claimed->items), 0, block->start);
+    for (; index < claimed->count && claimed->items[index].start < rest.end; index++) {
+        bytes += add_piece(graph, owner, (struct hs_range){rest.start, claimed->items[index].start});
+        rest.start = claimed->items[index].end;
+    }
+    return bytes + add_piece(graph, owner, rest);
+}
+
+static hs_node lost_root(const struct hs_native *native)
+{
+    hs_vec_each (root, &native->roots)
+        if (root->keeper == HS_KEPT_BY_NOTHING)
+            return root->node;
+    return HS_NO_NODE;
+}
+
+void hs_publish_blocks(const struct hs_native_blocks *blocks, const hs_node *node_of,
+                       const struct hs_claims *claims, const struct hs_cpp_types *types,
+                       struct hs_graph *graph, struct hs_native *native)
+{
+    HS_CLEANUP(hs_map_deinit) struct hs_map positions = {0}; /* in `kinds`, plus one */
+    hs_node lost = lost_root(native);
+    for (size_t index = 0; index < blocks->list.count; index++) {
+        const struct hs_native_block *block = &blocks->list.items[index];
+        struct hs_native_kind kind = {.owner = node_of[index]};
+        if (kind.owner == HS_NO_NODE)
+            continue;
+        uint32_t type = types->of_block[index];
+        if (type != HS_NO_CPP_TYPE && !types->list.items[type].is_standard)
+            kind.type = types->list.items[type].name;
+        else if (kind.owner == lost)
+            kind.block_size = block->size;
+        uint64_t *position = hs_map_insert(
+            &positions, (hs_hash_u64((uintptr_t)kind.type + kind.block_size) ^ kind.owner) & INT64_MAX);
+        if (position && !*position && hs_vec_push(&native->kinds, kind))
+            *position = native->kinds.count;
+        uint64_t bytes = add_block(graph, kind.owner, block, &claims->large);
+        if (position && *position) {
+            native->kinds.items[*position - 1].count++;
+            native->kinds.items[*position - 1].bytes += bytes;
+        }
+    }
+}
