@@ -2,6 +2,7 @@ libheapscope_a_SOURCES += \
 	src/analysis/evidence/cycles.c \
 	src/analysis/evidence/graphs.c \
 	src/analysis/evidence/native.c \
+	src/analysis/evidence/sampling.c \
 	src/analysis/evidence/variables.c \
 	src/analysis/evidence/views.c \
 	src/analysis/groups.c \

@@ -125,6 +125,8 @@ struct hs_finding {
     const char *location; /* "train.py:41", or NULL */
     const char *function; /* "train()", or NULL */
     int64_t bytes;        /* the memory at stake, which orders the findings */
+    bool grows;           /* several looks saw it grow */
+    bool is_symptom;      /* it often follows from another finding, so it comes after those */
 };
 
 /* Something that fits a rule's pattern, and why the rule let it pass. */
@@ -144,8 +146,8 @@ struct hs_ledger_part {
     const char *key;   /* the JSON name: "malloc_free" */
     const char *title; /* "free in malloc" */
     int64_t bytes;
-    hs_subtotals groups; /* what it is made of, where that is known */
-    bool rises;          /* in a growth only: it rose from look to look */
+    hs_subtotals groups;   /* what it is made of, where that is known */
+    struct hs_trend trend; /* in a growth only, where `groups` are those that grew */
 };
 
 struct hs_gpu_row {
@@ -207,7 +209,11 @@ struct hs_growth {
     hs_holder_list rows;
     HS_LIST(struct hs_ledger_part) parts; /* changes */
     int64_t rss_change;
-    double seconds_to_limit; /* negative if nothing grows or no limit is known */
+    struct hs_trend used; /* resident and swapped memory, without mapped files, which the kernel can drop */
+    struct hs_trend held; /* what all holders keep, on every device */
+    struct hs_trend children; /* the memory that is the child processes' own */
+    struct hs_trend threads;  /* the number of Python threads */
+    double seconds_to_limit;  /* negative if nothing grows or no limit is known */
 };
 
 /* What `show` and `why` answer. */

@@ -82,7 +82,7 @@ void hs_cli_check_findings(struct hs_arguments *arguments, const struct hs_repor
 {
     for (size_t index = 0; hs_finding_kind(index); index++)
         hs_vec_each (finding, &report->findings)
-            if (arguments->fail_on >> index & 1 && strcmp(finding->kind, hs_finding_kind(index)) == 0)
+            if (arguments->fail_on >> index & 1 && hs_finding_is_of_kind(finding, hs_finding_kind(index)))
                 arguments->has_failing_finding = true;
 }
 

@@ -1,4 +1,5 @@
 libheapscope_a_SOURCES += \
+	src/findings/climb.c \
 	src/findings/conclusion.c \
 	src/findings/findings.c \
 	src/findings/graphs.c \

@@ -15,31 +15,49 @@ static const struct rule {
     const char *kind;
     void (*judge_variable)(struct hs_judge *, const struct hs_variable *);
     void (*judge_process)(struct hs_judge *);
+    bool grows;      /* its findings are of growth between looks */
+    bool is_symptom; /* they often follow from another finding, so they are listed after the others */
 } rules[] = {
     {"cycle-native", .judge_variable = hs_rule_native_cycle},
     {"cycle-garbage", .judge_variable = hs_rule_garbage_cycle},
     {"traceback-frames", .judge_variable = hs_rule_traceback},
     {"optimizer-stale-state", .judge_variable = hs_rule_stale_optimizer_state},
+    {"graph-chain", .judge_variable = hs_rule_gradient_graph},
     {"graph-kept", .judge_variable = hs_rule_kept_graphs},
     {"graph-chain", .judge_variable = hs_rule_chained_graph},
     {"view-pins-storage", .judge_variable = hs_rule_pinning_views},
     {"profiler-running", .judge_variable = hs_rule_running_profiler},
     {"native-lost", .judge_variable = hs_rule_lost_blocks},
     {"references-leaked", .judge_process = hs_rule_leaked_references},
-    {"malloc-free", .judge_process = hs_rule_malloc_free},
     {"worker-copies", .judge_process = hs_rule_worker_copies},
-    {"growth", .judge_process = hs_rule_growth},
+    {"growth", .judge_process = hs_rule_growth, .grows = true},
+    {"malloc-free", .judge_process = hs_rule_malloc_free, .is_symptom = true},
+    {"growth", .judge_process = hs_rule_climb, .grows = true},
     {"grows-per-call", .judge_process = hs_rule_per_call},
 };
 
 const char *hs_finding_kind(size_t index)
 {
-    return index < HS_COUNT(rules) ? rules[index].kind : NULL;
+    for (size_t rule = 0; rule < HS_COUNT(rules); rule++) {
+        bool is_new = true;
+        for (size_t earlier = 0; earlier < rule; earlier++)
+            is_new &= strcmp(rules[earlier].kind, rules[rule].kind) != 0;
+        if (is_new && !index--)
+            return rules[rule].kind;
+    }
+    return NULL;
+}
+
+bool hs_finding_is_of_kind(const struct hs_finding *finding, const char *kind)
+{
+    return strcmp(finding->kind, kind) == 0 || (finding->grows && strcmp(kind, "growth") == 0);
 }
 
 static void run_rule(struct hs_judge *judge, const struct rule *rule, bool *is_accused)
 {
     judge->kind = rule->kind;
+    judge->grows = rule->grows;
+    judge->is_symptom = rule->is_symptom;
     judge->accusations = 0;
     judge->most_findings = rule->judge_variable ? MOST_ON_VARIABLES : SIZE_MAX;
     if (rule->judge_process)
@@ -52,13 +70,18 @@ static void run_rule(struct hs_judge *judge, const struct rule *rule, bool *is_a
     }
 }
 
-/* The most bytes first. Equals stay in the order of their rules. */
+static bool comes_before(const struct hs_finding *a, const struct hs_finding *b)
+{
+    return a->is_symptom != b->is_symptom ? b->is_symptom : a->bytes > b->bytes;
+}
+
+/* Causes come before symptoms, and then the most bytes first. Equals stay in the order of their rules. */
 static void order_findings(struct hs_finding *findings, size_t count)
 {
     for (size_t next = 1; next < count; next++) {
         struct hs_finding finding = findings[next];
         size_t place = next;
-        for (; place && findings[place - 1].bytes < finding.bytes; place--)
+        for (; place && comes_before(&finding, &findings[place - 1]); place--)
             findings[place] = findings[place - 1];
         findings[place] = finding;
     }

@@ -15,3 +15,5 @@
 struct hs_error *hs_findings_make(struct hs_report *report);
 /* Each kind of finding in turn, from index 0, and then NULL. */
 const char *hs_finding_kind(size_t index);
+/* A cause that was seen to grow is one finding, which counts as "growth" too. */
+bool hs_finding_is_of_kind(const struct hs_finding *finding, const char *kind);

@@ -32,7 +32,10 @@ static bool has_graphs(const struct hs_variable *variable)
 
 static bool is_notable(const struct hs_variable *variable)
 {
-    return variable->graph_nodes >= NOTABLE_NODES || hs_variable_bytes(variable) >= NOTABLE_BYTES;
+    const struct hs_kept_graphs *graphs = &variable->graphs;
+    /* Graphs from this many optimizer steps are kept by mistake, however small the model is. */
+    return variable->graph_nodes >= NOTABLE_NODES || hs_variable_bytes(variable) >= NOTABLE_BYTES ||
+           HS_MIN(graphs->weight_versions, HS_MAX(graphs->outputs, graphs->sum_terms)) >= MANY_TERMS;
 }
 
 /* Whether the graphs still have what they saved for a backward pass, and that is most of their size. */
@@ -87,7 +90,7 @@ static bool is_an_episode(const struct hs_variable *variable)
 {
     const struct hs_kept_graphs *graphs = &variable->graphs;
     return !is_one_graph(variable) && is_of_one_step(graphs) && !graphs->freed &&
-           graphs->outputs < LONGEST_EPISODE && graphs->ends_in_log_probability;
+           graphs->outputs < LONGEST_EPISODE && graphs->is_sampled;
 }
 
 bool hs_is_working_set(const struct hs_variable *variable)
@@ -104,7 +107,8 @@ static const char *excuse_for_keeping(const struct hs_variable *variable)
     int64_t bytes = hs_variable_bytes(variable);
     int64_t capacity = variable->holder->capacity;
     if (is_an_episode(variable))
-        return "Each ends in gather or log, as a policy's log-probabilities do, and those must be kept until "
+        return "The code that makes them samples actions, and a policy's log-probabilities must be kept "
+               "until "
                "their episode's backward pass. If this is evaluation, run it under torch.no_grad().";
     if (graphs->parameter_uses < graphs->outputs / 2 && graphs->outputs < COUNTLESS_GRAPHS)
         return "They use different parameters, as the parts of one step do.";
@@ -170,6 +174,8 @@ static bool is_running_total(const struct hs_variable *variable)
 static bool carries_history(const struct hs_judge *judge, const struct hs_variable *variable)
 {
     const struct hs_kept_graphs *graphs = &variable->graphs;
+    if (!is_one_graph(variable) && graphs->are_separate)
+        return false;
     bool spans_the_job = goes_back_to_the_start(graphs) && judge->evidence->has_backward_run;
     /* Several tensors each take in one parameter over and over. No model's forward pass does that. */
     bool is_moving_average =
@@ -178,9 +184,29 @@ static bool carries_history(const struct hs_judge *judge, const struct hs_variab
            (graphs->parameter_uses >= MANY_PASSES && (spans_the_job || is_moving_average));
 }
 
+/* backward(create_graph=True) adds each step's graph to that of the .grad before it. */
+void hs_rule_gradient_graph(struct hs_judge *judge, const struct hs_variable *variable)
+{
+    const struct hs_kept_graphs *graphs = &variable->graphs;
+    if (!has_graphs(variable) || !graphs->are_gradients)
+        return;
+    const char *seen = hs_arena_printf(
+        &judge->report->arena,
+        "has a .grad that keeps an autograd graph (%s nodes, %s), as backward(create_graph=True) leaves it.",
+        hs_count_label(variable->graph_nodes).text, hs_bytes_label(hs_variable_bytes(variable)).text);
+    if (is_notable(variable) &&
+        (spans_steps(graphs) || HS_MAX(graphs->sum_terms, graphs->parameter_uses) >= MANY_TERMS))
+        hs_accuse(judge, variable->holder, hs_variable_bytes(variable),
+                  "Set .grad to None after each step, as zero_grad(set_to_none=True) does, or use "
+                  "torch.autograd.grad(..., create_graph=True).",
+                  "%s %s Each backward pass adds its graph to the last.", variable->holder->path, seen);
+    else
+        hs_excuse(judge, variable->holder, "It %s It may be of one step.", seen);
+}
+
 void hs_rule_chained_graph(struct hs_judge *judge, const struct hs_variable *variable)
 {
-    if (!has_graphs(variable) || is_an_episode(variable))
+    if (!has_graphs(variable) || is_an_episode(variable) || variable->graphs.are_gradients)
         return;
     const struct hs_holder *holder = variable->holder;
     int64_t bytes = hs_variable_bytes(variable);

@@ -9,8 +9,6 @@
 #define NOTABLE_RATE ((double)HS_MIB)
 /* Libraries fill small caches while a job warms up. */
 #define NOTABLE_IN_A_LIBRARY HS_MEBIBYTES(8)
-/* Native libraries do so too, and their caches are larger. */
-#define NOTABLE_NATIVE_BYTES HS_MEBIBYTES(32)
 /* A transformer's cache of keys and values lengthens with each token, until its text ends. */
 #define NOTABLE_LENGTHENING HS_MEBIBYTES(1024)
 /* A bounded queue that is filling is a finding only if it has this much still to take. */
@@ -19,10 +17,11 @@
 #define FURTHEST_FORECAST_SECONDS (30 * 24 * 3600.0)
 enum {
     NOTABLE_SHARE_OF_RSS = 20,
-    LEADING_SHARE = 10,         /* a row with less of the native growth does not stand for it */
     NOTABLE_GRAPH_NODES = 1000, /* about NOTABLE_BYTES of nodes */
     LOOKS_FOR_A_TREND = 4,      /* three rises in a row; a step's forward and backward passes give two */
     MANY_ITEMS = 16,            /* fewer are a batch or a model's outputs */
+    MOST_LAYERS = 128,          /* a model gathers its layers' outputs in a tuple as it runs */
+    FEWEST_NEW_THREADS = 4,     /* fewer are a pool that is filling, or a passing request */
     FEWEST_CACHE_TENSORS = 4,   /* the keys and values of two layers */
     LARGEST_SCALAR_BYTES = 16,  /* a complex128 */
     MOST_FINDINGS = 4,          /* the table of growth below the findings has the rest */
@@ -37,6 +36,48 @@ static bool filled_the_memory(const struct hs_report *report, const struct hs_ho
                (hs_usage_tensor_bytes(report, &report->totals) + report->totals.host_bytes) / 2;
 }
 
+/* The user's own code may be installed too, so only the standard library and well-known packages count. */
+static bool is_in_a_library(const struct hs_judge *judge, const struct hs_holder *row)
+{
+    static const char *const known[] = {
+        "IPython",           "PIL",          "accelerate", "datasets", "huggingface_hub", "ipykernel",
+        "lightning",         "matplotlib",   "numba",      "numpy",    "pandas",          "pyarrow",
+        "pytorch_lightning", "scipy",        "sklearn",    "sympy",    "torch",           "torchmetrics",
+        "torchvision",       "transformers", "triton",
+    };
+    const struct hs_variable *variable = hs_variable_at(judge, row->path);
+    if (!variable || variable->is_users)
+        return false;
+    for (size_t index = 0; variable->package && index < HS_COUNT(known); index++)
+        if (strcmp(variable->package, known[index]) == 0)
+            return true;
+    return !variable->package;
+}
+
+/* The same tensors of an optimizer's state never get larger, unless they are sparse. */
+static bool is_swelling_optimizer(const struct hs_judge *judge, const struct hs_holder *row)
+{
+    const struct hs_variable *variable = hs_variable_at(judge, row->path);
+    return variable && variable->is_in_optimizer && row->trends.was_there_first && !row->tensors &&
+           row->trends.tensor_bytes.rises;
+}
+
+/* The locals of a function that more and more threads are running. */
+static bool is_in_piling_threads(const struct hs_report *report, const struct hs_holder *row)
+{
+    struct hs_trend threads = report->growth->threads;
+    int64_t running = 0;
+    hs_vec_each (stack, &report->stacks) {
+        bool is_running = false;
+        hs_vec_each (frame, &stack->frames)
+            is_running |= strcmp(row->root, "frame") == 0 && frame->function &&
+                          hs_starts_with(row->path, frame->function) &&
+                          row->path[strlen(frame->function)] == '(';
+        running += is_running;
+    }
+    return threads.rises && HS_MIN(threads.change, running) >= FEWEST_NEW_THREADS;
+}
+
 /*
  * A slow step rises through all the looks too, and two looks show no trend at all. So a rise must be of a
  * kind that a step does not make: more items in a collection, or more of what a rule has already accused.
@@ -44,15 +85,17 @@ static bool filled_the_memory(const struct hs_report *report, const struct hs_ho
 static bool is_steady(const struct hs_judge *judge, const struct hs_holder *row)
 {
     const struct hs_holder_trends *trends = &row->trends;
+    const struct hs_holder *now = hs_holder_at(judge->report, row->path);
     bool rises = trends->tensor_bytes.rises || trends->graph_nodes.rises || trends->host_bytes.rises;
-    if (!rises || hs_cause_at(judge, row->path))
+    if (!rises || hs_cause_at(judge, row->path) || is_swelling_optimizer(judge, row))
         return rises;
     if (strcmp(row->root, "garbage") == 0 || hs_is_working_set(hs_variable_at(judge, row->path)))
         return false;
     if (!trends->was_there_midway)
-        return filled_the_memory(judge->report, hs_holder_at(judge->report, row->path));
+        return filled_the_memory(judge->report, now);
     if (trends->items.rises)
-        return strcmp(row->type, "tuple") != 0;
+        return strcmp(row->type, "tuple") != 0 || (now && now->length > MOST_LAYERS) ||
+               (judge->report->growth->looks >= LOOKS_FOR_A_TREND && !is_in_a_library(judge, row));
     return judge->report->growth->looks >= LOOKS_FOR_A_TREND && !trends->graph_nodes.change &&
            !trends->graph_nodes.swings && !trends->items.swings && trends->was_there_first &&
            (trends->tensor_bytes.rises || !trends->tensor_bytes.swings);
@@ -98,14 +141,13 @@ static const char *excuse_for(const struct hs_judge *judge, const struct hs_hold
         return bytes >= NOTABLE_BYTES || row->usage.graph_nodes >= NOTABLE_GRAPH_NODES
                    ? NULL
                    : "That is too little to matter yet.";
-    if (is_lengthening(report, row))
+    if (is_lengthening(report, row) && !is_swelling_optimizer(judge, row))
         return bytes >= NOTABLE_LENGTHENING
                    ? NULL
                    : "The same tensors got longer, as a cache of keys and values does until its text ends.";
-    const struct hs_variable *variable = hs_variable_at(judge, row->path);
-    if (variable && variable->native.keeper != HS_KEPT_BY_OBJECTS)
+    if (hs_is_nameless_native(judge, row))
         return "No variable keeps it, so it is judged together with all other such native memory.";
-    if (variable && !variable->is_users && bytes < NOTABLE_IN_A_LIBRARY)
+    if (is_in_a_library(judge, row) && bytes < NOTABLE_IN_A_LIBRARY)
         return "It is a library's, and libraries fill small caches while a job warms up.";
     bool is_fast = (double)bytes * SECONDS_PER_MINUTE >= NOTABLE_RATE * report->growth->seconds;
     return bytes >= NOTABLE_BYTES && (is_fast || bytes >= report->memory.rss / NOTABLE_SHARE_OF_RSS)
@@ -113,24 +155,13 @@ static const char *excuse_for(const struct hs_judge *judge, const struct hs_hold
                : "That is as little or as slow as a log of numbers.";
 }
 
-static bool is_unexplained_native(const struct hs_judge *judge, const struct hs_holder *row)
+bool hs_growth_is_accounted_for(const struct hs_judge *judge, const struct hs_holder *row)
 {
-    const struct hs_variable *variable = hs_variable_at(judge, row->path);
-    return variable && variable->native.keeper != HS_KEPT_BY_OBJECTS && !hs_cause_at(judge, row->path);
-}
-
-/* The steady growth of the native blocks that no variable keeps and no other rule explains, or 0. */
-static int64_t native_growth(const struct hs_judge *judge)
-{
-    const struct hs_growth *growth = judge->report->growth;
-    int64_t bytes = 0;
-    hs_vec_each (part, &growth->parts)
-        if (strcmp(part->key, "malloc_other") == 0 && part->rises && growth->looks > LOOKS_FOR_A_TREND)
-            bytes = part->bytes;
-    hs_vec_each (row, &growth->rows)
-        if (row->usage.native_bytes > 0 && !is_unexplained_native(judge, row))
-            bytes -= row->usage.native_bytes;
-    return bytes >= NOTABLE_NATIVE_BYTES ? bytes : 0;
+    const struct hs_report *report = judge->report;
+    /* The collector will come for garbage, and the rules on cycles accuse it when it piles up. */
+    return hs_cause_at(judge, row->path) || !excuse_for(judge, row) || isfinite(room_left(report, row)) ||
+           hs_is_working_set(hs_variable_at(judge, row->path)) || is_lengthening(report, row) ||
+           strcmp(row->root, "garbage") == 0;
 }
 
 /* Lowers the forecast to when the leaks will have filled `room` on `device`. Swings come back, so they do not
@@ -156,13 +187,12 @@ static void forecast_first_limit(const struct hs_judge *judge)
     if (report->process.signal || report->process.trigger)
         return;
     if (memory->limit != HS_UNKNOWN && memory->limit_used != HS_UNKNOWN)
-        forecast(judge, "cpu", (double)memory->limit - (double)memory->limit_used, native_growth(judge));
+        forecast(judge, "cpu", (double)memory->limit - (double)memory->limit_used, judge->unheld_growth);
     hs_vec_each (gpu, &memory->gpus)
         if (gpu->total_bytes != HS_UNKNOWN && gpu->tensor_bytes != HS_UNKNOWN)
             forecast(judge, gpu->device, (double)gpu->total_bytes - (double)gpu->tensor_bytes, 0);
 }
 
-/* Ends a sentence on growth with its rate. */
 static void append_rate(const struct hs_growth *growth, int64_t bytes, struct hs_text *message)
 {
     if (growth->seconds > 0)
@@ -172,22 +202,44 @@ static void append_rate(const struct hs_growth *growth, int64_t bytes, struct hs
     hs_text_append(message, ".");
 }
 
-/* Only the first finding gives the forecast, which is for all of them together. */
-static void append_time_left(const struct hs_judge *judge, struct hs_text *message)
+void hs_append_growth(const struct hs_growth *growth, int64_t bytes, struct hs_text *message)
 {
-    if (!judge->accusations && judge->report->growth->seconds_to_limit >= 0)
-        hs_text_printf(message, " At this rate memory runs out in about %s.",
-                       hs_duration_label(judge->report->growth->seconds_to_limit).text);
+    hs_text_printf(message, "grew by %s", hs_bytes_label(bytes).text);
+    append_rate(growth, bytes, message);
+}
+
+/* Only one finding gives the forecast, which is for all the growth together. */
+static void append_time_left(struct hs_judge *judge, struct hs_text *message)
+{
+    if (judge->has_told_forecast || judge->report->growth->seconds_to_limit < 0)
+        return;
+    judge->has_told_forecast = true;
+    hs_text_printf(message, " At this rate memory runs out in about %s.",
+                   hs_duration_label(judge->report->growth->seconds_to_limit).text);
+}
+
+void hs_forecast_host(struct hs_judge *judge, int64_t bytes, struct hs_text *message)
+{
+    judge->unheld_growth += bytes;
+    forecast_first_limit(judge);
+    append_time_left(judge, message);
 }
 
 /* A replay buffer, or an evaluation's predictions, may be meant to fill, and nothing in the heap says so. */
 #define UNLESS_MEANT "Unless it is meant to fill, "
 
-static const char *fix_for(const struct hs_report *report, const struct hs_holder *row)
+static const char *fix_for(const struct hs_judge *judge, const struct hs_holder *row)
 {
+    const struct hs_report *report = judge->report;
     int64_t tensor_bytes = hs_usage_tensor_bytes(report, &row->usage);
     const struct hs_holder *now = hs_holder_at(report, row->path);
     bool has_more_items = row->length == HS_UNKNOWN ? now && now->length > 0 : row->length > 0;
+    if (is_swelling_optimizer(judge, row))
+        return "With sparse gradients, a momentum buffer gains each batch's rows for ever. Set momentum=0, "
+               "use "
+               "SparseAdam, or coalesce() the buffer after each step.";
+    if (is_in_piling_threads(report, row))
+        return "These threads never end. Tell each to stop when its work is no longer wanted, and join() it.";
     if (isfinite(room_left(report, row)))
         return "If that is too much, lower its bound or store smaller items.";
     if (row->usage.graph_nodes > 0)
@@ -201,6 +253,20 @@ static const char *fix_for(const struct hs_report *report, const struct hs_holde
         return UNLESS_MEANT "clear it when its items have been used, or move them off the GPU with .cpu().";
     return UNLESS_MEANT "clear it when its items have been used, write them to a file, or bound it, as "
                         "deque(maxlen=...) and lru_cache(maxsize=...) do.";
+}
+
+/* The finding on another holder of the same memory, or on other locals of the same threads; or NULL. */
+static struct hs_finding *cause_of_sharer(const struct hs_judge *judge, const struct hs_holder *row,
+                                          const struct hs_holder *now)
+{
+    for (size_t index = 0; now && index < now->also_held_by.count; index++)
+        if (hs_cause_at(judge, now->also_held_by.items[index]))
+            return hs_cause_at(judge, now->also_held_by.items[index]);
+    if (is_in_piling_threads(judge->report, row))
+        hs_vec_each (other, &judge->report->growth->rows)
+            if (hs_cause_at(judge, other->path) && is_in_piling_threads(judge->report, other))
+                return hs_cause_at(judge, other->path);
+    return NULL;
 }
 
 static void judge_row(struct hs_judge *judge, const struct hs_holder *row)
@@ -227,35 +293,26 @@ static void judge_row(struct hs_judge *judge, const struct hs_holder *row)
     if (room >= (double)report->memory.limit - (double)report->memory.limit_used)
         append_time_left(judge, &seen);
 
-    /* What grows outranks what is merely large. */
-    const struct hs_finding *cause = hs_cause_at(judge, row->path);
-    const struct hs_holder *now = hs_holder_at(report, row->path);
-    int64_t at_stake = HS_MAX(cause ? cause->bytes : 0, now ? hs_holder_bytes(report, now) : bytes);
-    hs_accuse(judge, row, at_stake, cause ? cause->fix : fix_for(report, row), "%s %s", row->path,
-              hs_text_string(&seen));
-}
+    if (is_in_piling_threads(report, row) && !cause_of_sharer(judge, row, NULL))
+        hs_text_printf(&seen, " It is a local of threads, and there are %s more of those than at first.",
+                       hs_count_label(report->growth->threads.change).text);
 
-static void judge_native_growth(struct hs_judge *judge)
-{
-    int64_t bytes = native_growth(judge);
-    if (!bytes)
-        return;
-    HS_AUTO_TEXT struct hs_text rate = {0};
-    append_rate(judge->report->growth, bytes, &rate);
-    append_time_left(judge, &rate);
-    const struct hs_holder *leader = NULL;
-    hs_vec_each (row, &judge->report->growth->rows)
-        if (is_unexplained_native(judge, row) &&
-            row->usage.host_bytes > (leader ? leader->usage.host_bytes : bytes / LEADING_SHARE))
-            leader = row;
-    if (leader)
-        hs_text_printf(&rate, " The largest part, %s, is in %s: %s.",
-                       hs_bytes_label(leader->usage.host_bytes).text, leader->path, leader->summary);
-    hs_accuse(judge, leader, bytes,
-              hs_native_growth_fix(leader ? &hs_variable_at(judge, leader->path)->native : NULL),
-              "Memory that C or C++ code has taken from malloc, and that no Python variable holds, grew by "
-              "%s%s",
-              hs_bytes_label(bytes).text, hs_text_string(&rate));
+    /* What is at stake is all that it holds, and not only what the watch saw it gain. */
+    const struct hs_holder *now = hs_holder_at(report, row->path);
+    int64_t at_stake = now ? hs_holder_bytes(report, now) : bytes;
+    struct hs_finding *cause = hs_cause_at(judge, row->path);
+    struct hs_finding *shared = cause ? NULL : cause_of_sharer(judge, row, now);
+    if (cause) {
+        hs_extend_finding(judge, cause, "It %s", hs_text_string(&seen));
+        cause->bytes = HS_MAX(cause->bytes, at_stake);
+        cause->grows = true;
+    } else if (shared) {
+        hs_extend_finding(judge, shared, "For the same reason, %s %s", row->path, hs_text_string(&seen));
+        shared->bytes += at_stake;
+        shared->grows = true;
+    } else {
+        hs_accuse(judge, row, at_stake, fix_for(judge, row), "%s %s", row->path, hs_text_string(&seen));
+    }
 }
 
 void hs_rule_growth(struct hs_judge *judge)
@@ -273,6 +330,4 @@ void hs_rule_growth(struct hs_judge *judge)
     hs_vec_each (row, &growth->rows)
         if (row->is_steady || hs_holder_bytes(judge->report, row) >= HS_WORTH_AN_EXCUSE)
             judge_row(judge, row);
-    judge->most_findings = SIZE_MAX;
-    judge_native_growth(judge);
 }

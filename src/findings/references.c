@@ -31,6 +31,13 @@ void hs_rule_native_cycle(struct hs_judge *judge, const struct hs_variable *vari
     const char *seen = describe_cycles(judge, variable, " through the autograd graph");
     if (bytes < LEAST_CYCLE_BYTES)
         hs_excuse(judge, variable->holder, "%s That is too little to matter yet.", seen);
+    else if (variable->cycles.passes_through_grad)
+        hs_accuse(judge, variable->holder, bytes,
+                  "Use torch.autograd.grad(..., create_graph=True), which sets no .grad, or set the tensor's "
+                  ".grad to None when you have used it.",
+                  "%s is kept by tensors whose .grad has a graph that leads back to them, as "
+                  "backward(create_graph=True) leaves it. Python's collector cannot free such a cycle.",
+                  hs_bytes_label(bytes).text);
     else
         hs_accuse(judge, variable->holder, bytes,
                   "Keep a tensor out of its own hooks and its function's ctx (use ctx.save_for_backward()), "
@@ -49,6 +56,17 @@ static const char *fix_for_cycle(const struct hs_variable *variable, bool is_gc_
                            "gc.collect() or gc.enable().";
 }
 
+/* Tensors' data does not bring the collector's next pass nearer, so their garbage can climb without end. */
+static bool is_piling_up(const struct hs_report *report, const struct hs_variable *variable)
+{
+    for (size_t index = 0; report->growth && index < report->growth->rows.count; index++) {
+        const struct hs_holder *row = &report->growth->rows.items[index];
+        if (strcmp(row->path, variable->holder->path) == 0)
+            return row->trends.tensor_bytes.climbs && row->trends.tensor_bytes.change >= LEAST_CYCLE_BYTES;
+    }
+    return false;
+}
+
 void hs_rule_garbage_cycle(struct hs_judge *judge, const struct hs_variable *variable)
 {
     int64_t bytes = hs_variable_bytes(variable);
@@ -56,7 +74,8 @@ void hs_rule_garbage_cycle(struct hs_judge *judge, const struct hs_variable *var
     if (!variable->cycles.count || variable->cycles.is_hidden_from_gc || bytes < HS_WORTH_AN_EXCUSE)
         return;
     const char *seen = describe_cycles(judge, variable, "");
-    if (bytes < (is_enabled ? LEAST_CYCLE_BYTES_WITH_GC : LEAST_CYCLE_BYTES))
+    if (bytes < (is_enabled && !is_piling_up(judge->report, variable) ? LEAST_CYCLE_BYTES_WITH_GC
+                                                                      : LEAST_CYCLE_BYTES))
         hs_excuse(judge, variable->holder, "%s %s", seen,
                   is_enabled ? "The garbage collector is on, and this much may be waiting for its next pass."
                              : "That is too little to matter yet.");

@@ -23,6 +23,11 @@ enum {
 
 #define TRIM_ADVICE "call ctypes.CDLL(None).malloc_trim(0) every few steps"
 
+bool hs_has_kernels_of_many_shapes(const struct hs_malloc_holes *holes)
+{
+    return holes->kernels >= HS_MAX(LEAST_KERNELS, LEAST_KERNELS_PER_SHAPE * holes->weight_shapes);
+}
+
 static bool accuse_splitter(struct hs_judge *judge, const char *opening)
 {
     const struct hs_malloc_holes *holes = &judge->evidence->holes;
@@ -40,17 +45,18 @@ static bool accuse_splitter(struct hs_judge *judge, const char *opening)
               : (split.count >= LEAST_SPLIT_HOLES || is_sparse_list) && 2 * split.bytes >= holes->all.bytes;
     if (!is_culprit || split.bytes < LEAST_HOLES_TO_OWN_BYTES * own)
         return false;
-    HS_AUTO_TEXT struct hs_text fix = {0};
     if (cause) {
-        /* The holes are at stake in the leak that makes them, which therefore comes first. */
         cause->bytes += holes->all.bytes;
-        hs_text_printf(&fix, "Mending %s, as above, ends this too.", holder->path);
-    } else {
-        hs_text_printf(&fix, "Keep fewer small pieces in %s: plain numbers, or one tensor made beforehand.",
-                       holder->path);
+        hs_extend_finding(judge, cause,
+                          "Its small blocks also keep %s of freed memory resident, in %s holes.",
+                          hs_bytes_label(split.bytes).text, hs_count_label(split.count).text);
+        return true;
     }
-    hs_text_append(&fix, " Failing that, " TRIM_ADVICE ".");
-    hs_accuse(judge, holder, holes->all.bytes, hs_text_string(&fix),
+    hs_accuse(judge, holder, holes->all.bytes,
+              hs_arena_printf(&judge->report->arena,
+                              "Keep fewer small pieces in %s: plain numbers, or one tensor made beforehand. "
+                              "Failing that, " TRIM_ADVICE ".",
+                              holder->path),
               "%s %s takes only %s, but its small blocks split %s of that into %s holes.", opening,
               holder->path, hs_bytes_label(own).text, hs_bytes_label(split.bytes).text,
               hs_count_label(split.count).text);
@@ -71,7 +77,7 @@ void hs_rule_malloc_free(struct hs_judge *judge)
                                           hs_bytes_label(holes->free_bytes).text);
     if (accuse_splitter(judge, opening))
         return;
-    if (holes->kernels >= HS_MAX(LEAST_KERNELS, LEAST_KERNELS_PER_SHAPE * holes->weight_shapes))
+    if (hs_has_kernels_of_many_shapes(holes))
         hs_accuse(judge, NULL, holes->all.bytes,
                   "Start the job with MALLOC_MMAP_THRESHOLD_=65536, which returns freed tensors at some cost "
                   "in speed, or pad batches to a few fixed sizes.",

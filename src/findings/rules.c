@@ -17,7 +17,9 @@ void hs_accuse(struct hs_judge *judge, const struct hs_holder *holder, int64_t b
                                         .fix = hs_arena_string(arena, fix),
                                         .location = holder ? holder->location : NULL,
                                         .function = holder ? holder->function : NULL,
-                                        .bytes = bytes});
+                                        .bytes = bytes,
+                                        .grows = judge->grows,
+                                        .is_symptom = judge->is_symptom});
 }
 
 void hs_excuse(struct hs_judge *judge, const struct hs_holder *holder, const char *format, ...)
@@ -29,10 +31,26 @@ void hs_excuse(struct hs_judge *judge, const struct hs_holder *holder, const cha
                                    hs_arena_string(&judge->report->arena, hs_text_string(&reason))});
 }
 
+void hs_extend_finding(struct hs_judge *judge, struct hs_finding *finding, const char *format, ...)
+{
+    HS_AUTO_TEXT struct hs_text more = {0};
+    HS_TEXT_PRINTF_REST(&more, format);
+    finding->message =
+        hs_arena_printf(&judge->report->arena, "%s %s", finding->message, hs_text_string(&more));
+}
+
+struct hs_finding *hs_finding_of_kind(const struct hs_judge *judge, const char *kind)
+{
+    hs_vec_each (finding, &judge->findings)
+        if (strcmp(finding->kind, kind) == 0)
+            return finding;
+    return NULL;
+}
+
 struct hs_finding *hs_cause_at(const struct hs_judge *judge, const char *path)
 {
     hs_vec_each (finding, &judge->findings)
-        if (strcmp(finding->path, path) == 0 && strcmp(finding->kind, "malloc-free") != 0 &&
+        if (strcmp(finding->path, path) == 0 && !finding->is_symptom &&
             strcmp(finding->kind, "worker-copies") != 0)
             return finding;
     return NULL;
@@ -65,4 +83,19 @@ int64_t hs_holder_bytes_on(const struct hs_report *report, const struct hs_holde
     for (size_t index = 0; holder->usage.tensor_bytes && index < report->devices.count; index++)
         bytes += strcmp(report->devices.items[index], device) == 0 ? holder->usage.tensor_bytes[index] : 0;
     return bytes;
+}
+
+bool hs_is_nameless_native(const struct hs_judge *judge, const struct hs_holder *row)
+{
+    const struct hs_variable *variable = hs_variable_at(judge, row->path);
+    return variable && variable->native.keeper != HS_KEPT_BY_OBJECTS;
+}
+
+bool hs_part_has_no_holder(const struct hs_ledger_part *part)
+{
+    static const char *const others[] = {"tensors", "graph", "python_objects", "arrays", "files"};
+    for (size_t index = 0; index < HS_COUNT(others); index++)
+        if (hs_starts_with(part->key, others[index]))
+            return false;
+    return true;
 }

@@ -22,3 +22,12 @@ HS_TEST(trend, only_a_rise_that_holds_is_a_trend)
                       index);
     }
 }
+
+HS_TEST(trend, a_climb_may_dip_but_may_not_flatten)
+{
+    ck_assert(hs_trend_of((int64_t[]){100, 130, 128, 170, 200}, 5).climbs);
+    ck_assert(!hs_trend_of((int64_t[]){100, 180, 195, 199, 200}, 5).climbs);
+    ck_assert(!hs_trend_of((int64_t[]){100, 101, 102, 103, 200}, 5).climbs);
+    ck_assert(!hs_trend_of((int64_t[]){100, 170, 130, 180, 200}, 5).climbs);
+    ck_assert(!hs_trend_of((int64_t[]){100, 200}, 2).climbs);
+}

@@ -1,4 +1,5 @@
 unit_tests_SOURCES += \
+	tests/findings/climb.c \
 	tests/findings/conclusion.c \
 	tests/findings/graphs.c \
 	tests/findings/growth.c \

@@ -41,13 +41,14 @@ static struct hs_variable joined(struct hs_variable variable)
 HS_TEST(graph_rules, losses_of_many_steps_are_accused)
 {
     assert_accused(made_up(losses(100)), "graph-kept", "loss.item()");
+    assert_accused(made_up(losses(40)), "graph-kept", "40 tensors");
     assert_excused(made_up(losses(4)), "graph-kept", "one step");
     assert_no_rule_applies(made_up(losses(2)));
 }
 
 HS_TEST(graph_rules, a_small_bounded_window_is_excused)
 {
-    struct hs_report *report = made_up(losses(30));
+    struct hs_report *report = made_up(losses(100));
     made_up_holder(report)->capacity = 100;
     assert_excused(report, "graph-kept", "bounded");
 }
@@ -74,10 +75,12 @@ HS_TEST(graph_rules, graphs_of_different_parameters_are_excused)
     assert_excused(made_up(variable), "graph-kept", "different parameters");
 }
 
-HS_TEST(graph_rules, an_episode_is_excused_until_the_weights_change)
+HS_TEST(graph_rules, an_episode_is_excused_if_sampled_and_until_the_weights_change)
 {
     struct hs_variable variable = passes(500, MIB(100));
     variable.graphs.ends_in_log_probability = true;
+    assert_accused(made_up(variable), "graph-kept", "no_grad");
+    variable.graphs.is_sampled = true;
     assert_excused(made_up(variable), "graph-kept", "episode");
     variable.graphs.weight_versions = 20;
     assert_accused(made_up(variable), "graph-kept", "no_grad");
@@ -102,4 +105,15 @@ HS_TEST(graph_rules, history_is_told_from_one_unrolled_sequence)
     assert_accused(made_up(joined(losses(100))), "graph-chain", "from step to step");
     assert_excused(made_up(joined(passes(100, MIB(50)))), "graph-chain", "unrolled sequence");
     assert_accused(made_up(joined(passes(5000, MIB(50)))), "graph-chain", "no_grad");
+}
+
+HS_TEST(graph_rules, a_gradient_with_history_is_no_running_total)
+{
+    struct hs_variable variable = joined(losses(100));
+    variable.graphs.sum_terms = 100;
+    variable.graphs.are_gradients = true;
+    assert_accused(made_up(variable), "graph-chain", "backward(create_graph=True)");
+    variable = joined(passes(4, MIB(100)));
+    variable.graphs.are_gradients = true;
+    assert_excused(made_up(variable), "graph-chain", "one step");
 }

@@ -1,3 +1,4 @@
+#include "findings/findings.h"
 #include "findings/made_up.h"
 
 static const struct hs_variable list = {.role = HS_ROLE_SEQUENCE, .is_users = true, .tensor_bytes = MIB(200)};
@@ -50,6 +51,10 @@ HS_TEST(growth_rule, small_growth_is_excused)
     struct hs_variable cache = list;
     cache.is_users = false;
     assert_excused(grown(cache, 5, MIB(4), 50), "growth", "library's");
+    cache.package = "transformers";
+    assert_excused(grown(cache, 5, MIB(4), 50), "growth", "library's");
+    cache.package = "our_trainer";
+    assert_accused(grown(cache, 5, MIB(4), 50), "growth", "4.0 MiB");
     assert_accused(grown(list, 5, MIB(4), 50), "growth", "4.0 MiB");
 }
 
@@ -57,4 +62,34 @@ HS_TEST(growth_rule, tensors_that_lengthen_are_excused_below_a_gibibyte)
 {
     assert_excused(grown(list, 5, MIB(100), 0), "growth", "keys and values");
     assert_accused(grown(list, 5, MIB(1100), 0), "growth", "reset it");
+}
+
+HS_TEST(growth_rule, a_cause_and_its_growth_are_one_finding)
+{
+    struct hs_variable errors = list;
+    errors.finished_frames = (struct hs_subtotal){NULL, 100, MIB(200)};
+    struct hs_report *report = grown(errors, 5, MIB(100), 50);
+    assert_accused(report, "traceback-frames", "It grew by 100 MiB");
+    ck_assert(report->findings.count == 1 && hs_finding_is_of_kind(report->findings.items, "growth"));
+}
+
+HS_TEST(growth_rule, a_tuple_grows_like_a_list_unless_it_may_be_the_layers_outputs)
+{
+    struct hs_report *report = grown(list, 2, MIB(100), 50);
+    report->growth->rows.items->type = "tuple";
+    assert_excused(report, "growth", "one step");
+    ck_assert(!report->conclusion.is_clear);
+    report->growth->looks = 5;
+    assert_accused(report, "growth", "50 more items");
+    report->growth->looks = 2;
+    made_up_holder(report)->length = 200;
+    assert_accused(report, "growth", "50 more items");
+}
+
+HS_TEST(growth_rule, optimizer_state_may_gain_tensors_but_they_may_not_swell)
+{
+    struct hs_variable state = list;
+    state.is_in_optimizer = true;
+    assert_excused(grown(state, 5, MIB(100), 50), "growth", "one step");
+    assert_accused(grown(state, 5, MIB(100), 0), "growth", "sparse");
 }

@@ -58,7 +58,8 @@ struct hs_holder *made_up_growth(struct hs_report *report, int64_t looks, int64_
                                             .was_there_first = true,
                                             .was_there_midway = true};
     report->growth = new_items(report, 1, sizeof(*report->growth));
-    *report->growth = (struct hs_growth){.seconds = 60, .looks = looks, .rows = {row, 1}};
+    *report->growth =
+        (struct hs_growth){.seconds = 60, .looks = looks, .rows = {row, 1}, .held.change = bytes};
     return row;
 }
 

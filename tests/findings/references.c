@@ -16,6 +16,16 @@ HS_TEST(reference_rules, garbage_must_be_larger_while_the_collector_is_on)
     assert_accused(made_up(garbage(MIB(50))), "cycle-garbage", "Node.parent leads back");
 }
 
+HS_TEST(reference_rules, tensors_that_pile_up_as_garbage_are_accused_sooner)
+{
+    struct hs_report *report = made_up(garbage(MIB(20)));
+    made_up_holder(report)->root = "garbage";
+    struct hs_holder *row = made_up_growth(report, 5, MIB(10), 0);
+    assert_excused(report, "cycle-garbage", "collector is on");
+    row->trends.tensor_bytes.climbs = true;
+    assert_accused(report, "cycle-garbage", "It grew by 10 MiB");
+}
+
 HS_TEST(reference_rules, a_cycle_through_the_graph_is_beyond_the_collector)
 {
     struct hs_variable variable = garbage(MIB(50));
@@ -23,6 +33,8 @@ HS_TEST(reference_rules, a_cycle_through_the_graph_is_beyond_the_collector)
     struct hs_report *report = made_up(variable);
     assert_accused(report, "cycle-native", "no cure");
     ck_assert_uint_eq(report->findings.count, 1);
+    variable.cycles.passes_through_grad = true;
+    assert_accused(made_up(variable), "cycle-native", ".grad to None");
     variable.tensor_bytes = MIB(2);
     assert_excused(made_up(variable), "cycle-native", "too little");
 }

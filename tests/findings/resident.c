@@ -29,11 +29,22 @@ HS_TEST(resident_rules, a_small_holder_that_splits_the_heap_is_named)
                    "malloc");
 }
 
-HS_TEST(resident_rules, the_leak_that_makes_the_holes_comes_first)
+HS_TEST(resident_rules, the_leak_that_makes_the_holes_is_the_one_finding)
 {
     struct hs_variable leak = {.host_bytes = MIB(20), .finished_frames = {NULL, 40, MIB(20)}};
     struct hs_malloc_holes holes = {.all = {NULL, 400, MIB(400)}, .split = {NULL, 40, MIB(100)}};
-    assert_accused(with_holes(leak, holes), "traceback-frames", SUSPECT);
+    struct hs_report *report = with_holes(leak, holes);
+    assert_accused(report, "traceback-frames", "also keep 100 MiB of freed memory");
+    ck_assert_uint_eq(report->findings.count, 1);
+}
+
+HS_TEST(resident_rules, holes_come_after_any_cause_however_large)
+{
+    struct hs_variable leak = {.host_bytes = MIB(20), .finished_frames = {NULL, 40, MIB(20)}};
+    struct hs_report *report =
+        with_holes(leak, (struct hs_malloc_holes){.all = {NULL, 900, MIB(400)}, .even_count = 800});
+    assert_accused(report, "traceback-frames", SUSPECT);
+    ck_assert_str_eq(report->findings.items[1].kind, "malloc-free");
 }
 
 HS_TEST(resident_rules, kernels_tell_of_varying_shapes_only_beyond_the_weights)

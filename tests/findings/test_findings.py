@@ -65,6 +65,30 @@ FAULTS = {
             with FAULT():
                 suspect.append(model(torch.ones(1024, 8)).mean())
         """, "torch.enable_grad", "torch.no_grad"),
+    "validation that ends as a policy's pass does": (
+        "graph-kept", "no_grad", """
+        model, _ = network(128)
+        suspect, labels = [], torch.zeros(1024, 1, dtype=torch.long)
+        for _ in range(40):
+            with FAULT():
+                suspect.append(model[:3](torch.ones(1024, 8)).log_softmax(-1).gather(-1, labels))
+        """, "torch.enable_grad", "torch.no_grad"),
+    "fifty losses of a tiny model": (
+        "graph-kept", "item()", """
+        model = nn.Sequential(nn.Linear(8, 2), nn.Linear(2, 1))
+        optimizer = torch.optim.SGD(model.parameters(), lr=1e-3)
+        suspect = []
+        for _ in range(50):
+            loss = step(model, optimizer)
+            suspect.append(FAULT)
+        """, "loss", "loss.item()"),
+    "gradients that add up their graphs": (
+        "graph-chain", ".grad to None", """
+        suspect, _ = network()
+        for _ in range(60):
+            FAULT
+            suspect(torch.ones(4, 8)).square().mean().backward(create_graph=True)
+        """, "pass", "suspect.zero_grad(set_to_none=True)"),
     "retain_graph": (
         "graph-kept", "retain_graph", """
         model, _ = network(128)
@@ -273,6 +297,14 @@ HEALTHY = {
             actions = torch.distributions.Categorical(logits=policy(torch.ones(1, 8192)))
             log_probabilities.append(actions.log_prob(actions.sample()))
         """,
+    "an episode of continuous actions, with its critic's values": """
+        policy, critic = nn.Linear(8192, 2), nn.Sequential(nn.Tanh(), nn.Linear(8192, 1))
+        log_probabilities, values = [], []
+        for _ in range(600):
+            actions = torch.distributions.Normal(policy(torch.ones(1, 8192)), 1)
+            log_probabilities.append(actions.log_prob(actions.sample()))
+            values.append(critic(torch.ones(1, 8192)))
+        """,
     "an episode after its backward pass": """
         policy, optimizer = network()
         for _ in range(3):
@@ -304,7 +336,7 @@ HEALTHY = {
         """,
     "a short window of losses": """
         model, optimizer = network()
-        window = collections.deque((step(model, optimizer) for _ in range(100)), maxlen=20)
+        window = collections.deque((step(model, optimizer) for _ in range(200)), maxlen=100)
         """,
     "views that cover their tensor": """
         chunks = [chunk for _ in range(20) for chunk in torch.ones(512, 512).chunk(8)]
@@ -347,14 +379,8 @@ def test_each_fault_goes_away_with_its_advice(heapscope, job):
 
 
 def test_explain_gives_the_reason_for_an_excuse(heapscope, job):
-    run_cases(job, {"case": """
-        model, _ = network(128)
-        scores = [
-            model[:3](torch.ones(512, 8)).log_softmax(-1).gather(-1, torch.zeros(512, 1, dtype=torch.long))
-            for _ in range(40)
-        ]
-        """})  # fmt: skip
-    (excuse,) = [excuse for excuse in heapscope.attach(job)["excused"] if excuse["path"] == "case().scores"]
+    run_cases(job, {"case": HEALTHY["an episode that waits for its backward pass"]})
+    (excuse,) = [each for each in heapscope.attach(job)["excused"] if "log_probabilities" in each["path"]]
     assert excuse["kind"] == "graph-kept"
     assert "policy's log-probabilities" in excuse["reason"]
     assert excuse["reason"] in " ".join(heapscope.run("attach", job.pid, "--explain").stdout.split())

@@ -58,15 +58,15 @@ static struct hs_usage totals = {(int64_t[]){400004 + MIB(4100), MIB(1200)}, 400
 static struct hs_finding findings[] = {
     {"graph-kept", "train().losses",
      "train().losses keeps 100,000 tensors with their autograd graphs (400,000 nodes, 302 MiB).",
-     "Store loss.item() or loss.detach() instead.", "train.py:41", "train()", MIB(302)}};
+     "Store loss.item() or loss.detach() instead.", "train.py:41", "train()", MIB(302), true, false}};
 static struct hs_excuse excuses[] = {{"graph-kept", "train().window", "It is bounded, and small."}};
 static struct hs_subtotal libraries[] = {{"libdnnl.so", 10, MIB(80)}, {"libz.so", 1, 100}};
 static struct hs_ledger_part ledger[] = {
-    {"python_objects", "Python objects", MIB(412), {0}, false},
-    {"tensors", "tensors", MIB(4100), {0}, false},
-    {"malloc_live", "other malloc blocks", MIB(100), LIST(libraries), false},
-    {"stacks", "stacks", MIB(1), {0}, false},
-    {"unattributed", "unattributed", MIB(7), {0}, false}};
+    {"python_objects", "Python objects", MIB(412), {0}, {0}},
+    {"tensors", "tensors", MIB(4100), {0}, {0}},
+    {"malloc_live", "other malloc blocks", MIB(100), LIST(libraries), {0}},
+    {"stacks", "stacks", MIB(1), {0}, {0}},
+    {"unattributed", "unattributed", MIB(7), {0}, {0}}};
 static struct hs_gpu_row gpus[] = {{"cuda:0", MIB(2000), MIB(1200), MIB(81920)}};
 static struct hs_child_row children[] = {
     {4250, 4242, "pt_data_worker", MIB(900), MIB(400), MIB(300), MIB(250)},
@@ -84,8 +84,9 @@ static struct hs_holder changes[] = {
      .per_second = {5333, 5333, 4.2e6, 1333}, .is_steady = true},
     {STEPS(ROOT("re"), DOT("_cache")), ROW("re._cache", "dict", 1, "", 0, 0, 0, 300)},
 };
-static struct hs_ledger_part part_changes[] = {{"graph", "autograd graphs", MIB(118), {0}, false}};
-static struct hs_growth growth = {30, 3, LIST(changes), LIST(part_changes), MIB(120), 900};
+static struct hs_ledger_part part_changes[] = {{"graph", "autograd graphs", MIB(118), {0}, {0}}};
+static struct hs_growth growth = {
+    30, 3, LIST(changes), LIST(part_changes), MIB(120), .seconds_to_limit = 900};
 static const char *warnings[] = {"3 objects could not be read, so host bytes may be too low."};
 
 struct hs_report hs_sample_report(void)
@@ -131,7 +132,7 @@ struct hs_report hs_sample_named(const char *name)
     row.steps = (struct hs_path){&step, 1};
     row.path = row.type = row.summary = row.location = name;
     row.also_held_by = (hs_string_list)LIST(names);
-    finding = (struct hs_finding){"graph-kept", name, name, name, name, name, 1};
+    finding = (struct hs_finding){"graph-kept", name, name, name, name, name, 1, false, false};
     frame = (struct hs_stack_frame){name, name, 1};
     stack = (struct hs_stack){1, name, name, {&frame, 1}};
 

@@ -87,8 +87,27 @@ static void trace_cycle(const struct hs_survey *survey, hs_node start, struct hs
         hs_arena_printf(&survey->report->arena, "%s%s", hs_text_string(&route), way.count ? "..." : "");
 }
 
+/*
+ * backward(create_graph=True) gives a leaf a .grad whose graph leads back to the leaf. The largest cycle of
+ * its holder may be a shorter one, such as that of the tensor's Python and C++ halves, so each tensor is
+ * asked.
+ */
+static void find_gradient_cycles(const struct hs_survey *survey)
+{
+    const struct hs_heap *heap = survey->heap;
+    for (hs_node node = 0; node < heap->graph.nodes.count; node++) {
+        struct hs_surveyed *owner =
+            hs_heap_kind(heap, node) == HS_KIND_TENSOR ? hs_survey_owner(survey, node) : NULL;
+        struct hs_tensor_facts facts;
+        if (owner && owner->measures.cycles.count && hs_heap_tensor_facts(heap, node, &facts) &&
+            facts.grad != HS_NO_NODE && hs_heap_has_history(heap, facts.grad))
+            owner->measures.cycles.passes_through_grad = owner->measures.cycles.is_hidden_from_gc = true;
+    }
+}
+
 void hs_survey_cycles(const struct hs_survey *survey)
 {
+    bool has_graphs = false;
     hs_vec_each (variable, &survey->variables) {
         if (variable->measures.root != HS_ROOT_GARBAGE || variable->node == HS_TOP_NODE ||
             hs_variable_bytes(&variable->measures) < SMALLEST_TRACED)
@@ -102,5 +121,8 @@ void hs_survey_cycles(const struct hs_survey *survey)
                 largest = binding->node;
         }
         trace_cycle(survey, largest, &variable->measures.cycles);
+        has_graphs |= variable->measures.graph_nodes > 0;
     }
+    if (has_graphs)
+        find_gradient_cycles(survey);
 }

@@ -20,14 +20,17 @@ struct hs_kept_graphs {
     bool are_separate;                      /* the newest output uses little of the oldest one's graph */
     bool follows_one_parameter;             /* the newest output depends on two leaf tensors at most */
     bool ends_in_log_probability;           /* its last operations pick a probability or take a logarithm */
+    bool is_sampled;                        /* the code that makes them samples actions, as a policy does */
+    bool are_gradients;                     /* the newest output is the grad_fn of some tensor's .grad */
     bool is_retained_by_code;               /* the variable's function passes retain_graph or create_graph */
 };
 
 /* Reference cycles that nothing reaches. The largest one is described. */
 struct hs_garbage_cycles {
     int64_t count;
-    const char *route;      /* "Node.parent.child", which leads back to its start; or NULL */
-    bool is_hidden_from_gc; /* part of it is in the autograd graph, where Python's collector cannot see */
+    const char *route;        /* "Node.parent.child", which leads back to its start; or NULL */
+    bool passes_through_grad; /* a tensor's .grad has a graph that leads back to the tensor */
+    bool is_hidden_from_gc;   /* part of it is in the autograd graph, where Python's collector cannot see */
 };
 
 /* Buffers of which Python code can see only a small part. */
@@ -57,7 +60,8 @@ struct hs_variable {
     enum hs_root root;
     enum hs_role role;
     int64_t tensor_bytes, host_bytes, graph_nodes;
-    bool is_users; /* the user's code leads to it, and not a library's alone */
+    bool is_users;       /* the user's code leads to it, and not a library's alone */
+    const char *package; /* the installed package that its path starts in, or NULL */
     bool is_model, is_in_optimizer;
     struct hs_kept_graphs graphs;
     struct hs_garbage_cycles cycles;

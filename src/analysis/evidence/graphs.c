@@ -195,6 +195,19 @@ static int64_t count_sum_terms(const struct hs_survey *survey, const struct hs_s
     return terms > 1 && newest_term != HS_NO_NODE && are_separate(heap, oldest_term, newest_term) ? terms : 0;
 }
 
+static bool is_of_a_gradient(const struct hs_heap *heap, hs_node output)
+{
+    hs_each_referrer (tensor, &heap->referrers, output) {
+        if (hs_heap_kind(heap, tensor->node) != HS_KIND_TENSOR)
+            continue;
+        struct hs_tensor_facts facts;
+        hs_each_referrer (owner, &heap->referrers, tensor->node)
+            if (hs_heap_tensor_facts(heap, owner->node, &facts) && facts.grad == tensor->node)
+                return true;
+    }
+    return false;
+}
+
 static bool has_backward_run(const struct hs_heap *heap)
 {
     for (hs_node node = 0; node < heap->graph.nodes.count; node++) {
@@ -219,13 +232,15 @@ static void measure_graphs(const struct hs_survey *survey, struct hs_surveyed *v
     count_nodes(survey, variable, &oldest, &newest);
     if (!graphs->outputs)
         return;
+    graphs->are_gradients = is_of_a_gradient(heap, newest);
     graphs->sum_terms = count_sum_terms(survey, variable, newest);
     if (graphs->outputs == 1)
         return;
     graphs->are_separate = are_separate(heap, oldest, newest);
     graphs->follows_one_parameter = follows_one_parameter(heap, newest);
     graphs->ends_in_log_probability = ends_in_log_probability(heap, newest);
-    hs_node code = hs_source_of(heap, survey->places, variable->place, &survey->report->arena).code;
+    hs_node code = variable->code =
+        hs_source_of(heap, survey->places, variable->place, &survey->report->arena).code;
     graphs->is_retained_by_code =
         code != HS_NO_NODE && (hs_python_passes_keyword(heap->python, code, "retain_graph") ||
                                hs_python_passes_keyword(heap->python, code, "create_graph"));

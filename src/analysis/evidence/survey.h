@@ -13,6 +13,7 @@ struct hs_surveyed {
     struct hs_variable measures;
     uint32_t place;
     hs_node node;
+    hs_node code; /* what fills it, if it keeps several graphs; or HS_NO_NODE */
     hs_nodes autograd_nodes;
 };
 
@@ -31,6 +32,7 @@ static inline struct hs_surveyed *hs_survey_owner(const struct hs_survey *survey
 }
 
 void hs_survey_graphs(const struct hs_survey *survey);
+void hs_survey_sampling(const struct hs_survey *survey); /* after the graphs */
 void hs_survey_cycles(const struct hs_survey *survey);
 void hs_survey_native(const struct hs_survey *survey);
 void hs_survey_views(const struct hs_survey *survey);

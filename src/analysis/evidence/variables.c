@@ -8,6 +8,22 @@ enum {
     MOST_FRAME_STEPS = 8
 };
 
+static const char *package_of(const struct hs_survey *survey, uint32_t place)
+{
+    static const char folder[] = "-packages/";
+    const struct hs_place *tree = survey->places->tree.items;
+    while (tree[place].parent != HS_NO_PLACE)
+        place = tree[place].parent;
+    struct hs_code_place code = {0};
+    if (tree[place].root > HS_ROOT_FRAME ||
+        hs_heap_kind(survey->heap, tree[place].position.node) == HS_KIND_SYNTHETIC ||
+        !hs_python_place(survey->heap->python, tree[place].position.node, &code) || !code.file ||
+        !strstr(code.file, folder))
+        return NULL;
+    const char *name = strstr(code.file, folder) + strlen(folder);
+    return hs_arena_printf(&survey->report->arena, "%.*s", (int)strcspn(name, "/."), name);
+}
+
 static struct hs_surveyed new_variable(const struct hs_survey *survey, uint32_t place, size_t row)
 {
     const struct hs_heap *heap = survey->heap;
@@ -19,11 +35,12 @@ static struct hs_surveyed new_variable(const struct hs_survey *survey, uint32_t 
         .root = tree[place].root,
         .role = hs_heap_role(heap, node),
         .is_users = tree[place].is_users,
+        .package = package_of(survey, place),
         .is_model = hs_heap_has_flag(heap, node, HS_TYPE_MODEL),
         .is_in_optimizer =
             owner != HS_NO_PLACE && hs_heap_has_flag(heap, tree[owner].position.node, HS_TYPE_OPTIMIZER),
     };
-    return (struct hs_surveyed){.measures = measures, .place = place, .node = node};
+    return (struct hs_surveyed){.measures = measures, .place = place, .node = node, .code = HS_NO_NODE};
 }
 
 /* The variables have room for every row, so pointers to them stay valid. */
@@ -111,6 +128,7 @@ struct hs_error *hs_variables_measure(const struct hs_heap *heap, const struct h
     evidence->is_gc_enabled = hs_python_collector_enabled(heap->python);
     count_finished_frames(&survey);
     hs_survey_graphs(&survey);
+    hs_survey_sampling(&survey);
     hs_survey_cycles(&survey);
     hs_survey_views(&survey);
     hs_survey_native(&survey);

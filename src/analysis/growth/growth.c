@@ -182,16 +182,76 @@ static bool ledger_trend(const struct measuring *measuring, const char *key, str
     return true;
 }
 
+static int compare_groups(const void *left, const void *right)
+{
+    return HS_ORDER(((const struct hs_subtotal *)right)->bytes, ((const struct hs_subtotal *)left)->bytes);
+}
+
+/* Replaces a part's groups with what each has gained since the first look, the most first. */
+static void measure_groups(const struct measuring *measuring, struct hs_ledger_part *part)
+{
+    HS_AUTO_VEC HS_VEC(struct hs_subtotal) gains = {0};
+    hs_vec_each (group, &part->groups) {
+        struct hs_subtotal gain = *group;
+        hs_vec_each (old_part, &measuring->looks[0]->memory.parts)
+            hs_vec_each (old, &old_part->groups)
+                if (strcmp(old_part->key, part->key) == 0 && strcmp(old->name, group->name) == 0)
+                    gain = (struct hs_subtotal){gain.name, gain.count - old->count, gain.bytes - old->bytes};
+        if (gain.bytes > 0)
+            hs_vec_push(&gains, gain);
+    }
+    hs_vec_sort(&gains, compare_groups);
+    hs_list_copy(&measuring->report->arena, &part->groups, &gains);
+}
+
+static int64_t used_bytes(const struct hs_report *look)
+{
+    int64_t bytes = HS_MAX(look->memory.swap, 0);
+    hs_vec_each (part, &look->memory.parts)
+        bytes += strcmp(part->key, "files") == 0 ? 0 : HS_MAX(part->bytes, 0);
+    return bytes;
+}
+
+static int64_t held_bytes(const struct hs_report *look)
+{
+    return hs_usage_tensor_bytes(look, &look->totals) + look->totals.host_bytes;
+}
+
+static int64_t children_bytes(const struct hs_report *look)
+{
+    int64_t bytes = 0;
+    hs_vec_each (child, &look->children)
+        bytes += HS_MIN(HS_MAX(child->uss, 0), INT64_MAX / 2 / (int64_t)look->children.count);
+    return bytes;
+}
+
+static int64_t thread_count(const struct hs_report *look)
+{
+    return (int64_t)look->stacks.count;
+}
+
+static struct hs_trend total_trend(const struct measuring *measuring,
+                                   int64_t (*total)(const struct hs_report *))
+{
+    for (size_t look = 0; look < measuring->count; look++)
+        measuring->values[look] = total(measuring->looks[look]);
+    return hs_trend_of(measuring->values, measuring->count);
+}
+
 static void measure_ledger(const struct measuring *measuring)
 {
     struct hs_report *report = measuring->report;
     struct hs_trend trend = {0};
     report->growth->rss_change = ledger_trend(measuring, NULL, &trend) ? trend.change : HS_UNKNOWN;
+    report->growth->used = total_trend(measuring, used_bytes);
+    report->growth->held = total_trend(measuring, held_bytes);
+    report->growth->children = total_trend(measuring, children_bytes);
+    report->growth->threads = total_trend(measuring, thread_count);
     hs_list_copy(&report->arena, &report->growth->parts, &report->memory.parts);
     hs_vec_each (part, &report->growth->parts) {
-        part->groups.count = 0;
+        measure_groups(measuring, part);
         part->bytes = ledger_trend(measuring, part->key, &trend) ? trend.change : HS_UNKNOWN;
-        part->rises = part->bytes != HS_UNKNOWN && trend.rises;
+        part->trend = part->bytes == HS_UNKNOWN ? (struct hs_trend){0} : trend;
     }
 }
 

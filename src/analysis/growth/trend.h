@@ -6,6 +6,7 @@
 struct hs_trend {
     int64_t change; /* from the first look to the last; of the low points, if the figure swings */
     bool rises;     /* it never fell, and it rose both early and late */
+    bool climbs;    /* it gained a fair share both early and late, and any dip was small beside that */
     bool swings;    /* it both rose and fell */
 };
 

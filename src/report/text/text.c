@@ -21,17 +21,11 @@ static void print_warnings(struct hs_sheet *sheet)
     }
 }
 
-/* The path that the reader most likely wants to know more of, or NULL. */
-static const char *path_of_interest(const struct hs_view *view)
+/* The holder that the report's first sentence on a variable is about, or NULL. */
+static const char *path_of_interest(const struct hs_report *report)
 {
-    hs_vec_each (finding, &view->report->findings)
-        if (*finding->path)
-            return finding->path;
-    const struct hs_holder *largest = hs_largest_row(view, &view->report->holders);
-    hs_vec_each (row, &view->report->holders)
-        if (largest && hs_view_tensor_bytes(view, &row->usage) > hs_view_tensor_bytes(view, &largest->usage))
-            largest = row;
-    return largest ? largest->path : NULL;
+    return report->findings.count && *report->findings.items->path ? report->findings.items->path
+                                                                   : report->conclusion.path;
 }
 
 /* The file's name if it needs no quoting and can be opened again; otherwise a placeholder. */
@@ -46,7 +40,7 @@ static const char *file_in_hint(const char *file)
 static void print_hint(struct hs_sheet *sheet)
 {
     const struct hs_report *report = sheet->view.report;
-    const char *path = path_of_interest(&sheet->view);
+    const char *path = path_of_interest(report);
     if (!path)
         return;
     HS_AUTO_TEXT struct hs_text command = {0};
@@ -137,7 +131,7 @@ static size_t print_largest(struct hs_sheet *sheet, const hs_holder_list *rows, 
             continue;
         largest = HS_MAX(largest, next->amount);
         if (shown == VERDICT_LINES || next->amount <= 0 ||
-            hs_is_negligible(&sheet->view, next->amount, largest))
+            hs_is_negligible(&sheet->view, next->amount, HS_MAX(largest, sheet->view.report->memory.rss)))
             break;
         if (!shown++)
             hs_sheet_paragraph(sheet, 0, HS_PLAIN, is_change ? "What grew most:" : "The largest holders:");
@@ -160,6 +154,8 @@ void hs_render_verdict(const struct hs_report *report, struct hs_text *out)
     hs_print_ending(&sheet);
     for (size_t index = 0; index < HS_MIN(report->findings.count, VERDICT_LINES); index++)
         hs_print_finding(&sheet, &report->findings.items[index]);
+    if (report->conclusion.message)
+        hs_sheet_paragraph(&sheet, 0, HS_BOLD, "%s", report->conclusion.message);
     if (!report->growth || !print_largest(&sheet, &report->growth->rows, true))
         print_largest(&sheet, &report->holders, false);
 }

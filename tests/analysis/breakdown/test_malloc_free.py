@@ -116,8 +116,9 @@ def test_a_known_leak_is_blamed_for_fewer_holes(heapscope, start_job, one_python
         del activations
         """,
     )
-    findings = [(finding["kind"], finding["path"]) for finding in heapscope.attach(job)["findings"]]
-    assert findings == [("graph-kept", "__main__.losses"), ("malloc-free", "__main__.losses")]
+    (finding,) = heapscope.attach(job)["findings"]
+    assert (finding["kind"], finding["path"]) == ("graph-kept", "__main__.losses")
+    assert "of freed memory resident" in finding["message"]
     job.run("losses = [loss.item() for loss in losses]")
     assert not malloc_findings(heapscope.attach(job))
 
