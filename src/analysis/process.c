@@ -6,7 +6,7 @@
 
 enum {
     LONGEST_COMMAND = 300,
-    LONGEST_NOTE = 600,
+    LONGEST_NOTE = 5000,
     DEEPEST_STACK = 200
 };
 

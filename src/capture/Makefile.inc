@@ -6,6 +6,7 @@ libheapscope_a_SOURCES += \
 	src/capture/globals.c \
 	src/capture/snapshot.c \
 	src/capture/snapshot/copy.c \
+	src/capture/snapshot/gpu.c \
 	src/capture/snapshot/guard.c \
 	src/capture/snapshot/pages.c \
 	src/capture/snapshot/pause.c \

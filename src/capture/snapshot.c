@@ -1,7 +1,10 @@
 #include "capture/snapshot.h"
 
+#include <unistd.h>
+
 #include "capture/budget.h"
 #include "capture/snapshot/copy.h"
+#include "capture/snapshot/gpu.h"
 #include "capture/snapshot/pause.h"
 #include "target/proc/proc.h"
 
@@ -9,10 +12,28 @@ enum {
     MOST_ATTEMPTS = 4
 };
 
+/* `seconds` gets how long the pauses that were given up lasted. */
+static struct hs_error *pause_outside_allocator(const struct hs_copy_plan *plan, struct hs_pause *pause,
+                                                double *seconds)
+{
+    for (int count = 1;; count++) {
+        HS_TRY(hs_pause_begin(pause));
+        if (count == HS_MOST_PAUSES_FOR_ALLOCATOR || !hs_gpu_allocator_is_locked(plan))
+            return NULL;
+        HS_TRY(hs_pause_end(pause));
+        *seconds += pause->seconds;
+        struct hs_pause again = {.orders = pause->orders, .progress = pause->progress};
+        hs_pause_deinit(pause);
+        *pause = again;
+        usleep(HS_ALLOCATOR_WAIT_MICROSECONDS);
+    }
+}
+
 static struct hs_error *copy_in_pause(struct hs_copy *copy, const struct hs_copy_plan *plan,
                                       struct hs_pause *pause)
 {
-    struct hs_error *error = hs_pause_begin(pause);
+    double wasted_seconds = 0;
+    struct hs_error *error = pause_outside_allocator(plan, pause, &wasted_seconds);
     if (!error) {
         error = hs_copy_take(copy, plan, &pause->threads, pause->deadline);
         /* A pause that ended early explains whatever went wrong with the copy. */
@@ -22,7 +43,7 @@ static struct hs_error *copy_in_pause(struct hs_copy *copy, const struct hs_copy
             error = broken;
         }
     }
-    copy->live.target->process.pause_seconds = pause->seconds;
+    copy->live.target->process.pause_seconds = wasted_seconds + pause->seconds;
     return error;
 }
 

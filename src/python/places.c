@@ -50,6 +50,24 @@ static const char *keep_path(struct hs_python *python, hs_addr str)
                : NULL;
 }
 
+static void name_code(struct hs_python *python, hs_addr code, struct hs_code_place *place)
+{
+    HS_AUTO_TEXT struct hs_text name = {0};
+    hs_py_append_code_name(python, code, &name);
+    place->function = hs_arena_string(&python->cache->arena, hs_text_string(&name));
+    place->file = keep_path(python, hs_py_get(python, code, python->at->code_file));
+}
+
+bool hs_python_code_place(struct hs_python *python, hs_addr code, uint64_t offset,
+                          struct hs_code_place *place)
+{
+    if (!hs_py_is(python, code, HS_PY_BODY_CODE))
+        return false;
+    name_code(python, code, place);
+    place->line = hs_py_line_at(python, code, offset);
+    return true;
+}
+
 bool hs_python_place(struct hs_python *python, hs_node node, struct hs_code_place *place)
 {
     *place = (struct hs_code_place){0};
@@ -62,11 +80,8 @@ bool hs_python_place(struct hs_python *python, hs_node node, struct hs_code_plac
     hs_addr code = code_of_node(python, node);
     if (!code)
         return false;
-    HS_AUTO_TEXT struct hs_text name = {0};
-    hs_py_append_code_name(python, code, &name);
     hs_addr frame = frame_of_node(python, node);
-    place->function = hs_arena_string(&python->cache->arena, hs_text_string(&name));
-    place->file = keep_path(python, hs_py_get(python, code, python->at->code_file));
+    name_code(python, code, place);
     place->line = frame ? hs_py_frame_line(python, frame)
                         : (int)hs_py_number(python, code, python->at->code_first_line);
     place->line = HS_MAX(place->line, 0);

@@ -80,6 +80,9 @@ struct hs_code_place {
 
 /* Where a frame or generator is, a function is defined, or a module's file. The cursor owns the strings. */
 bool hs_python_place(struct hs_python *python, hs_node node, struct hs_code_place *place);
+/* The same for the instruction that is `offset` bytes into a code object. */
+bool hs_python_code_place(struct hs_python *python, hs_addr code, uint64_t offset,
+                          struct hs_code_place *place);
 /*
  * The line on which a frame's, generator's or function's code changes the variable or attribute `name`: where
  * it last adds to it (append, [key] = and their like), else where it last stores to it. Failing both, it is

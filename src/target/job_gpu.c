@@ -6,6 +6,8 @@
 #include "target/modules.h"
 #include "target/proc/proc.h"
 
+#define MOST_BYTES (UINT64_C(1) << 50)
+
 enum {
     NVML_SUCCESS = 0,
     UUID_BYTES = 96,
@@ -37,7 +39,7 @@ struct nvml {
 
 struct gpu {
     char uuid[UUID_BYTES], name[NAME_BYTES];
-    int64_t process_bytes, total_bytes;
+    struct hs_gpu_use use;
 };
 
 /* In NVML's order, which is that of the PCI bus. */
@@ -63,20 +65,47 @@ static bool bind_all(void *library, struct nvml *nvml)
             bind(library, "nvmlDeviceGetComputeRunningProcesses_v2", (void *)&nvml->processes));
 }
 
-/* Older drivers give pids as the host numbers them, which a container cannot translate: then none matches. */
-static int64_t bytes_of_process(const struct nvml *nvml, void *device, int64_t pid)
+static int by_use(const void *left, const void *right)
+{
+    return HS_ORDER(((const struct nvml_process *)right)->used, ((const struct nvml_process *)left)->used);
+}
+
+static const char *name_of(struct hs_arena *arena, int64_t pid)
+{
+    struct hs_proc_status status;
+    return hs_proc_status(pid, &status) ? hs_arena_string(arena, status.name) : NULL;
+}
+
+/*
+ * Older drivers give pids as the host numbers them, which a container cannot translate. Then none matches,
+ * and any of them may be the target.
+ */
+static void list_processes(const struct nvml *nvml, void *device, struct hs_target *target,
+                           struct hs_gpu_use *use)
 {
     struct nvml_process processes[MOST_PROCESSES];
     unsigned count = MOST_PROCESSES;
     if (nvml->processes(device, &count, processes) != NVML_SUCCESS)
-        return HS_UNKNOWN;
-    for (unsigned index = 0; index < HS_MIN(count, MOST_PROCESSES); index++)
-        if (processes[index].pid == pid && processes[index].used <= INT64_MAX)
-            return (int64_t)processes[index].used;
-    return HS_UNKNOWN;
+        return;
+    count = HS_MIN(count, MOST_PROCESSES);
+    qsort(processes, count, sizeof(*processes), by_use);
+    for (const struct nvml_process *each = processes; each < processes + count; each++)
+        if (each->pid == target->process.pid && each->used < MOST_BYTES)
+            use->process_bytes = (int64_t)each->used;
+    if (use->process_bytes == HS_UNKNOWN)
+        return;
+    use->others_bytes = 0;
+    for (const struct nvml_process *each = processes; each < processes + count; each++) {
+        if (each->pid == target->process.pid || each->used >= MOST_BYTES)
+            continue;
+        use->others_bytes += (int64_t)each->used;
+        if (use->neighbours.count < HS_MOST_GPU_NEIGHBOURS)
+            use->neighbours.items[use->neighbours.count++] =
+                (struct hs_gpu_neighbour){each->pid, (int64_t)each->used, name_of(&target->arena, each->pid)};
+    }
 }
 
-static void list_gpus(const struct nvml *nvml, int64_t pid, gpu_list *gpus)
+static void list_gpus(const struct nvml *nvml, struct hs_target *target, gpu_list *gpus)
 {
     unsigned count = 0;
     if (nvml->count(&count) != NVML_SUCCESS)
@@ -84,14 +113,18 @@ static void list_gpus(const struct nvml *nvml, int64_t pid, gpu_list *gpus)
     for (unsigned index = 0; index < HS_MIN(count, MOST_GPUS); index++) {
         /* A device that a cgroup forbids gives no handle, and CUDA does not number it either. */
         void *device = NULL;
-        struct gpu gpu = {0};
+        struct gpu gpu = {.use = HS_UNKNOWN_GPU_USE};
         struct nvml_memory memory;
         if (nvml->device(index, &device) != NVML_SUCCESS)
             continue;
         nvml->uuid(device, gpu.uuid, sizeof(gpu.uuid) - 1);
         nvml->name(device, gpu.name, sizeof(gpu.name) - 1);
-        gpu.total_bytes = nvml->memory(device, &memory) == NVML_SUCCESS ? (int64_t)memory.total : HS_UNKNOWN;
-        gpu.process_bytes = bytes_of_process(nvml, device, pid);
+        if (nvml->memory(device, &memory) == NVML_SUCCESS && memory.total < MOST_BYTES &&
+            memory.free <= memory.total) {
+            gpu.use.total_bytes = (int64_t)memory.total;
+            gpu.use.free_bytes = (int64_t)memory.free;
+        }
+        list_processes(nvml, device, target, &gpu.use);
         hs_vec_push(gpus, gpu);
     }
 }
@@ -162,13 +195,15 @@ static void record_use(struct hs_target *target, const gpu_list *gpus)
     bool is_limited = current_variable(target, "CUDA_VISIBLE_DEVICES", &visible);
     bool is_ordered = is_in_bus_order(target, gpus);
     hs_vec_each (gpu, gpus) {
-        if (gpu->process_bytes == HS_UNKNOWN)
-            continue;
         int number = number_in_target(is_limited ? hs_text_string(&visible) : NULL, gpu,
                                       is_ordered ? (int)(gpu - gpus->items) : -1);
-        if (is_limited && !strchr(hs_text_string(&visible), ','))
+        struct hs_gpu_use use = gpu->use;
+        /* A job that fails to make its context is listed on no device, so those that it can see are all kept.
+         */
+        if (use.process_bytes == HS_UNKNOWN && number < 0)
+            continue;
+        if (use.process_bytes != HS_UNKNOWN && is_limited && !strchr(hs_text_string(&visible), ','))
             number = 0;
-        struct hs_gpu_use use = {.process_bytes = gpu->process_bytes, .total_bytes = gpu->total_bytes};
         use.device = number < 0 ? hs_arena_string(&target->arena, gpu->uuid)
                                 : hs_arena_printf(&target->arena, "cuda:%d", number);
         hs_vec_push(&target->gpus, use);
@@ -186,7 +221,7 @@ void hs_job_survey_gpus(struct hs_target *target)
     struct nvml nvml;
     if (bind_all(library, &nvml) && nvml.init() == NVML_SUCCESS) {
         HS_AUTO_VEC gpu_list gpus = {0};
-        list_gpus(&nvml, target->process.pid, &gpus);
+        list_gpus(&nvml, target, &gpus);
         nvml.shutdown();
         record_use(target, &gpus);
     }

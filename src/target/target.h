@@ -70,10 +70,33 @@ struct hs_child {
     hs_ranges copied; /* sorted: the target's pages of which this child now has a private copy */
 };
 
+/* Another process on a GPU. */
+struct hs_gpu_neighbour {
+    int64_t pid, bytes;
+    const char *name; /* or NULL */
+};
+
+enum {
+    HS_MOST_GPU_NEIGHBOURS = 4
+};
+
+/* What the driver says of one GPU that the target can see. */
 struct hs_gpu_use {
     const char *device; /* as the target numbers it: "cuda:0" */
-    int64_t process_bytes, total_bytes;
+    int64_t process_bytes, total_bytes, free_bytes;
+    int64_t others_bytes; /* of the other processes that the driver lists; unknown if one may be the target */
+    struct {
+        struct hs_gpu_neighbour items[HS_MOST_GPU_NEIGHBOURS];
+        size_t count;
+    } neighbours;     /* the largest of them */
+    bool is_outdated; /* the target took or returned memory between its snapshot and these figures */
 };
+
+#define HS_UNKNOWN_GPU_USE                            \
+    ((struct hs_gpu_use){.process_bytes = HS_UNKNOWN, \
+                         .total_bytes = HS_UNKNOWN,   \
+                         .free_bytes = HS_UNKNOWN,    \
+                         .others_bytes = HS_UNKNOWN})
 
 struct hs_process {
     int64_t pid;

@@ -1,6 +1,7 @@
 #include "capture/snapshot/copy.h"
 
 #include "base/units.h"
+#include "capture/snapshot/gpu.h"
 #include "capture/snapshot/pause.h"
 #include "capture/snapshot/survey.h"
 #include "target/job.h"
@@ -265,6 +266,7 @@ struct hs_error *hs_copy_finish(struct hs_copy *copy)
     if (!hs_remote_is_gone(&copy->live.remote)) {
         read_shares(&target->process, copy->live.remote.thread);
         hs_job_survey(target);
+        hs_gpu_mark_outdated(target, &copy->live.remote);
     }
     return failures == hs_alloc_failures() ? NULL : hs_error_no_memory();
 }

@@ -130,6 +130,8 @@ static struct hs_error *survey_once(struct hs_copy_plan *plan, bool is_first, hs
 struct hs_error *hs_copy_plan_update(struct hs_copy_plan *plan, const struct hs_progress *progress)
 {
     hs_owners_deinit(&plan->owners);
+    if (!plan->cuda_devices.count)
+        hs_cuda_find_counters(plan->target, &plan->cuda_devices);
     HS_AUTO_VEC hs_ranges lasting = {0};
     hs_ranges_append(&lasting, (struct hs_range){0, HS_ADDRESS_LIMIT});
     for (int count = 0; count < MOST_SURVEYS; count++) {
@@ -152,6 +154,7 @@ void hs_copy_plan_deinit(struct hs_copy_plan *plan)
     hs_vec_deinit(&plan->unrelated);
     hs_vec_deinit(&plan->globals);
     hs_vec_deinit(&plan->objects);
+    hs_vec_deinit(&plan->cuda_devices);
     hs_vec_deinit(&plan->payloads);
     hs_vec_deinit(&plan->constants);
     hs_payload_kinds_deinit(&plan->kinds);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "allocator/cuda/counters.h"
 #include "base/progress.h"
 #include "capture/snapshot/payloads.h"
 #include "target/live/source.h"
@@ -19,6 +20,7 @@ struct hs_copy_plan {
     hs_ranges constants; /* read-only mappings of files, with no page of their own */
     hs_ranges globals;   /* of the unrelated libraries' zeroed data, those that point into the heap */
     uint64_t expected_bytes;
+    hs_cuda_counters_list cuda_devices;
 };
 
 /* Finds the layouts, which may run a compiler. Call deinit whatever it gives. */

@@ -1,6 +1,7 @@
 libheapscope_a_SOURCES += \
 	src/capture/supervisor/descriptors.c \
 	src/capture/supervisor/folder.c \
+	src/capture/supervisor/gpu_copy.c \
 	src/capture/supervisor/hook.c \
 	src/capture/supervisor/job_tree.c \
 	src/capture/supervisor/log.c \

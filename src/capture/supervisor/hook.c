@@ -1,6 +1,7 @@
 #include "capture/supervisor/hook.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +18,7 @@
 /* A plain file of this name keeps Python from writing a bytecode cache. */
 #define CACHE_NAME "__pycache__"
 #define FAILED "failed "
+#define AFTER_GPU "after-gpu "
 enum {
     HEXADECIMAL = 16
 };
@@ -105,9 +107,15 @@ bool hs_hook_receive(int connection, struct hs_hook_message *message)
         getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
         return false;
     *message = (struct hs_hook_message){.pid = peer.pid};
-    if (hs_starts_with(bytes, FAILED)) {
+    struct hs_gpu_request request;
+    if (sscanf(bytes, "gpu %" SCNu64 " %" SCNu64 " %" SCNu64 " %" SCNu64, &request.device, &request.bytes,
+               &request.limit, &request.free_bytes) == 4)
+        message->gpu_request = request;
+    message->follows_gpu_request = hs_starts_with(bytes, AFTER_GPU);
+    const char *words = bytes + (message->follows_gpu_request ? strlen(AFTER_GPU) : 0);
+    if (hs_starts_with(words, FAILED)) {
         char *rest = NULL;
-        message->exception = strtoull(bytes + strlen(FAILED), &rest, HEXADECIMAL);
+        message->exception = strtoull(words + strlen(FAILED), &rest, HEXADECIMAL);
         (void)snprintf(message->text, sizeof(message->text), "%s", rest + (*rest == ' '));
     }
     return true;

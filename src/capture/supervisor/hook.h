@@ -2,10 +2,11 @@
  * socket. */
 #pragma once
 
+#include "analysis/notes.h"
 #include "base/error.h"
 
 enum {
-    HS_HOOK_MESSAGE_BYTES = 1536
+    HS_HOOK_MESSAGE_BYTES = 8192
 };
 
 struct hs_hook {
@@ -17,8 +18,10 @@ struct hs_hook {
 
 struct hs_hook_message {
     int64_t pid;
-    hs_addr exception;                /* 0 if the process has only started */
-    char text[HS_HOOK_MESSAGE_BYTES]; /* the exception's type and message, raw */
+    struct hs_gpu_request gpu_request; /* one that the CUDA allocator is giving up on; or zeros */
+    hs_addr exception;                 /* an uncaught one, or 0 */
+    bool follows_gpu_request;          /* the exception is that of the last request that was sent */
+    char text[HS_HOOK_MESSAGE_BYTES];  /* the exception's type and message, raw */
 };
 
 /* `fallback` is where its folder goes if no temporary folder can be written. */

@@ -44,6 +44,7 @@ static struct hs_job_process *add(struct hs_job_tree *tree, int64_t pid)
         .has_new_program = true,
         .tracee = {.pid = pid, .is_own_child = pid == tree->root && tree->is_root_own_child},
         .hook_connection = -1,
+        .gpu.connection = -1,
     };
     return process;
 }
@@ -51,6 +52,8 @@ static struct hs_job_process *add(struct hs_job_tree *tree, int64_t pid)
 void hs_job_process_destroy(struct hs_job_process *process)
 {
     hs_hook_hang_up(&process->hook_connection);
+    hs_hook_hang_up(&process->gpu.connection);
+    hs_target_destroy(process->gpu.copy);
     hs_remote_deinit(&process->program);
     hs_copy_plan_deinit(&process->plan);
     hs_timeline_deinit(&process->timeline);

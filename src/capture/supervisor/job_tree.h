@@ -41,10 +41,15 @@ struct hs_job_process {
     struct hs_task_request next;
     struct hs_supervised_task task; /* in progress if its request has a kind */
     unsigned routine_failures;      /* plans and baselines */
-    int hook_connection;            /* on which its hook waits, or -1 */
-    double failed_at;               /* when it raised or began to die, or 0 */
-    bool wants_peer_dumps;          /* the others are to be captured once it has been copied */
-    double copied_at;               /* when it was copied */
+    struct {
+        struct hs_target *copy; /* or NULL; see gpu_copy.c */
+        double requested_at;
+        int connection; /* on which the hook waits for that copy, or -1 */
+    } gpu;
+    int hook_connection;   /* on which its hook waits, or -1 */
+    double failed_at;      /* when it raised or began to die, or 0 */
+    bool wants_peer_dumps; /* the others are to be captured once it has been copied */
+    double copied_at;      /* when it was copied */
     bool is_death_handled, has_logged_skip;
     struct hs_record record;
 };

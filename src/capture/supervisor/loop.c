@@ -119,6 +119,10 @@ static void handle_hook(struct loop *loop, int connection)
         hs_triggers_handle_exception(supervisor, process, &message, connection);
         return;
     }
+    if (process && message.gpu_request.bytes) {
+        hs_gpu_copy_request(supervisor, process, &message, connection);
+        return;
+    }
     if (process)
         log_refusal(loop, process);
     hs_hook_hang_up(&connection);

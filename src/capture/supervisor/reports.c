@@ -25,7 +25,7 @@ char *hs_record_path(const struct hs_record *record, enum hs_task_kind kind, con
     static const char *const names[HS_TASK_KINDS] = {
         [HS_TASK_PLAN] = "plan",   [HS_TASK_FIRST_BASELINE] = "start", [HS_TASK_LATER_BASELINE] = "later",
         [HS_TASK_PEER] = "peer",   [HS_TASK_LIMIT] = "limit",          [HS_TASK_EXCEPTION] = "exception",
-        [HS_TASK_DEATH] = "death",
+        [HS_TASK_DEATH] = "death", [HS_TASK_GPU_COPY] = "gpu",
     };
     const char *own_ending = kind < HS_TASK_PEER ? "baseline" : "dump";
     return record->stem ? hs_format("%s-%s.%s", record->stem, names[kind], ending ? ending : own_ending)

@@ -78,9 +78,14 @@ static void finish_task(struct hs_supervisor *supervisor, struct hs_job_process 
     enum hs_task_kind kind = task->request.kind;
     if (error)
         log_failure(supervisor, process, error);
-    else if (kind != HS_TASK_PLAN)
+    else if (kind != HS_TASK_PLAN && kind != HS_TASK_GPU_COPY)
         process->record.captures[kind] =
             (struct hs_capture){supervisor->now, task->copied_bytes, kind >= HS_TASK_PEER};
+    /* The copy is kept, unless a later request has made it the wrong one. */
+    if (kind == HS_TASK_GPU_COPY && process->next.kind != HS_TASK_GPU_COPY) {
+        process->gpu.copy = task->gpu_copy;
+        task->gpu_copy = NULL;
+    }
     /* With memory.oom.group this may be the last that the log hears. */
     if (!error && kind == HS_TASK_LIMIT)
         hs_log_add(&supervisor->log, "wrote %s; `heapscope core` reads it", hs_text_string(&task->path));
@@ -114,6 +119,10 @@ static void start(struct hs_supervisor *supervisor, struct hs_job_process *proce
                                         .plan = &process->plan,
                                         .request = process->next};
     process->next = (struct hs_task_request){0};
+    if (task->request.uses_gpu_copy) {
+        task->gpu_copy = process->gpu.copy;
+        process->gpu.copy = NULL;
+    }
     /* torch may have been imported since. */
     if (process->planned.library_bytes != process->library_bytes)
         hs_copy_plan_deinit(&process->plan);

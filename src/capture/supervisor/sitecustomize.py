@@ -1,7 +1,8 @@
 """The start-up hook of `heapscope run`, which `--no-hook` leaves out.
 
 It tells the supervisor that this Python has started, and waits for a capture when an out-of-memory exception
-is about to end it. It imports next to nothing, and passes over every failure of its own.
+is about to end it, or when torch's CUDA allocator gives up. It imports next to nothing, and passes over every
+failure of its own.
 """
 
 import _thread
@@ -9,6 +10,7 @@ import atexit
 import builtins
 import os
 import sys
+import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,9 +22,13 @@ _SOCKET = os.path.join(_FOLDER, "socket")
 _START_SECONDS = 2.0
 _CAPTURE_SECONDS = 120.0
 _MOST_CAUSES = 1000
-_MOST_CHARACTERS = 300
+_MOST_CHARACTERS = 4000
 _PHRASES = ("out of memory", "allocate memory", "not enough memory", "std::bad_alloc", "_ALLOC_FAILED")
 _ENOMEM = 12
+# A job may catch any number of GPU errors. It waits for a copy at the first from each of a few places in its
+# script, and beyond that for no more than this share of its time.
+_MOST_GPU_PLACES = 3
+_GPU_WAITING_SHARE = 0.02
 
 # Freed when memory has run out, so that reporting the error can still allocate.
 _reserve = [bytes(1 << 16)]
@@ -66,6 +72,72 @@ def _find_cause(error: object) -> "BaseException | None":
     return None
 
 
+class _GpuWatch:
+    """Waits for torch to be imported, as an import finder that finds nothing, and then observes its allocator."""
+
+    def __init__(self) -> None:
+        self.is_copied = False  # The supervisor was asked for a copy at the latest failure.
+        self.places: set[object] = set()
+        self.started_at = time.monotonic()
+        self.waited = 0.0
+        self._has_seen_torch = False
+
+    def find_spec(self, *_: object, **__: object) -> None:
+        if self._has_seen_torch:
+            return
+        try:
+            queue = vars(sys.modules["torch.cuda"]).get("_lazy_call") if "torch.cuda" in sys.modules else None
+            if queue:
+                self._has_seen_torch = True
+                queue(self._attach)
+        except Exception:
+            pass
+
+    @staticmethod
+    def _attach() -> None:
+        """torch calls this when it starts CUDA. Only its own allocator accepts an observer."""
+        try:
+            torch = sys.modules["torch"]
+            # Before 2.1 the allocator keeps its lock while an observer waits for the GIL, which can deadlock.
+            if tuple(map(int, torch.__version__.split(".")[:2])) >= (2, 1):
+                torch._C._cuda_attach_out_of_memory_observer(_observe_gpu)
+        except Exception:
+            pass
+
+
+_gpu = _GpuWatch()
+
+
+def _place_in_script() -> object:
+    """The outermost two lines of the script that are running. A search and the run after it differ in these."""
+    lines = []
+    frame: Any = sys._current_frames().get(sys.modules["threading"].main_thread().ident)
+    while frame:
+        if frame.f_globals.get("__name__") in ("__main__", "__mp_main__"):
+            lines.append(frame.f_lineno)
+        frame = frame.f_back
+    return tuple(lines[-2:])
+
+
+def _observe_gpu(device: int, size: int, limit: int, free: int) -> None:
+    """The allocator calls this before it raises. The analysis knows its frame by this name."""
+    try:
+        _gpu.is_copied = False
+        now = time.monotonic()
+        place = _place_in_script() if len(_gpu.places) < _MOST_GPU_PLACES else None
+        if place is not None and place not in _gpu.places:
+            _gpu.places.add(place)
+        elif _gpu.waited > (now - _gpu.started_at) * _GPU_WAITING_SHARE:
+            return
+        try:
+            _send(f"gpu {device} {size} {limit} {free}".encode(), _CAPTURE_SECONDS)
+            _gpu.is_copied = True
+        finally:
+            _gpu.waited += time.monotonic() - now
+    except Exception:
+        pass
+
+
 def _report(error: object) -> None:
     if error is None or _reported == [os.getpid()]:
         return
@@ -77,6 +149,8 @@ def _report(error: object) -> None:
             text = next((each for each in cause.args if isinstance(each, str)), "")
             line = text[:_MOST_CHARACTERS].partition("\n")[0]
             words = f"failed {id(cause):x} {type(cause).__name__}{': ' if line else ''}{line}"
+            if _gpu.is_copied and " out of memory. Tried to allocate " in line:
+                words = f"after-gpu {words}"
             _send(words.encode(errors="replace"), _CAPTURE_SECONDS)
     except Exception:
         pass
@@ -143,6 +217,7 @@ def _install() -> None:
     threading = sys.modules.get("threading")
     owner, name = (threading, "excepthook") if threading else (_thread, "_excepthook")
     _watch(owner, name, lambda details: details.exc_value)
+    sys.meta_path.insert(0, _gpu)
     os.register_at_fork(after_in_child=_watch_process)
     if "--multiprocessing-fork" in sys.argv:
         __import__("multiprocessing")

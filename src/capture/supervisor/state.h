@@ -41,6 +41,12 @@ void hs_triggers_check_failures(struct hs_supervisor *supervisor);
 void hs_triggers_handle_exception(struct hs_supervisor *supervisor, struct hs_job_process *process,
                                   const struct hs_hook_message *message, int connection);
 
+/* gpu_copy.c. The first takes the connection on which the hook waits; the second ends that wait, and old
+ * copies. */
+void hs_gpu_copy_request(struct hs_supervisor *supervisor, struct hs_job_process *process,
+                         const struct hs_hook_message *message, int connection);
+void hs_gpu_copy_tend(const struct hs_supervisor *supervisor, struct hs_job_process *process);
+
 /* schedule.c: each process's tasks, one at a time. */
 /* Replaces a less important request. False if a more important one waits, or there are too many dumps. */
 bool hs_schedule_request(struct hs_supervisor *supervisor, struct hs_job_process *process,

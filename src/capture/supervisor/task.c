@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "capture/dump.h"
 #include "capture/snapshot/copy.h"
+#include "capture/snapshot/gpu.h"
 #include "capture/snapshot/pause.h"
 #include "target/proc/proc.h"
 
@@ -135,6 +136,13 @@ static struct hs_error *copy_once(struct work *work)
         hs_error_destroy(end_pause(work, NULL));
     if (!work->is_paused)
         HS_TRY(begin_pause(work));
+    for (int count = 1; count < HS_MOST_PAUSES_FOR_ALLOCATOR && !work->task->shared->is_urgent &&
+                        hs_gpu_allocator_is_locked(work->task->plan);
+         count++) {
+        HS_TRY(end_pause(work, NULL));
+        usleep(HS_ALLOCATOR_WAIT_MICROSECONDS);
+        HS_TRY(begin_pause(work));
+    }
     return hs_copy_take(work->copy, work->task->plan, &work->pause.threads, work->pause.deadline);
 }
 
@@ -198,14 +206,13 @@ static void keep_to_one_core(void)
     sched_setaffinity(0, sizeof(cores), &cores);
 }
 
-static struct hs_error *write_dump(struct work *work)
+static struct hs_error *write_dump(struct work *work, struct hs_target *target)
 {
     struct hs_supervised_task *task = work->task;
-    struct hs_target *target = work->copy->live.target;
     const struct hs_task_request *request = &task->request;
     if (request->trigger.count)
         hs_target_attach(target, HS_NOTE_TRIGGER, request->trigger.items, request->trigger.count);
-    if (request->exception)
+    if (request->exception && !task->gpu_copy)
         hs_target_attach(target, HS_NOTE_EXCEPTION, &request->exception, sizeof(request->exception));
     if (task->timeline.count)
         hs_target_attach(target, HS_NOTE_TIMELINE, task->timeline.items, task->timeline.count);
@@ -222,15 +229,27 @@ static struct hs_error *write_dump(struct work *work)
 static struct hs_error *capture(struct work *work)
 {
     struct hs_supervised_task *task = work->task;
+    if (task->gpu_copy) {
+        work->must_finish = task->is_copied = true;
+        eventfd_write(task->shared->wake, 1);
+        return write_dump(work, task->gpu_copy);
+    }
     HS_TRY(task->request.kind == HS_TASK_DEATH ? copy_dying(work) : copy_living(work));
     work->must_finish = task->request.kind >= HS_TASK_PEER;
     /* The first pause had to end to validate the copy, so an urgent job is paused again. */
     work->has_paused_early = false;
     pause_if_urgent(work);
     HS_TRY(hs_copy_finish(work->copy));
+    if (task->request.kind == HS_TASK_GPU_COPY) {
+        task->gpu_copy = work->copy->live.target;
+        work->copy = NULL;
+        hs_target_attach(task->gpu_copy, HS_NOTE_GPU_REQUEST, &task->request.gpu_request,
+                         sizeof(task->request.gpu_request));
+        return NULL;
+    }
     task->is_copied = true;
     eventfd_write(task->shared->wake, 1);
-    return write_dump(work);
+    return write_dump(work, work->copy->live.target);
 }
 
 /* One process that ran on could get the others killed before their dumps are written. */
@@ -273,6 +292,7 @@ struct hs_error *hs_task_start(struct hs_supervised_task *task)
 void hs_task_deinit(struct hs_supervised_task *task)
 {
     hs_text_deinit(&task->request.trigger);
+    hs_target_destroy(task->gpu_copy);
     hs_text_deinit(&task->path);
     hs_text_deinit(&task->timeline);
     *task = (struct hs_supervised_task){0};

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "analysis/notes.h"
 #include "base/text.h"
 #include "capture/snapshot/plan.h"
 #include "capture/supervisor/folder.h"
@@ -14,7 +15,8 @@ enum hs_task_kind {
     HS_TASK_PLAN,
     HS_TASK_FIRST_BASELINE,
     HS_TASK_LATER_BASELINE,
-    HS_TASK_PEER, /* another process of the job has failed */
+    HS_TASK_GPU_COPY, /* it writes no file: see gpu_copy.c */
+    HS_TASK_PEER,     /* another process of the job has failed */
     HS_TASK_LIMIT,
     HS_TASK_EXCEPTION,
     HS_TASK_DEATH,
@@ -36,6 +38,8 @@ struct hs_task_shared {
 struct hs_task_request {
     enum hs_task_kind kind;
     hs_addr exception;
+    struct hs_gpu_request gpu_request;
+    bool uses_gpu_copy;
     struct hs_text trigger;
 };
 
@@ -46,6 +50,8 @@ struct hs_supervised_task {
     struct hs_copy_plan *plan; /* the task's alone while it runs; the task fills an empty one */
     struct hs_task_request request;
     struct hs_text path, timeline;
+    /* A copy to write in place of a new one. HS_TASK_GPU_COPY leaves its own here, for the caller to take. */
+    struct hs_target *gpu_copy;
     atomic_bool is_cancelled;
 
     atomic_bool is_copied; /* the process is needed no longer */

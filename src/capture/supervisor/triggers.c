@@ -18,7 +18,7 @@ enum {
     /* Without a rank, a process with less than this share of the largest one's memory is only a helper. */
     HELPER_SHARE = 8,
     RESERVE_SHARE = 3,
-    MOST_EXCEPTION_CHARACTERS = 300,
+    MOST_EXCEPTION_CHARACTERS = 4000,
 };
 
 static struct hs_memory_use poll_limit(struct hs_supervisor *supervisor)
@@ -131,8 +131,10 @@ void hs_triggers_handle_exception(struct hs_supervisor *supervisor, struct hs_jo
     hs_hook_hang_up(&process->hook_connection);
     process->hook_connection = connection;
     fail(supervisor, process, HS_TASK_EXCEPTION, hs_text_string(&trigger));
-    if (process->next.kind == HS_TASK_EXCEPTION)
-        process->next.exception = message->exception;
+    if (process->next.kind != HS_TASK_EXCEPTION)
+        return;
+    process->next.exception = message->exception;
+    process->next.uses_gpu_copy = message->follows_gpu_request;
 }
 
 static const char *describe_death(int signal, bool is_oom_kill, bool can_tell)
@@ -199,6 +201,7 @@ void hs_triggers_check_failures(struct hs_supervisor *supervisor)
     bool is_copying = false;
     hs_vec_each (each, &supervisor->tree) {
         struct hs_job_process *process = *each;
+        hs_gpu_copy_tend(supervisor, process);
         if (process->tracee.state == HS_TRACEE_DYING && !process->is_death_handled)
             handle_death(supervisor, process);
         if (process->wants_peer_dumps && !awaits_copy(process)) {

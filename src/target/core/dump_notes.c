@@ -199,6 +199,21 @@ static void gpu_fields(struct codec *codec, struct hs_gpu_use *gpu)
     string(codec, &gpu->device);
     amount(codec, &gpu->process_bytes);
     amount(codec, &gpu->total_bytes);
+    /* The first release's note ends here. */
+    if (!codec->out && !codec->in.size) {
+        gpu->free_bytes = gpu->others_bytes = HS_UNKNOWN;
+        return;
+    }
+    amount(codec, &gpu->free_bytes);
+    amount(codec, &gpu->others_bytes);
+    gpu->is_outdated = widened(codec, gpu->is_outdated);
+    word(codec, &gpu->neighbours.count);
+    codec->is_damaged |= gpu->neighbours.count > HS_MOST_GPU_NEIGHBOURS;
+    for (size_t index = 0; !codec->is_damaged && index < gpu->neighbours.count; index++) {
+        word(codec, &gpu->neighbours.items[index].pid);
+        amount(codec, &gpu->neighbours.items[index].bytes);
+        optional_string(codec, &gpu->neighbours.items[index].name);
+    }
 }
 
 static void attachment_fields(struct codec *codec, struct hs_attachment *attachment)
