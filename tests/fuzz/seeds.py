@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import ctypes.util
 import gzip
 import lzma
 import os
@@ -35,9 +36,25 @@ def running(*command, **options):
             process.kill()
 
 
-def dump(heapscope, path, *command):
-    with running(*command, env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}) as job:
+def dump(heapscope, path, *command, **environment):
+    environment = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", **environment}
+    with running(*command, env=environment) as job:
         subprocess.run([heapscope, "dump", str(job.pid), "-o", path], check=True, stdout=subprocess.DEVNULL)
+
+
+def dump_mallocs(heapscope, folder, python):
+    folder.mkdir()
+    subject = HERE / "subjects/mallocs.py"
+    dump(heapscope, folder / "glibc.dump", python, "-BS", subject)
+    for name in ("jemalloc", "tcmalloc_minimal", "mimalloc"):
+        if library := ctypes.util.find_library(name):
+            dump(heapscope, folder / f"{name}.dump", python, "-BS", subject, LD_PRELOAD=library)
+        else:
+            print(f"seeds.py: lib{name} is not installed, so it is not fuzzed", file=sys.stderr)
+    if subprocess.run([python, "-c", "import pyarrow"], capture_output=True, check=False).returncode == 0:
+        dump(heapscope, folder / "arrow.dump", python, "-B", subject, "mimalloc", "jemalloc")
+    else:
+        print("seeds.py: pyarrow is not installed, so mimalloc 3 is not fuzzed", file=sys.stderr)
 
 
 def small_core(folder):
@@ -171,12 +188,14 @@ def main(heapscope, folder, *pythons):
         dump(heapscope, folder / f"python{index}.dump", python, "-BS", HERE / "subjects/containers.py")
         if subprocess.run([python, "-c", HAS_TORCH], check=False).returncode == 0:
             dump(heapscope, folder / f"torch{index}.dump", python, "-Wignore", HERE / "subjects/tensors.py")
+    dump_mallocs(heapscope, folder / "mallocs", pythons[0])
     for target, seeds in {
         "core": core_seeds(folder, folder / "python0.dump"),
         "layout": layout_seeds(),
         "text": text_seeds(),
         "python": heap_seeds(),
         "torch": heap_seeds(),
+        "blocks": (bytes([index]) + random.randbytes(63) for index in range(20)),
     }.items():
         (folder / target).mkdir()
         for index, seed in enumerate(seeds):

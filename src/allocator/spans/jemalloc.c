@@ -11,6 +11,8 @@ enum {
     EXTENT_ALIGNMENT = 64,
     BITMAP_OFFSET = 64,
     ENTRY_CLASS_SHIFT = 48,
+    ENTRY_STATE_SHIFT = 2,
+    ENTRY_STATE_BITS = 3,
     SLAB_BIT = 12,
     CLASS_BITS = 8,
     NO_CLASS = 232,
@@ -68,9 +70,12 @@ static hs_addr extent_of(uint64_t entry)
     return hs_align_down(entry % HS_ADDRESS_LIMIT, EXTENT_ALIGNMENT);
 }
 
-/* False if the tree's entry and the extent's own record disagree, as they do under a wrong layout. */
+/*
+ * False if the extent's record makes no sense. `agrees` tells whether the tree's entry repeats it, which
+ * proves the layout. The entry of an extent's last page need not.
+ */
 static bool read_extent(const struct hs_heap_view *view, const struct layout *layout, uint64_t entry,
-                        struct hs_span *span)
+                        struct hs_span *span, bool *agrees)
 {
     struct extent extent;
     if (!hs_read(view->memory, extent_of(entry), &extent, sizeof(extent)))
@@ -86,8 +91,14 @@ static bool read_extent(const struct hs_heap_view *view, const struct layout *la
     if (!size || size >= HS_ADDRESS_LIMIT || !hs_mapping_at(view->mappings, start))
         return false;
     *span = (struct hs_span){.range = {start, start + size}, .state = HS_BLOCK_FREE_PAGES};
-    if (state)
-        return state <= LAST_FREE_STATE && entry >> ENTRY_CLASS_SHIFT == NO_CLASS && extent.address == start;
+    if (state) {
+        /* From 5.3 the entry has the state, and keeps the class that the extent last had. */
+        *agrees = layout->state_bits == ENTRY_STATE_BITS
+                      ? (entry >> ENTRY_STATE_SHIFT) % (1 << ENTRY_STATE_BITS) == state
+                      : entry >> ENTRY_CLASS_SHIFT == NO_CLASS;
+        return state <= LAST_FREE_STATE && extent.address == start;
+    }
+    *agrees = entry >> ENTRY_CLASS_SHIFT == class && (entry & 1) == is_slab;
     span->state = HS_BLOCK_LIVE;
     span->first_block = extent.address;
     /* A large block starts at a random place in a spare first page. From 5.3.1 it may be below its class. */
@@ -95,8 +106,7 @@ static bool read_extent(const struct hs_heap_view *view, const struct layout *la
     span->block_count = is_slab ? (uint32_t)(size / span->block_size) : 1;
     span->used_count = span->block_count - (is_slab ? (uint32_t)free_count : 0);
     span->free_bitmap = is_slab ? extent_of(entry) + BITMAP_OFFSET : 0;
-    return entry >> ENTRY_CLASS_SHIFT == class && (entry & 1) == is_slab && class < NO_CLASS &&
-           span->used_count <= span->block_count &&
+    return class < NO_CLASS && span->used_count <= span->block_count &&
            (is_slab ? size % span->block_size == 0 : size - span->block_size <= page_size);
 }
 
@@ -167,11 +177,12 @@ static void add_extents(struct hs_span_search *search, const entry_list *entries
     const struct layout *best = NULL;
     size_t most_sound = 0;
     struct hs_span span;
+    bool agrees = false;
     for (const struct layout *layout = LAYOUTS;
          layout < LAYOUTS + HS_COUNT(LAYOUTS) && most_sound < entries->count; layout++) {
         size_t sound = 0;
         hs_vec_each (entry, entries)
-            sound += read_extent(search->view, layout, *entry, &span);
+            sound += read_extent(search->view, layout, *entry, &span, &agrees) && agrees;
         if (sound > most_sound && 100 * sound >= LEAST_PERCENT_SOUND * entries->count) {
             most_sound = sound;
             best = layout;
@@ -179,7 +190,7 @@ static void add_extents(struct hs_span_search *search, const entry_list *entries
     }
     hs_vec_each (entry, entries) {
         struct extent extent;
-        if (best && read_extent(search->view, best, *entry, &span))
+        if (best && read_extent(search->view, best, *entry, &span, &agrees))
             hs_span_add(search, &span);
         else if (hs_read(search->view->memory, extent_of(*entry), &extent, sizeof(extent)) &&
                  extent.size < HS_ADDRESS_LIMIT && hs_mapping_at(search->view->mappings, extent.address))

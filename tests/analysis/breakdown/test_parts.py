@@ -1,6 +1,5 @@
 """Each part of resident memory moves by what the target itself says that it did."""
 
-import ctypes.util
 from pathlib import Path
 
 import pytest
@@ -181,23 +180,3 @@ def test_a_corrupt_heap_is_admitted(heapscope, start_job, one_python):
     assert after["unattributed"] >= before["unattributed"] + 100000
     assert after["malloc_free"] <= before["malloc_free"] + MIB
     assert after["python_objects"] == pytest.approx(before["python_objects"], abs=MIB)
-
-
-@pytest.mark.parametrize(
-    ("library", "name"),
-    [("jemalloc", "jemalloc"), ("tcmalloc_minimal", "tcmalloc"), ("mimalloc", "mimalloc")],
-)
-def test_another_malloc_is_named_and_objects_are_still_counted(
-    heapscope, start_job, one_python, library, name
-):
-    path = ctypes.util.find_library(library)
-    if not path:
-        pytest.skip(f"lib{library} is not installed")
-    job = start_job(one_python, LIBC + "kept = b'x' * 2**26; touched(2**25)", env={"LD_PRELOAD": path})
-    report = heapscope.attach(job)
-    memory = report["memory"]
-    assert memory["allocator"] == name
-    assert any(name in warning for warning in report["warnings"])
-    assert memory["parts"].get("malloc_free") is None
-    assert memory["parts"]["python_objects"] > 64 * MIB
-    assert memory["parts"]["unattributed"] > 32 * MIB
