@@ -14,6 +14,7 @@ include tests/allocator/Makefile.inc
 include tests/graph/Makefile.inc
 include tests/python/Makefile.inc
 include tests/torch/Makefile.inc
+include tests/native/Makefile.inc
 include tests/analysis/Makefile.inc
 include tests/findings/Makefile.inc
 include tests/report/Makefile.inc

@@ -4,5 +4,6 @@ unit_tests_SOURCES += \
 	tests/findings/graphs.c \
 	tests/findings/growth.c \
 	tests/findings/made_up.c \
+	tests/findings/native.c \
 	tests/findings/references.c \
 	tests/findings/resident.c
