@@ -11,6 +11,7 @@ libheapscope_gdb_so_SOURCES = \
 	gdb/inferior.c \
 	src/cli/arguments.c \
 	src/cli/console.c \
+	src/cli/output.c \
 	src/cli/question.c
 
 AM_CPPFLAGS += -DHS_DATA_FOLDER='"$(pkgdatadir)"'

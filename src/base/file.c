@@ -3,13 +3,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 
 enum {
-    TEMPORARY_NAME_TRIES = 100
+    TEMPORARY_NAME_TRIES = 100,
+    /* Of the file's name, so that the temporary one stays within NAME_MAX. */
+    MOST_KEPT_CHARACTERS = 200,
 };
 
 void hs_close_at(const int *file)
@@ -73,10 +77,17 @@ struct hs_error *hs_file_write_all(int file, const void *bytes, size_t length, c
     return NULL;
 }
 
+bool hs_path_names_descriptor(const char *path)
+{
+    return hs_starts_with(path, "/dev/std") || hs_starts_with(path, "/dev/fd/") ||
+           (hs_starts_with(path, "/proc/") && strstr(path, "/fd/") && !strstr(path, "/root/"));
+}
+
 static int open_temporary(struct hs_new_file *new_file, mode_t mode)
 {
+    int kept = (int)(hs_base_name(new_file->path) - new_file->path) + MOST_KEPT_CHARACTERS;
     for (int attempt = 0; attempt < TEMPORARY_NAME_TRIES; attempt++) {
-        HS_AUTO_FREE char *name = hs_format("%s.%d.%d.partial", new_file->path, (int)getpid(), attempt);
+        HS_AUTO_FREE char *name = hs_format("%.*s.%d.%d.partial", kept, new_file->path, (int)getpid(), attempt);
         errno = ENOMEM;
         int file = name ? open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode) : -1;
         if (file >= 0) {
@@ -94,10 +105,8 @@ struct hs_error *hs_new_file_init(struct hs_new_file *new_file, const char *path
     *new_file = (struct hs_new_file){.file = -1, .path = hs_strdup(path)};
     if (!new_file->path)
         return hs_error_no_memory();
-    /* /dev/stdout may lead to a regular file, and must not be replaced even so. */
     struct stat status;
-    bool names_descriptor = hs_starts_with(path, "/dev/std") || hs_starts_with(path, "/dev/fd/");
-    if (names_descriptor || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+    if (hs_path_names_descriptor(path) || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
         new_file->file = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
     else
         new_file->file = open_temporary(new_file, mode);
@@ -117,6 +126,16 @@ struct hs_error *hs_new_file_check(const char *path)
     return hs_new_file_init(&new_file, path, S_IRUSR | S_IWUSR);
 }
 
+/* A file that is itself a mount point, as `docker run -v FILE:FILE` makes, can only be written into. */
+static struct hs_error *copy_into_place(const struct hs_new_file *new_file)
+{
+    HS_AUTO_CLOSE int file = open(new_file->path, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOFOLLOW);
+    ssize_t sent = file < 0 ? -1 : 1;
+    for (off_t offset = 0; sent > 0;)
+        sent = sendfile(file, new_file->file, &offset, HS_GIB);
+    return sent < 0 ? hs_error_errno(errno, "cannot write %s", new_file->path) : NULL;
+}
+
 struct hs_error *hs_new_file_commit(struct hs_new_file *new_file)
 {
     if (!new_file->temporary)
@@ -125,7 +144,7 @@ struct hs_error *hs_new_file_commit(struct hs_new_file *new_file)
     if (fsync(new_file->file) != 0 && errno != EINVAL)
         return hs_error_errno(errno, "cannot write %s", new_file->path);
     if (rename(new_file->temporary, new_file->path) != 0)
-        return hs_error_errno(errno, "cannot write %s", new_file->path);
+        return errno == EBUSY ? copy_into_place(new_file) : hs_error_errno(errno, "cannot write %s", new_file->path);
     hs_free(new_file->temporary);
     new_file->temporary = NULL;
     return NULL;

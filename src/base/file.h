@@ -18,6 +18,9 @@ struct hs_error *hs_file_read(const char *path, size_t most, struct hs_text *tex
 /* `name` is for the error message. */
 struct hs_error *hs_file_write_all(int file, const void *bytes, size_t length, const char *name);
 
+/* /dev/stdout, /dev/fd/3 and their like. They may lead to a regular file, which is not to be replaced. */
+bool hs_path_names_descriptor(const char *path);
+
 struct hs_new_file {
     int file;
     char *path;

@@ -5,8 +5,9 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 #include <time.h>
+
+#include "base/text.h"
 
 /* Written out, because printf's decimal point follows the locale of a host such as gdb. */
 static struct hs_label decimal_label(double value, int decimals, const char *unit)
@@ -60,67 +61,169 @@ struct hs_label hs_duration_label(double seconds)
     return decimal_label(seconds / 86400, 0, "days");
 }
 
-/* Reads "12" or "1.5" and the blanks after it. Gives what follows, or NULL if there is no number. */
-static const char *read_decimal(const char *text, double *value)
+const char *hs_skip_blanks(const char *text)
 {
+    static const char *const no_break_spaces[] = {"\xc2\xa0", "\xe2\x80\xaf"};
+    for (const char *before = NULL; text != before;) {
+        before = text;
+        text += strspn(text, " \t\r\n");
+        for (size_t index = 0; index < HS_COUNT(no_break_spaces); index++)
+            if (hs_starts_with(text, no_break_spaces[index]))
+                text += strlen(no_break_spaces[index]);
+    }
+    return text;
+}
+
+/* A number, and the letters after it. */
+struct quantity {
+    double value;
+    char unit[16]; /* in lower case */
+};
+
+/* Takes "12", "1.5 GB" or "30s", with the blanks around it. False if there is no number. */
+static bool take_quantity(const char **next, struct quantity *quantity)
+{
+    const char *text = hs_skip_blanks(*next);
     bool any = false;
-    *value = 0;
-    for (text += strspn(text, " \t"); isdigit((unsigned char)*text); text++, any = true)
-        *value = *value * 10 + (*text - '0');
+    *quantity = (struct quantity){0};
+    for (text += *text == '+'; isdigit((unsigned char)*text); text++, any = true)
+        quantity->value = quantity->value * 10 + (*text - '0');
     if (*text == '.') {
         double scale = 1;
         double fraction = 0;
-        for (text++; isdigit((unsigned char)*text) && scale < 1e15; text++, any = true) {
-            fraction = fraction * 10 + (*text - '0');
-            scale *= 10;
+        for (text++; isdigit((unsigned char)*text); text++, any = true) {
+            if (scale < 1e15) {
+                fraction = fraction * 10 + (*text - '0');
+                scale *= 10;
+            }
         }
-        *value += fraction / scale;
+        quantity->value += fraction / scale;
     }
-    return any ? text + strspn(text, " \t") : NULL;
+    text = hs_skip_blanks(text);
+    for (size_t length = 0; isalpha((unsigned char)*text) && length + 1 < sizeof(quantity->unit); length++)
+        quantity->unit[length] = (char)tolower((unsigned char)*text++);
+    *next = hs_skip_blanks(text);
+    return any;
 }
 
-/* The bytes in one `unit`, or 0 if it is none. */
-static double size_of_unit(const char *unit)
+struct unit {
+    const char *names; /* each between spaces */
+    double value;
+};
+
+/* 0 if `units`, which ends in a zeroed row, has no such name. */
+static double value_of_unit(const struct unit *units, const struct quantity *quantity)
 {
-    static const char prefixes[] = "kmgtp";
-    if (!*unit || strcasecmp(unit, "b") == 0)
-        return 1;
-    const char *prefix = strchr(prefixes, tolower((unsigned char)*unit));
-    const char *rest = unit + 1;
-    if (!prefix ||
-        (*rest && strcasecmp(rest, "b") != 0 && strcasecmp(rest, "i") != 0 && strcasecmp(rest, "ib") != 0))
-        return 0;
-    return pow(1024, (double)(prefix - prefixes + 1));
+    char word[sizeof(quantity->unit) + 2];
+    (void)snprintf(word, sizeof(word), " %s ", quantity->unit);
+    while (units->names && !strstr(units->names, word))
+        units++;
+    return units->value;
+}
+
+/* `cause` may be NULL. A mistake that shows in the text itself comes before it. */
+static struct hs_error *not_a(const char *what, const char *text, const char *cause)
+{
+    if (*hs_skip_blanks(text) == '-')
+        cause = "it is negative";
+    else if (strchr(text, ','))
+        cause = "a comma could mark decimals or thousands, so use a point or nothing";
+    return hs_error_new(HS_ERROR_USAGE, "'%s' is not a %s%s%s", text, what, cause ? ": " : "",
+                        cause ? cause : "");
 }
 
 struct hs_error *hs_parse_size(const char *text, uint64_t *bytes)
 {
-    double value = 0;
-    const char *unit = read_decimal(text, &value);
-    value *= unit ? size_of_unit(unit) : 0;
-    if (!(value >= 1 && value < 0x1p62))
-        return hs_error_remedy(hs_error_new(HS_ERROR_USAGE, "'%s' is not a size", text),
+    static const struct unit units[] = {
+        {"  b byte bytes ", 1},
+        {" k kb ki kib kilobyte kilobytes kibibyte kibibytes ", 0x1p10},
+        {" m mb mi mib meg megs megabyte megabytes mebibyte mebibytes ", 0x1p20},
+        {" g gb gi gib gig gigs gigabyte gigabytes gibibyte gibibytes ", 0x1p30},
+        {" t tb ti tib terabyte terabytes tebibyte tebibytes ", 0x1p40},
+        {" p pb pi pib ", 0x1p50},
+        {0},
+    };
+    const char *rest = text;
+    struct quantity quantity;
+    bool has_number = take_quantity(&rest, &quantity);
+    double unit = value_of_unit(units, &quantity);
+    double value = quantity.value * unit;
+    const char *cause = NULL;
+    if (has_number && *rest)
+        cause = *rest == '%' ? "a share is not taken here" : NULL;
+    else if (has_number && !unit)
+        cause = "its unit is unknown";
+    else if (has_number && !(value >= 1 && value < 0x1p62))
+        cause = value < 1 ? "it is less than a byte" : "it is too large";
+    if (!has_number || *rest || cause)
+        return hs_error_remedy(not_a("size", text, cause),
                                "Write a positive number and a unit, such as 512M, 8G or 1.5GiB.");
     *bytes = (uint64_t)value;
     return NULL;
 }
 
+/* "1:30" is minutes and seconds, and "1:00:00" starts with hours. */
+static bool read_clock(const char *text, double *seconds)
+{
+    for (int field = 0; field < 3; field++, text++) {
+        struct quantity quantity;
+        if (!take_quantity(&text, &quantity) || *quantity.unit || (field && quantity.value >= 60))
+            return false;
+        *seconds = *seconds * 60 + quantity.value;
+        if (*text != ':')
+            return !*text;
+    }
+    return false;
+}
+
+static bool read_parts(const char *text, double *seconds, const char **cause)
+{
+    static const struct unit units[] = {
+        {" ms msec msecs millisecond milliseconds ", 1e-3},
+        {"  s sec secs second seconds ", 1},
+        {" m min mins minute minutes ", 60},
+        {" h hr hrs hour hours ", 3600},
+        {" d day days ", 86400},
+        {0},
+    };
+    for (bool is_first = true; is_first || *text; is_first = false) {
+        struct quantity quantity;
+        if (!take_quantity(&text, &quantity))
+            return false;
+        double unit = value_of_unit(units, &quantity);
+        if (!unit || (!*quantity.unit && (*text || !is_first))) {
+            *cause = unit ? "each of its numbers needs a unit" : "its unit is unknown";
+            return false;
+        }
+        *seconds += quantity.value * unit;
+    }
+    return true;
+}
+
 struct hs_error *hs_parse_duration(const char *text, double *seconds)
 {
-    static const struct {
-        const char *name;
-        double seconds;
-    } units[] = {{"", 1}, {"s", 1}, {"sec", 1}, {"ms", 1e-3}, {"m", 60}, {"min", 60}, {"h", 3600}};
-    double value = 0;
-    const char *unit = read_decimal(text, &value);
-    for (size_t index = 0; unit && value > 0 && value < 1e9 && index < HS_COUNT(units); index++) {
-        if (strcasecmp(unit, units[index].name) == 0) {
-            *seconds = value * units[index].seconds;
-            return NULL;
-        }
-    }
-    return hs_error_remedy(hs_error_new(HS_ERROR_USAGE, "'%s' is not a duration", text),
-                           "Write a positive number and a unit, such as 500ms, 30s or 5m.");
+    double sum = 0;
+    const char *cause = NULL;
+    bool is_read = strchr(text, ':') ? read_clock(text, &sum) : read_parts(text, &sum, &cause);
+    if (is_read && !(sum > 0 && sum < 1e9))
+        cause = sum > 0 ? "it is too long" : "it is zero";
+    if (!is_read || cause)
+        return hs_error_remedy(not_a("duration", text, cause),
+                               "Write a positive number and a unit, such as 500ms, 30s, 5m or 1m30s.");
+    *seconds = sum;
+    return NULL;
+}
+
+struct hs_error *hs_parse_share(const char *text, double *share)
+{
+    const char *rest = text;
+    struct quantity percent;
+    bool is_read = take_quantity(&rest, &percent) && !*percent.unit && *rest == '%' && !*hs_skip_blanks(rest + 1);
+    if (!is_read || !(percent.value > 0 && percent.value <= 100))
+        return hs_error_remedy(not_a("share", text, is_read ? "it must be above 0% and at most 100%" : NULL),
+                               "Write a percentage, such as 80%%.");
+    *share = percent.value / 100;
+    return NULL;
 }
 
 static double seconds_on(clockid_t clock)

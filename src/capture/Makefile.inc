@@ -13,6 +13,7 @@ libheapscope_a_SOURCES += \
 	src/capture/snapshot/payloads.c \
 	src/capture/snapshot/plan.c \
 	src/capture/snapshot/resident.c \
+	src/capture/snapshot/stops.c \
 	src/capture/snapshot/store.c \
 	src/capture/snapshot/survey.c \
 	src/capture/snapshot/tracer.c \

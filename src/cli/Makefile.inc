@@ -8,6 +8,7 @@ heapscope_SOURCES += \
 	src/cli/gdb_script.c \
 	src/cli/layouts.c \
 	src/cli/main.c \
+	src/cli/output.c \
 	src/cli/ps.c \
 	src/cli/query.c \
 	src/cli/question.c \

@@ -47,8 +47,9 @@ static bool parse_number(const char *text, long long most, long long *number)
 {
     char *end = NULL;
     errno = 0;
+    text = hs_skip_blanks(text);
     *number = strtoll(text, &end, 10);
-    return end != text && !*end && !errno && *number >= 0 && *number <= most;
+    return end != text && !*hs_skip_blanks(end) && !errno && *number >= 0 && *number <= most;
 }
 
 struct hs_error *hs_parse_pid(const char *text, int64_t *pid)
@@ -67,13 +68,15 @@ struct hs_error *hs_parse_pid(const char *text, int64_t *pid)
 
 bool hs_is_number(const char *text)
 {
-    return *text && !text[strspn(text, "0123456789")];
+    const char *start = hs_skip_blanks(text);
+    size_t digits = strspn(start, "0123456789");
+    return digits && !*hs_skip_blanks(start + digits);
 }
 
 static struct hs_error *parse_top(const char *value, size_t *top)
 {
     long long number = 0;
-    if (!parse_number(value, INT_MAX, &number))
+    if (strcasecmp(value, "all") != 0 && !parse_number(value, INT_MAX, &number))
         return hs_error_new(HS_ERROR_USAGE, "--top takes a number of rows, or 0 for all, not '%s'", value);
     *top = (size_t)number;
     return NULL;
@@ -139,16 +142,34 @@ static struct hs_error *parse_kinds(const char *value, uint64_t *kinds)
 
 static struct hs_error *parse_color(const char *value, struct hs_arguments *arguments)
 {
-    arguments->render.colour = strcmp(value, "always") == 0;
-    if (strcmp(value, "auto") == 0)
+    arguments->render.colour = strcasecmp(value, "always") == 0;
+    if (strcasecmp(value, "auto") == 0)
         arguments->given &= ~(unsigned)HS_OPTION_COLOR;
-    else if (!arguments->render.colour && strcmp(value, "never") != 0)
+    else if (!arguments->render.colour && strcasecmp(value, "never") != 0)
         return hs_error_new(HS_ERROR_USAGE, "--color takes auto, always or never, not '%s'", value);
     return NULL;
 }
 
-static struct hs_error *take_option(enum hs_option option, const char *value, struct hs_arguments *arguments)
+/* A shell leaves the ~ of --out=~/dumps as it is, and a script with CRLF line ends adds a CR to a last word. */
+static const char *tidy(enum hs_option option, const char *value, struct hs_arena *arena)
 {
+    const char *home = getenv("HOME");
+    if (option & (HS_OPTION_OUTPUT | HS_OPTION_OUT | HS_OPTION_SYSROOT | HS_OPTION_EXE)) {
+        bool is_at_home = home && *home && value[0] == '~' && (value[1] == '/' || !value[1]);
+        value += is_at_home;
+        return hs_arena_printf(arena, "%s%.*s", is_at_home ? home : "",
+                               (int)strlen(value) - hs_ends_with(value, "\r"), value);
+    }
+    const char *start = hs_skip_blanks(value);
+    const char *end = start;
+    while (*hs_skip_blanks(end))
+        end++;
+    return hs_arena_printf(arena, "%.*s", (int)(end - start), start);
+}
+
+static struct hs_error *take_option(enum hs_option option, const char *typed, struct hs_arguments *arguments)
+{
+    const char *value = tidy(option, typed ? typed : "", &arguments->arena);
     arguments->given |= option;
     switch (option) {
     case HS_OPTION_FORMAT:
@@ -240,7 +261,7 @@ static void choose_defaults(struct hs_arguments *arguments)
 struct hs_error *hs_arguments_parse(const struct hs_command *command, int argc, char **argv,
                                     struct hs_arguments *arguments)
 {
-    *arguments = (struct hs_arguments){.render.top = HS_DEFAULT_TOP, .open.progress = hs_console_progress()};
+    *arguments = (struct hs_arguments){.accepted = command->options, .render.top = HS_DEFAULT_TOP, .open.progress = hs_console_progress()};
     HS_TRY(take_options(command, argc, argv, arguments));
     choose_defaults(arguments);
     arguments->operands = argv + optind;
@@ -253,6 +274,12 @@ struct hs_error *hs_arguments_parse(const struct hs_command *command, int argc, 
         return hs_error_new(HS_ERROR_USAGE, "`%s` does not expect '%s'", command->name,
                             arguments->operands[command->most_operands]);
     return NULL;
+}
+
+void hs_arguments_deinit(struct hs_arguments *arguments)
+{
+    hs_vec_deinit(&arguments->per_call.ignored);
+    hs_arena_deinit(&arguments->arena);
 }
 
 void hs_print_command_help(const struct hs_command *command)

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "capture/snapshot.h"
 #include "cli/console.h"
+#include "cli/output.h"
 #include "cli/reporting.h"
 
 static struct hs_error *run(struct hs_arguments *arguments)
@@ -20,11 +21,13 @@ static struct hs_error *run(struct hs_arguments *arguments)
     int64_t pid = 0;
     struct hs_target *target = NULL;
     HS_TRY(hs_cli_prepare(arguments));
+    HS_AUTO_TEXT struct hs_text file = {0};
+    HS_TRY(hs_output_resolve(arguments->output, &file));
     HS_TRY(hs_cli_find_python(arguments->operands[0], &pid));
     struct hs_snapshot_options options = {arguments->open.max_pause_seconds, hs_console_progress()};
     HS_TRY(hs_snapshot_take(pid, &options, &target));
     uint64_t size = 0;
-    struct hs_error *error = hs_dump_write(target, arguments->output, hs_console_progress(), &size);
+    struct hs_error *error = hs_dump_write(target, hs_text_string(&file), hs_console_progress(), &size);
     if (!error)
         hs_console_note("wrote %s (%s; paused %s)", arguments->output, hs_bytes_label((int64_t)size).text,
                         hs_duration_label(target->process.pause_seconds).text);

@@ -100,7 +100,7 @@ int main(int argc, char **argv)
     }
     struct hs_arguments arguments = {0};
     struct hs_error *error = dispatch(argc - 1, argv + 1, &arguments);
-    hs_vec_deinit(&arguments.per_call.ignored);
+    hs_arguments_deinit(&arguments);
     hs_console_clear();
     hs_console_raise_interrupt();
     if (!error)

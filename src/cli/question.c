@@ -3,8 +3,8 @@
 #include <getopt.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "cli/arguments.h"
+#include "cli/output.h"
 
 static struct hs_error *ask(struct hs_inspector *inspector, const char *name,
                             const struct hs_arguments *arguments, const struct hs_report **report)
@@ -33,7 +33,7 @@ struct hs_error *hs_question_answer(const struct hs_question *question, struct h
                                             ~(unsigned)(HS_OPTION_MAX_MEMORY | HS_OPTION_FAIL_ON),
                                  .least_operands = operands,
                                  .most_operands = operands};
-    struct hs_arguments arguments;
+    HS_CLEANUP(hs_arguments_deinit) struct hs_arguments arguments;
     optind = 0; /* getopt has been used before */
     HS_TRY(hs_arguments_parse(&command, question->count, question->words, &arguments));
     if (arguments.wants_help)
@@ -46,6 +46,6 @@ struct hs_error *hs_question_answer(const struct hs_question *question, struct h
     HS_TRY(hs_progress_tick(question->progress, ""));
     HS_AUTO_TEXT struct hs_text file = {0};
     HS_TRY(hs_render(*report, &arguments.render, arguments.output ? &file : out));
-    return arguments.output ? hs_file_replace(arguments.output, HS_REPORT_FILE_MODE, file.items, file.count)
+    return arguments.output ? hs_output_write_report(arguments.output, &file)
                             : NULL;
 }

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "capture/discover.h"
 #include "cli/console.h"
+#include "cli/output.h"
 #include "findings/findings.h"
 
 /* What heapscope needs outside its own allocator: libraries, stacks, decompression. */
@@ -30,7 +31,7 @@ struct hs_error *hs_cli_prepare(const struct hs_arguments *arguments)
     /* A file-size limit then fails a write, which cleans up, and does not kill the program. */
     (void)signal(SIGXFSZ, SIG_IGN);
     hs_console_catch_interrupts();
-    return arguments->output ? hs_new_file_check(arguments->output) : NULL;
+    return arguments->output ? hs_output_check(arguments->output, arguments->accepted & HS_OPTION_FORMAT) : NULL;
 }
 
 struct hs_error *hs_cli_find_python(const char *operand, int64_t *pid)
@@ -49,6 +50,7 @@ struct hs_error *hs_cli_open_file(const struct hs_arguments *arguments, const ch
     if (hs_is_number(path) && access(path, F_OK) != 0)
         return hs_error_remedy(hs_error_new(HS_ERROR_NOT_FOUND, "there is no file named %s", path),
                                "For a running process, use `heapscope attach %s`.", path);
+    HS_TRY(hs_output_check_input(arguments->output, path));
     return hs_inspector_open_file(path, &arguments->open, inspector);
 }
 
@@ -90,7 +92,7 @@ static struct hs_error *deliver(const struct hs_arguments *arguments, const stru
 {
     hs_console_clear();
     if (arguments->output)
-        return hs_file_replace(arguments->output, HS_REPORT_FILE_MODE, text->items, text->count);
+        return hs_output_write_report(arguments->output, text);
     return hs_file_write_all(STDOUT_FILENO, text->items, text->count, "standard output");
 }
 

@@ -9,6 +9,7 @@
 
 /* Small enough to share out, and to leave the target's page tables locked only briefly. */
 #define SLICE_BYTES (256 * HS_MIB)
+#define LARGEST_STACK_GUARD (64 * HS_KIB)
 
 struct slice {
     struct hs_range range;
@@ -16,6 +17,7 @@ struct slice {
 };
 
 struct census {
+    const struct hs_remote *remote;
     int pagemap;
     HS_VEC(struct slice) slices;
     struct hs_pages found[HS_MOST_WORKERS];
@@ -40,6 +42,18 @@ bool hs_pages_read_mappings(const struct hs_remote *remote, struct hs_arena *nam
            mappings->count;
 }
 
+/*
+ * Linux 6.13 and 6.14 show a guard region as swapped. Reading a page that really is swapped brings it in, so
+ * only what looks like a stack's guard is tried: a short run with untouched pages above it.
+ */
+static bool is_guard(const struct hs_remote *remote, const hs_page_runs *runs, const struct hs_page_run *run)
+{
+    char byte = 0;
+    return run->flags == HS_PAGE_SWAPPED && hs_range_size(run->range) <= LARGEST_STACK_GUARD &&
+           (run == hs_vec_last(runs) || run[1].range.start != run->range.end) &&
+           !hs_remote_read_carefully(remote, run->range.start, &byte, 1);
+}
+
 static void scan_slice(void *context, size_t index, size_t worker)
 {
     struct census *census = context;
@@ -51,7 +65,7 @@ static void scan_slice(void *context, size_t index, size_t worker)
     if (!hs_pagemap_scan(census->pagemap, slice->range, mixes_files, &runs))
         census->failed = true;
     hs_vec_each (run, &runs) {
-        if (run->flags & HS_PAGE_ZERO && !mixes_files)
+        if ((run->flags & HS_PAGE_ZERO && !mixes_files) || is_guard(census->remote, &runs, run))
             continue;
         if (is_private && !(mixes_files && run->flags & HS_PAGE_FILE))
             hs_ranges_append(&pages->written, run->range);
@@ -90,7 +104,7 @@ static void add_slices(struct census *census, const hs_mappings *mappings, const
 bool hs_pages_add(struct hs_pages *pages, const struct hs_remote *remote, const hs_mappings *mappings,
                   const hs_ranges *where)
 {
-    struct census census = {.pagemap = remote->pagemap};
+    struct census census = {.remote = remote, .pagemap = remote->pagemap};
     hs_vec_each (range, where)
         for (size_t index = hs_vec_search_range(mappings, range->start);
              index < mappings->count && mappings->items[index].range.start < range->end; index++) {

@@ -5,10 +5,10 @@
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/user.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/units.h"
+#include "capture/snapshot/stops.h"
 #include "target/proc/proc.h"
 
 /* Most uninterruptible sleeps are brief, and the system call that follows one may still move memory. */
@@ -18,7 +18,6 @@ enum {
     FIRST_WAIT_MICROSECONDS = 20,
     /* A thread that has not stopped by the time the waits have grown to this is looked up in /proc. */
     LONGEST_WAIT_MICROSECONDS = 640,
-    EVENT_SHIFT = 8,
 };
 
 static long request(enum __ptrace_request what, int64_t thread, long address, const void *data)
@@ -77,17 +76,13 @@ static enum hs_hold_result seize(struct hs_tracer *tracer, int64_t thread)
     return HS_HOLD_OK;
 }
 
-/* WNOWAIT leaves the stop, and so its signal, with the kernel. */
 static void look_for_stop(struct hs_held_thread *held)
 {
-    siginfo_t news = {0};
-    if (waitid(P_PID, (id_t)held->thread.id, &news, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) {
-        held->state = HS_THREAD_GONE;
-    } else if (news.si_pid) {
-        held->state =
-            news.si_code == CLD_TRAPPED || news.si_code == CLD_STOPPED ? HS_THREAD_STOPPED : HS_THREAD_GONE;
-        held->signal = news.si_status >> EVENT_SHIFT ? 0 : news.si_status;
-    }
+    struct hs_stop stop = hs_stop_peek(held->thread.id);
+    if (stop.kind == HS_STOP_NONE)
+        return;
+    held->state = stop.kind == HS_STOP_TRAPPED ? HS_THREAD_STOPPED : HS_THREAD_GONE;
+    held->signal = stop.event ? 0 : stop.signal;
 }
 
 static void look_in_proc(struct hs_held_thread *held, double waited)

@@ -1,11 +1,10 @@
 #include "capture/supervisor/pressure.h"
 
 #include <math.h>
-#include <stdlib.h>
+#include <string.h>
 
 #include "base/units.h"
 
-#define PERCENT 100.0
 #define DEFAULT_SHARE 0.9
 /* A job with less than this share of the limit is not the cause of the shortage. */
 #define LEAST_JOB_SHARE 0.05
@@ -35,25 +34,14 @@ struct hs_error *hs_pressure_init(struct hs_pressure *pressure, const char *limi
                                      .chosen.level = HS_UNKNOWN};
     if (!limit)
         return NULL;
-    bool is_good = false;
-    if (hs_ends_with(limit, "%")) {
-        char *end = NULL;
-        pressure->share = strtod(limit, &end) / PERCENT;
-        is_good = *end == '%' && !end[1] && pressure->share > 0 && pressure->share <= 1;
-    } else {
-        struct hs_error *error = hs_parse_size(limit, &pressure->size);
-        is_good = !error && pressure->size && pressure->size <= INT64_MAX;
-        hs_error_destroy(error);
-    }
+    if (strchr(limit, '%'))
+        return hs_parse_share(limit, &pressure->share);
+    struct hs_error *error = hs_parse_size(limit, &pressure->size);
     /* Slurm reads a bare number as megabytes, and people often mean gigabytes. */
-    if (is_good && pressure->size && pressure->size < HS_MIB)
-        return hs_error_remedy(hs_error_new(HS_ERROR_USAGE,
-                                            "--limit '%s' is only %s, less than any job takes", limit,
-                                            hs_bytes_label((int64_t)pressure->size).text),
-                               "Give a unit, as in 8G or 512M.");
-    return is_good ? NULL
-                   : hs_error_remedy(hs_error_new(HS_ERROR_USAGE, "--limit '%s' is not a size", limit),
-                                     "Give a size such as 8G or 512M, or a share of the limit such as 90%%.");
+    if (!error && pressure->size < HS_MIB)
+        error = hs_error_new(HS_ERROR_USAGE, "--limit '%s' is only %s, less than any job takes", limit,
+                             hs_bytes_label((int64_t)pressure->size).text);
+    return error ? hs_error_remedy(error, "Give --limit a size with its unit, such as 8G or 512M, or a share such as 90%%.") : NULL;
 }
 
 static bool is_known(const struct hs_memory_use *use)

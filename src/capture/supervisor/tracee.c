@@ -8,13 +8,12 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "capture/snapshot/stops.h"
 #include "capture/snapshot/tracer.h"
 #include "target/proc/proc.h"
 
 #define STOP_TIMEOUT_SECONDS 3.0
 enum {
-    EVENT_SHIFT = 8,
-    SIGNAL_MASK = 0xff,
     WAIT_MICROSECONDS = 100,
     /* This limit keeps a flood of signals to one thread from starving the others. */
     MOST_STOPS_AT_ONCE = 16,
@@ -81,10 +80,8 @@ static bool wants_to_detach(const struct hs_tracee *tracee, bool is_wanted)
 }
 
 /* False if the thread stays in this stop. */
-static bool handle_stop(struct hs_tracee *tracee, int status, bool is_wanted)
+static bool handle_stop(struct hs_tracee *tracee, int event, int signal, bool is_wanted)
 {
-    int event = status >> EVENT_SHIFT;
-    int signal = status & SIGNAL_MASK;
     if (event == PTRACE_EVENT_EXIT) {
         handle_exit(tracee);
         return tracee->state != HS_TRACEE_DYING;
@@ -108,18 +105,15 @@ static bool handle_stop(struct hs_tracee *tracee, int status, bool is_wanted)
     return true;
 }
 
-/* WNOWAIT leaves a stop's signal with the kernel, which delivers it if the tracer dies. */
 static bool handle_event(struct hs_tracee *tracee, bool is_wanted)
 {
-    const int flags = WEXITED | WNOHANG | __WALL;
-    siginfo_t info = {0};
-    bool is_ours = waitid(P_PID, (id_t)tracee->thread, &info, flags | WNOWAIT) == 0;
-    if (is_ours && !info.si_pid)
+    struct hs_stop stop = hs_stop_peek(tracee->thread);
+    if (stop.kind == HS_STOP_NONE)
         return false;
-    if (is_ours && info.si_code == CLD_TRAPPED)
-        return handle_stop(tracee, info.si_status, is_wanted);
-    if (is_ours && !(tracee->is_own_child && tracee->thread == tracee->pid))
-        waitid(P_PID, (id_t)tracee->thread, &info, flags);
+    if (stop.kind == HS_STOP_TRAPPED)
+        return handle_stop(tracee, stop.event, stop.signal, is_wanted);
+    if (stop.kind == HS_STOP_ENDED && !(tracee->is_own_child && tracee->thread == tracee->pid))
+        waitpid((pid_t)tracee->thread, NULL, WNOHANG | __WALL);
     forget_thread(tracee);
     return false;
 }

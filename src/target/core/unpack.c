@@ -192,3 +192,28 @@ struct hs_error *hs_core_unpack(int file, const char *name, const struct hs_prog
     HS_TRY(copy_to_spool(&self, progress));
     return hs_span_map(image, self.spool, name);
 }
+
+bool hs_core_recognise(const char *path)
+{
+    HS_AUTO_CLOSE int file = -1;
+    hs_error_destroy(hs_file_open_regular(path, &file));
+    HS_CLEANUP(unpacker_deinit) struct unpacker self = {.name = path, .source = file, .spool = -1};
+    self.in = file < 0 ? NULL : hs_alloc(1, BUFFER_SIZE);
+    if (!self.in)
+        return false;
+    uint8_t magic[SELFMAG] = {0};
+    struct hs_window in;
+    struct hs_window out = {magic, sizeof(magic)};
+    struct hs_error *error = start(&self, &in);
+    for (size_t before = 0; !error && out.left && in.left + out.left != before;) {
+        before = in.left + out.left;
+        if (hs_decompressor_step(self.decompressor, &in, &out))
+            break;
+        if (!in.left && !self.at_end) {
+            error = refill(&self, &in);
+            before = 0;
+        }
+    }
+    hs_error_destroy(error);
+    return self.is_apport || memcmp(magic, ELFMAG, SELFMAG) == 0;
+}

@@ -1,5 +1,6 @@
 #include "target/proc/pagemap.h"
 
+#include <errno.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -29,6 +30,7 @@ enum {
     CATEGORY_PRESENT = 1 << 3,
     CATEGORY_SWAPPED = 1 << 4,
     CATEGORY_ZERO = 1 << 5,
+    CATEGORY_GUARD = 1 << 8, /* from Linux 6.15; a guard page also counts as swapped */
     ENTRIES_AT_ONCE = 4096,
     REGIONS_AT_ONCE = 512,
 };
@@ -108,7 +110,7 @@ static bool scan_by_reading(int pagemap, struct hs_range range, hs_page_runs *ru
 
 bool hs_pagemap_scan(int pagemap, struct hs_range range, bool tell_files, hs_page_runs *runs)
 {
-    while (range.start < range.end) {
+    for (uint64_t left_out = CATEGORY_GUARD; range.start < range.end;) {
         struct scan_region regions[REGIONS_AT_ONCE];
         struct scan_request request = {
             .size = sizeof(request),
@@ -116,11 +118,17 @@ bool hs_pagemap_scan(int pagemap, struct hs_range range, bool tell_files, hs_pag
             .end = range.end,
             .regions = (uintptr_t)regions,
             .region_capacity = HS_COUNT(regions),
+            .inverted = left_out,
+            .all_of = left_out,
             .any_of = CATEGORY_PRESENT | CATEGORY_SWAPPED,
             .reported =
                 CATEGORY_PRESENT | CATEGORY_SWAPPED | CATEGORY_ZERO | (tell_files ? CATEGORY_FILE : 0),
         };
         int count = ioctl(pagemap, SCAN_PAGES, &request);
+        if (count < 0 && errno == EINVAL && left_out) {
+            left_out = 0;
+            continue;
+        }
         if (count < 0 || request.walk_end <= range.start)
             return scan_by_reading(pagemap, range, runs);
         if (!count)
