@@ -1,5 +1,6 @@
 #include "bridge.h"
 
+#include "base/parallel.h"
 #include "cli/question.h"
 #include "inferior.h"
 
@@ -40,7 +41,10 @@ static struct hs_error *answer(const struct hs_gdb_inferior *inferior, const str
 
 void hs_gdb_run(const struct hs_gdb_inferior *inferior, const struct hs_gdb_request *request)
 {
+    /* Any read of the target may call back into gdb. */
+    hs_parallel_confine(true);
     struct hs_error *error = answer(inferior, request);
+    hs_parallel_confine(false);
     has_answered |= !error;
     /* A mistyped command leaves a finished analysis valid. Any other error may not. */
     bool is_mistyped = error && (error->kind == HS_ERROR_USAGE || error->kind == HS_ERROR_NOT_FOUND);

@@ -21,8 +21,17 @@ static void *work_through(void *argument)
     return NULL;
 }
 
+static _Thread_local bool is_confined;
+
+void hs_parallel_confine(bool confines)
+{
+    is_confined = confines;
+}
+
 static size_t usable_cores(void)
 {
+    if (is_confined)
+        return 1;
     cpu_set_t cores;
     /* sched_getaffinity fails on a machine with more cores than cpu_set_t holds. */
     return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? (size_t)CPU_COUNT(&cores) : HS_MOST_WORKERS;

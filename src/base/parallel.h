@@ -19,3 +19,6 @@ typedef void hs_job(void *context);
 
 /* Runs `here` on this thread and `beside` on another, and waits. With one core, `beside` runs afterwards. */
 void hs_parallel_pair(hs_job *here, hs_job *beside, void *context);
+
+/* While this is set, the work that this thread starts runs on it alone. gdb can be called from no other. */
+void hs_parallel_confine(bool confines);

@@ -107,6 +107,20 @@ def test_ctrl_c_stops_a_report(heapscope, job, tmp_path, callback):
     assert (stopped.exists(), later.exists()) == (False, True)
 
 
+def test_gdb_is_called_only_on_its_own_thread(heapscope, start_job, one_python, tmp_path):
+    """The blocks are enough for the native scan to divide among threads, and no walker has read them."""
+    job = start_job(one_python, "import ctypes; c = ctypes.CDLL(None)\nfor _ in range(100_000): c.malloc(200)")
+    cores.allow_any_tracer(job)
+    (tmp_path / "threads.py").write_text(
+        "import ctypes, threading\n"
+        "callers, memmove = set(), ctypes.memmove\n"
+        "ctypes.memmove = lambda *arguments: (callers.add(threading.get_ident()), memmove(*arguments))\n"
+    )
+    verdict = "python print('only its own:', callers == {threading.get_ident()})"
+    done = in_gdb(heapscope, job, f"source {tmp_path}/threads.py", "heapscope report", verdict)
+    assert "only its own: True" in done.stdout, done.stderr
+
+
 def test_an_unchanged_inferior_is_analysed_once(heapscope, job, tmp_path):
     (tmp_path / "count.py").write_text(
         "import sys\n"
