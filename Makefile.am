@@ -34,10 +34,12 @@ include src/python/Makefile.inc
 include src/torch/Makefile.inc
 include src/native/Makefile.inc
 include src/analysis/Makefile.inc
+include src/analysis/layers/Makefile.inc
 include src/analysis/breakdown/Makefile.inc
 include src/findings/Makefile.inc
 include src/report/Makefile.inc
 include src/capture/Makefile.inc
+include src/capture/peak/Makefile.inc
 include src/capture/supervisor/Makefile.inc
 include src/inspection/Makefile.inc
 include src/cli/Makefile.inc

@@ -5,6 +5,7 @@ libheapscope_a_SOURCES += \
 	src/allocator/glibc/arenas.c \
 	src/allocator/glibc/caches.c \
 	src/allocator/glibc/glibc.c \
+	src/allocator/glibc/usage.c \
 	src/allocator/glibc/heap.c \
 	src/allocator/pymalloc.c \
 	src/allocator/queries.c \

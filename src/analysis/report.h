@@ -238,9 +238,11 @@ struct hs_report {
     HS_LIST(struct hs_child_row) children;
     HS_LIST(struct hs_stack) stacks;
     HS_LIST(struct hs_sample) timeline;
-    struct hs_growth *growth;         /* or NULL */
-    struct hs_per_call *per_call;     /* growth/per_call.h; NULL unless this is a leak test */
-    struct hs_inspection *inspection; /* or NULL; if set, formats print this and not the holders */
+    struct hs_model_memory *model_memory; /* layers/model_memory.h; NULL without torch */
+    struct hs_peak *peak;                 /* layers/peak.h; NULL unless the look waited for a step's peak */
+    struct hs_growth *growth;             /* or NULL */
+    struct hs_per_call *per_call;         /* growth/per_call.h; NULL unless this is a leak test */
+    struct hs_inspection *inspection;     /* or NULL; if set, formats print this and not the holders */
     hs_string_list warnings;
     struct hs_arena arena;
 };

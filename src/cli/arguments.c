@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "capture/peak/peak.h"
 #include "cli/console.h"
 #include "findings/findings.h"
 
@@ -23,6 +24,8 @@ static const struct option_row {
     const char *name, *value, *help;
 } rows[] = {
     {HS_OPTION_FOR, "for", "DURATION", "look several times over 30s, 5m, ..., and report what grows"},
+    {HS_OPTION_PEAK, "peak", NULL, "wait for the top of a training step, and look then"},
+    {HS_OPTION_PEAK_WAIT, "peak-wait", "DURATION", "as --peak, and wait this long for a step (default 30s)"},
     {HS_OPTION_ALL, "all", NULL, "inspect every rank under a launcher"},
     {HS_OPTION_OUT, "out", "DIR", "where dumps and reports go"},
     {HS_OPTION_LIMIT, "limit", "SIZE", "capture at this much memory: 8G, 512M, or 90% of the limit"},
@@ -186,6 +189,8 @@ static struct hs_error *take_option(enum hs_option option, const char *typed, st
         return add_ignored(value, &arguments->per_call);
     case HS_OPTION_FOR:
         return hs_parse_duration(value, &arguments->for_seconds);
+    case HS_OPTION_PEAK_WAIT:
+        return hs_parse_duration(value, &arguments->open.peak_wait_seconds);
     case HS_OPTION_MAX_PAUSE:
         return hs_parse_duration(value, &arguments->open.max_pause_seconds);
     case HS_OPTION_MAX_MEMORY:
@@ -249,6 +254,8 @@ static struct hs_error *take_options(const struct hs_command *command, int argc,
 
 static void choose_defaults(struct hs_arguments *arguments)
 {
+    if (arguments->given & HS_OPTIONS_PEAK && arguments->open.peak_wait_seconds <= 0)
+        arguments->open.peak_wait_seconds = HS_DEFAULT_PEAK_WAIT_SECONDS;
     if (arguments->output && !(arguments->given & HS_OPTION_FORMAT))
         (void)hs_format_of_file(arguments->output, &arguments->render.format);
     if (arguments->output)

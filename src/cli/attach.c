@@ -106,6 +106,10 @@ static struct hs_error *run(struct hs_arguments *arguments)
 {
     HS_CLEANUP(watched_deinit) watched_processes processes = {0};
     HS_CLEANUP(hs_reports_deinit) hs_reports reports = {0};
+    if (arguments->given & HS_OPTIONS_PEAK && arguments->given & HS_OPTION_FOR)
+        return hs_error_remedy(hs_error_new(HS_ERROR_USAGE, "--peak and --for cannot be combined"),
+                               "--for finds what grows from step to step, and --peak what fills one step. "
+                               "To wait longer for a step, use --peak-wait.");
     HS_TRY(hs_cli_prepare(arguments));
     HS_TRY(choose_processes(arguments, &processes));
     HS_TRY(watch(arguments, &processes));
@@ -136,9 +140,10 @@ const struct hs_command hs_command_attach = {
         "reports which variables hold its memory. PID may be a launcher, such as a shell or torchrun.",
     .examples = "heapscope attach 4242\n"
                 "heapscope attach 4242 --for 30s          # what grows\n"
+                "heapscope attach 4242 --peak             # what fills memory at the top of a step\n"
                 "heapscope attach 4242 -o report.html     # a page to explore\n"
                 "heapscope attach 4200 --all              # every rank under torchrun\n",
-    .options = HS_OPTIONS_REPORT | HS_OPTION_FOR | HS_OPTION_ALL | HS_OPTION_MAX_PAUSE,
+    .options = HS_OPTIONS_REPORT | HS_OPTION_FOR | HS_OPTIONS_PEAK | HS_OPTION_ALL | HS_OPTION_MAX_PAUSE,
     .least_operands = 1,
     .most_operands = 1,
     .run = run,

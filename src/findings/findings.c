@@ -1,6 +1,7 @@
 #include "findings/findings.h"
 
 #include "findings/rules.h"
+#include "findings/savings.h"
 
 /* More findings of one kind than this teach the reader nothing new. */
 enum {
@@ -106,6 +107,7 @@ struct hs_error *hs_findings_make(struct hs_report *report)
     hs_list_copy(&report->arena, &report->excused, &standing);
     hs_vec_deinit(&judge.findings);
     hs_vec_deinit(&judge.excuses);
+    hs_savings_estimate(report);
     (report->per_call ? hs_conclude_per_call : hs_conclude)(report);
     return hs_alloc_failures() == failures ? NULL : hs_error_no_memory();
 }

@@ -20,6 +20,7 @@ struct hs_open_options {
     double max_pause_seconds;           /* for a process; 0 is the default */
     const char *sysroot, *executable;   /* where a core's binaries are; either may be NULL */
     const struct hs_progress *progress; /* or NULL; it must outlive the inspector */
+    double peak_wait_seconds; /* not 0 to look at the peak of a process's step, waiting this long for one */
 };
 
 /* The process is paused only during this call. */

@@ -5,7 +5,10 @@
 #include "analysis/inspect/contents.h"
 #include "analysis/inspect/inspect.h"
 #include "analysis/inspect/tensors.h"
+#include "analysis/layers/layers.h"
+#include "analysis/layers/peak.h"
 #include "analysis/process.h"
+#include "capture/peak/peak.h"
 #include "capture/snapshot.h"
 #include "findings/findings.h"
 #include "inspection/inspection.h"
@@ -18,6 +21,7 @@ struct hs_inspector {
 
     struct hs_heap *heap;
     struct hs_holders holders;
+    struct hs_layers *layers;
     struct hs_breakdown *breakdown;
     struct hs_report *report;
     struct hs_report *answer; /* to the latest show or why; it borrows from `report` */
@@ -41,7 +45,9 @@ struct hs_error *hs_inspector_open_process(int64_t pid, const struct hs_open_opt
 {
     struct hs_target *target = NULL;
     struct hs_snapshot_options snapshot = {options->max_pause_seconds, options->progress};
-    HS_TRY(hs_snapshot_take(pid, &snapshot, &target));
+    HS_TRY(options->peak_wait_seconds > 0
+               ? hs_snapshot_take_at_peak(pid, &snapshot, options->peak_wait_seconds, &target)
+               : hs_snapshot_take(pid, &snapshot, &target));
     return create(target, true, options->progress, inspector);
 }
 
@@ -68,6 +74,7 @@ void hs_inspector_close(struct hs_inspector **inspector)
     hs_report_destroy(closed->answer);
     hs_report_destroy(closed->report);
     hs_breakdown_destroy(closed->breakdown);
+    hs_layers_destroy(closed->layers);
     hs_holders_deinit(&closed->holders);
     hs_heap_destroy(closed->heap);
     if (closed->owns_target)
@@ -113,7 +120,8 @@ static struct hs_error *find_holders(struct hs_inspector *inspector, bool with_b
     HS_TRY(hs_progress_tick(inspector->progress, "naming the holders"));
     HS_TRY(hs_holders_find(&inspector->holders, inspector->heap, inspector->report));
     hs_process_describe(inspector->heap, inspector->report);
-    return NULL;
+    hs_peak_describe(inspector->target, inspector->report);
+    return hs_layers_create(inspector->heap, &inspector->holders, &inspector->layers);
 }
 
 static struct hs_error *complete_report(struct hs_inspector *inspector, bool with_contents)
@@ -123,6 +131,7 @@ static struct hs_error *complete_report(struct hs_inspector *inspector, bool wit
         HS_TRY(create_breakdown(inspector));
     hs_contents_describe(inspector->heap, &inspector->holders, with_contents, report);
     inspector->has_contents = with_contents;
+    hs_layers_describe(inspector->layers, report);
     HS_TRY(hs_variables_measure(inspector->heap, &inspector->holders, report));
     hs_breakdown_publish(inspector->breakdown);
     hs_process_copy_warnings(inspector->target, report);
@@ -192,8 +201,12 @@ static struct hs_error *inspect(struct hs_inspector *inspector, const char *path
     answer->holders = report->holders;
     answer->stacks = report->stacks;
     answer->timeline = report->timeline;
+    answer->peak = report->peak;
     struct hs_error *error = path ? hs_inspect_path(inspector->heap, &inspector->holders, path, answer)
                                   : hs_inspect_address(inspector->heap, &inspector->holders, address, answer);
+    if (!error && path && answer->inspection)
+        hs_layers_describe_module(
+            inspector->layers, hs_graph_find(&inspector->heap->graph, answer->inspection->address), answer);
     hs_process_copy_warnings(inspector->target, answer);
     *result = answer;
     return hs_core_explain(inspector->target, check_allocations(failures, error));

@@ -15,6 +15,7 @@ libheapscope_a_SOURCES += \
 	src/python/open.c \
 	src/python/places.c \
 	src/python/roots.c \
+	src/python/sampler.c \
 	src/python/threads.c \
 	src/python/types.c \
 	src/python/values.c \

@@ -1,6 +1,7 @@
 libheapscope_a_SOURCES += \
 	src/report/html.c \
 	src/report/json.c \
+	src/report/json_layers.c \
 	src/report/pprof.c \
 	src/report/render.c \
 	src/report/tensors.c \
@@ -9,6 +10,7 @@ libheapscope_a_SOURCES += \
 	src/report/text/growth.c \
 	src/report/text/holders.c \
 	src/report/text/inspection.c \
+	src/report/text/layers.c \
 	src/report/text/memory.c \
 	src/report/text/opening.c \
 	src/report/text/ranks.c \
@@ -24,6 +26,7 @@ page_files = \
 	$(srcdir)/src/report/page/theme.css \
 	$(srcdir)/src/report/page/page.css \
 	$(srcdir)/src/report/page/holders.css \
+	$(srcdir)/src/report/page/layers.css \
 	$(srcdir)/src/report/page/dom.js \
 	$(srcdir)/src/report/page/format.js \
 	$(srcdir)/src/report/page/measures.js \
@@ -36,6 +39,7 @@ page_files = \
 	$(srcdir)/src/report/page/timeline.js \
 	$(srcdir)/src/report/page/growth.js \
 	$(srcdir)/src/report/page/memory.js \
+	$(srcdir)/src/report/page/layers.js \
 	$(srcdir)/src/report/page/ranks.js \
 	$(srcdir)/src/report/page/main.js
 

@@ -1,12 +1,7 @@
-/*
- * The JSON report, which doc/report.schema.json describes. Every builder gives a new reference, or NULL when
- * out of memory; json_pack takes over its "o" arguments and fails on a NULL one, so failures rise to the top.
- */
-#include <jansson.h>
-#include <math.h>
-#include <string.h>
-
+/* The JSON report, which doc/report.schema.json describes. */
 #include "report/formats.h"
+#include "report/json_builders.h"
+#include "report/json_layers.h"
 
 #define SCHEMA_VERSION 1
 /* Enough digits for a time since 1970, to the millisecond. */
@@ -16,70 +11,6 @@ struct writer {
     struct hs_view view;
     bool with_steps;
 };
-
-static json_t *appended(json_t *array, json_t *item)
-{
-    if (json_array_append_new(array, item) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
-static json_t *with(json_t *object, const char *key, json_t *value)
-{
-    if (json_object_set_new(object, key, value) == 0)
-        return object;
-    json_decref(object);
-    return NULL;
-}
-
-/* An array of `value`, which is evaluated for each `item` of `list`. */
-#define ARRAY_OF(item, list, value)                 \
-    __extension__({                                 \
-        json_t *item##s_ = json_array();            \
-        hs_vec_each (item, (list))                  \
-            item##s_ = appended(item##s_, (value)); \
-        item##s_;                                   \
-    })
-
-static json_t *string_of_length(const char *bytes, size_t length)
-{
-    HS_AUTO_TEXT struct hs_text inert = {0};
-    hs_text_append_inert(&inert, bytes, length, HS_STRING_MOST);
-    return json_string_nocheck(hs_text_string(&inert));
-}
-
-static json_t *string(const char *text)
-{
-    return text ? string_of_length(text, strlen(text)) : json_null();
-}
-
-/* For a field that is always a string. */
-static json_t *words(const char *text)
-{
-    return string(text ? text : "");
-}
-
-static json_t *integer(int64_t value)
-{
-    return value == HS_UNKNOWN ? json_null() : json_integer(value);
-}
-
-static json_t *real_if(bool is_known, double value)
-{
-    return is_known && isfinite(value) ? json_real(value) : json_null();
-}
-
-static json_t *real(double value)
-{
-    return real_if(true, value);
-}
-
-static json_t *with_keyed(json_t *object, const char *untrusted_key, json_t *value)
-{
-    json_auto_t *key = string(untrusted_key);
-    return with(object, json_string_value(key), value);
-}
 
 static json_t *with_usage(const struct writer *writer, json_t *object, const struct hs_usage *usage)
 {
@@ -339,6 +270,7 @@ static json_t *report_json(const struct hs_report *report, const struct hs_rende
     if (report->growth)
         object = with_growth(&writer, object, report->growth);
     object = with_holders(&writer, object);
+    object = hs_json_with_layers(&writer.view, object, with_steps);
     object = with(object, "memory", memory_json(&report->memory));
     object = with(object, "children", ARRAY_OF(child, &report->children, child_json(child)));
     object = with(object, "threads", ARRAY_OF(stack, &report->stacks, thread_json(stack)));

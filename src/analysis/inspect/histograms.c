@@ -30,8 +30,7 @@ struct counter {
     uint8_t *is_counted;     /* for each storage: the lists that have its bytes already */
 };
 
-/* Appends "float32[1024, 1024]". */
-static void spell_tensor(const struct hs_tensor_facts *facts, struct hs_text *text)
+void hs_tensor_spell(const struct hs_tensor_facts *facts, struct hs_text *text)
 {
     hs_text_printf(text, "%s[", facts->dtype);
     for (uint32_t index = 0; index < HS_MIN(facts->dimensions, HS_MOST_DIMENSIONS); index++)
@@ -97,7 +96,7 @@ static const char *name_entry(const struct hs_heap *heap, const struct entry *en
     if (entry->list == NATIVE)
         return hs_native_kind_name(heap, &heap->native.kinds.items[entry->edge], arena);
     if (entry->list == TENSORS && hs_heap_tensor_facts(heap, entry->example, &facts))
-        spell_tensor(&facts, &name);
+        hs_tensor_spell(&facts, &name);
     else
         hs_text_append(&name, hs_graph_type(&heap->graph, entry->example)->name);
     if (entry->list == SAVED)

@@ -148,6 +148,8 @@ static double patience_with_tracer(int64_t thread)
 
 struct hs_error *hs_pause_begin(struct hs_pause *pause)
 {
+    if (pause->await)
+        HS_TRY(pause->await(pause->await_context));
     double start = hs_monotonic_seconds();
     struct hs_guard_message message = {0};
     pause->may_retry = false;

@@ -13,6 +13,9 @@ struct hs_pause {
     /* Set by the caller, in a value that is otherwise zero. `socket` is not used. */
     struct hs_guard_orders orders;
     const struct hs_progress *progress;
+    /* Or NULL. hs_pause_begin calls it first, and pauses as soon as it returns without an error. */
+    struct hs_error *(*await)(void *context);
+    void *await_context;
 
     hs_threads threads;
     double deadline; /* on the monotonic clock */

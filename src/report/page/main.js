@@ -3,6 +3,7 @@ import { holderDetail } from "./detail.js";
 import { button, html, pathText, refill, section } from "./dom.js";
 import { Explorer } from "./explorer.js";
 import { growthSection } from "./growth.js";
+import { layersSection, peakNotice } from "./layers.js";
 import { gpuSection, processTreeSection, residentSection } from "./memory.js";
 import { ranksSection } from "./ranks.js";
 import { commandOf, findingsSection, processHeader, stacksSection, warningsSection } from "./summary.js";
@@ -10,19 +11,15 @@ import { commandOf, findingsSection, processHeader, stacksSection, warningsSecti
 function reportSections(report) {
   const { inspection } = report;
   if (inspection) {
-    return section(
-      "inspection",
-      "Holder",
-      "",
-      html("p.message", pathText(inspection.path)),
-      holderDetail(inspection),
-    );
+    const title = html("p.message", pathText(inspection.path));
+    return [section("inspection", "Holder", "", title, holderDetail(inspection)), layersSection(report)];
   }
   const explorer = new Explorer(report);
   return [
     findingsSection(report, explorer),
     growthSection(report, explorer),
     explorer.element,
+    layersSection(report),
     residentSection(report),
     gpuSection(report),
     processTreeSection(report),
@@ -42,6 +39,7 @@ function showReport(report) {
   refill(
     document.getElementById("process"),
     processHeader(report),
+    peakNotice(report),
     reportSections(report),
     warningsSection(report),
   );

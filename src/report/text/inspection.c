@@ -130,6 +130,7 @@ void hs_print_inspection(struct hs_sheet *sheet)
     const struct hs_inspection *inspection = sheet->view.report->inspection;
     const struct hs_contents *contents = inspection->subject.contents;
     print_subject(sheet, inspection);
+    hs_print_layers(sheet);
     if (!contents)
         return;
     if (inspection->is_why)

@@ -26,6 +26,10 @@ const struct hs_holder *hs_largest_row(const struct hs_view *view, const hs_hold
 /* growth.c */
 void hs_print_growth(struct hs_sheet *sheet);
 
+/* layers.c */
+void hs_print_peak(struct hs_sheet *sheet);
+void hs_print_layers(struct hs_sheet *sheet);
+
 /* memory.c */
 void hs_print_ledger(struct hs_sheet *sheet);
 void hs_print_gpus(struct hs_sheet *sheet);

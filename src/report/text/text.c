@@ -76,10 +76,12 @@ static void print_report(struct hs_sheet *sheet)
         return;
     }
     hs_sheet_gap(sheet);
+    hs_print_peak(sheet);
     hs_print_ending(sheet);
     hs_print_findings(sheet);
     hs_print_growth(sheet);
     hs_print_holders(sheet);
+    hs_print_layers(sheet);
     hs_print_ledger(sheet);
     hs_print_gpus(sheet);
     hs_print_children(sheet);

@@ -130,6 +130,18 @@ const uint8_t *hs_live_page_in(void *context, hs_addr granule)
     return mapping ? hs_live_unwritten(live, mapping, granule) : NULL;
 }
 
+bool hs_read_now(struct hs_target *target, hs_addr address, void *out, size_t size)
+{
+    if (target->source != HS_SOURCE_LIVE)
+        return hs_read(&target->memory, address, out, size);
+    const struct hs_live *live = target->state;
+    const struct hs_mapping *mapping = hs_target_mapping_at(target, address);
+    /* A stale pointer must not lead a read into a device, or page a shared file in. */
+    if (address >= HS_ADDRESS_LIMIT || (mapping && mapping->flags & (HS_MAPPING_DEVICE | HS_MAPPING_SHARED)))
+        return false;
+    return hs_remote_read_carefully(&live->remote, address, out, size) == size;
+}
+
 int hs_live_open_file(struct hs_target *target, const char *path)
 {
     struct hs_live *live = target->state;
