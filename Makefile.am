@@ -35,8 +35,10 @@ include src/torch/Makefile.inc
 include src/native/Makefile.inc
 include src/analysis/Makefile.inc
 include src/analysis/layers/Makefile.inc
+include src/analysis/gpu/Makefile.inc
 include src/analysis/breakdown/Makefile.inc
 include src/findings/Makefile.inc
+include src/findings/gpu/Makefile.inc
 include src/report/Makefile.inc
 include src/capture/Makefile.inc
 include src/capture/peak/Makefile.inc

@@ -39,7 +39,7 @@ CHANGES = (
 OPTION_VALUES = {
     "--color": ("always", "auto", "never"),
     "--device": ("cpu", "cuda"),
-    "--format": ("html", "json", "pprof", "text"),
+    "--format": ("html", "json", "pprof", "snapshot", "text"),
     "--output": (),
     "--top": (),
 }
@@ -47,7 +47,7 @@ FLAGS = ("--explain",)
 OPTIONS_HELP = """
 
 Options:
-  --format FORMAT    text (the default), json, html or pprof
+  --format FORMAT    text (the default), json, html, pprof or snapshot
   -o, --output FILE  write to FILE; a report's format follows its ending
   --top N            rows for each measure (default 10; 0 is all)
   --device NAME      count tensors on this device alone: cpu, cuda, cuda:1

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support import gpu
 from support.jobs import Job
 from support.program import Heapscope
 
@@ -74,3 +75,17 @@ def start_job(require):
 def start_module_job(require):
     """The same, for a job that a whole file shares: importing torch takes seconds."""
     yield from job_starter(require)
+
+
+@pytest.fixture(scope="session")
+def simulated_gpu(tmp_path_factory):
+    """simulated_gpu(python, settings) gives devices of their own. It skips if torch is no CUDA build."""
+    build = tmp_path_factory.mktemp("simgpu")
+    subprocess.run([gpu.FIXTURES / "build", build], check=True)
+
+    def make(python, settings):
+        if not gpu.has_cuda_build(python):
+            pytest.skip(f"{python} has no CUDA build of torch")
+        return gpu.SimulatedGpu(build, tmp_path_factory.mktemp("ledger"), settings)
+
+    return make

@@ -150,18 +150,12 @@ struct hs_ledger_part {
     struct hs_trend trend; /* in a growth only, where `groups` are those that grew */
 };
 
-struct hs_gpu_row {
-    const char *device;
-    int64_t process_bytes, tensor_bytes, total_bytes;
-};
-
 struct hs_ledger {
     int64_t rss; /* the parts add up to it */
     int64_t swap, limit, limit_used;
     int64_t job_bytes;     /* what the process and its children really use together: the sum of their PSS */
     const char *allocator; /* "glibc", "jemalloc", ...; or NULL */
     HS_LIST(struct hs_ledger_part) parts;
-    HS_LIST(struct hs_gpu_row) gpus;
 };
 
 struct hs_child_row {
@@ -239,6 +233,7 @@ struct hs_report {
     HS_LIST(struct hs_stack) stacks;
     HS_LIST(struct hs_sample) timeline;
     struct hs_model_memory *model_memory; /* layers/model_memory.h; NULL without torch */
+    struct hs_gpu_memory *gpu_memory;     /* gpu/gpu_memory.h; NULL in an inspection */
     struct hs_peak *peak;                 /* layers/peak.h; NULL unless the look waited for a step's peak */
     struct hs_growth *growth;             /* or NULL */
     struct hs_per_call *per_call;         /* growth/per_call.h; NULL unless this is a leak test */

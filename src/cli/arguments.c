@@ -30,7 +30,7 @@ static const struct option_row {
     {HS_OPTION_OUT, "out", "DIR", "where dumps and reports go"},
     {HS_OPTION_LIMIT, "limit", "SIZE", "capture at this much memory: 8G, 512M, or 90% of the limit"},
     {HS_OPTION_NO_HOOK, "no-hook", NULL, "put no start-up hook in the job's Python"},
-    {HS_OPTION_FORMAT, "format", "FORMAT", "text (the default), json, html or pprof"},
+    {HS_OPTION_FORMAT, "format", "FORMAT", "text (the default), json, html, pprof or snapshot"},
     {HS_OPTION_OUTPUT, "output", "FILE", "write to FILE; a report's format follows its ending"},
     {HS_OPTION_TOP, "top", "N", "rows for each measure (default 10; 0 is all)"},
     {HS_OPTION_DEVICE, "device", "NAME", "count tensors on this device alone: cpu, cuda, cuda:1"},

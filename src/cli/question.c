@@ -39,8 +39,9 @@ struct hs_error *hs_question_answer(const struct hs_question *question, struct h
     if (arguments.wants_help)
         return hs_error_new(HS_ERROR_USAGE, "a question has no option --help");
     arguments.render.colour &= question->allows_colour || arguments.given & HS_OPTION_COLOR;
-    if (arguments.render.format == HS_FORMAT_PPROF && !arguments.output)
-        return hs_error_new(HS_ERROR_USAGE, "a pprof profile is binary, so it needs -o FILE");
+    if (hs_format_is_binary(arguments.render.format) && !arguments.output)
+        return hs_error_new(HS_ERROR_USAGE, "a %s is binary, so it needs -o FILE",
+                            arguments.render.format == HS_FORMAT_PPROF ? "pprof profile" : "snapshot");
     HS_TRY(ask(inspector, name, &arguments, report));
     /* Reads through gdb fail from the moment of an interrupt, so an answer made after it is wrong. */
     HS_TRY(hs_progress_tick(question->progress, ""));

@@ -28,6 +28,9 @@ struct hs_error *hs_cli_prepare(const struct hs_arguments *arguments)
     if (arguments->render.format == HS_FORMAT_PPROF && !arguments->output && isatty(STDOUT_FILENO))
         return hs_error_remedy(hs_error_new(HS_ERROR_USAGE, "a pprof profile is not for a terminal"),
                                "Add -o heap.pprof.");
+    if (arguments->render.format == HS_FORMAT_SNAPSHOT && !arguments->output && isatty(STDOUT_FILENO))
+        return hs_error_remedy(hs_error_new(HS_ERROR_USAGE, "a snapshot is not for a terminal"),
+                               "Add -o snapshot.pickle.");
     /* A file-size limit then fails a write, which cleans up, and does not kill the program. */
     (void)signal(SIGXFSZ, SIG_IGN);
     hs_console_catch_interrupts();

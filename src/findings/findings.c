@@ -1,6 +1,6 @@
 #include "findings/findings.h"
 
-#include "findings/rules.h"
+#include "findings/gpu/rules.h"
 #include "findings/savings.h"
 
 /* More findings of one kind than this teach the reader nothing new. */
@@ -31,6 +31,17 @@ static const struct rule {
     {"native-lost", .judge_variable = hs_rule_lost_blocks},
     {"references-leaked", .judge_process = hs_rule_leaked_references},
     {"worker-copies", .judge_process = hs_rule_worker_copies},
+    {"gpu-stale-holder", .judge_process = hs_rule_gpu_stale_holder},
+    {"gpu-results-kept", .judge_process = hs_rule_gpu_results_kept},
+    {"gpu-other-process", .judge_process = hs_rule_gpu_other_process},
+    {"gpu-other-library", .judge_process = hs_rule_gpu_other_library},
+    {"gpu-pending-frees", .judge_process = hs_rule_gpu_pending_frees},
+    {"gpu-fragmented", .judge_process = hs_rule_gpu_fragmented},
+    {"gpu-huge-request", .judge_process = hs_rule_gpu_huge_request},
+    {"gpu-activations", .judge_process = hs_rule_gpu_activations},
+    {"gpu-model-state", .judge_process = hs_rule_gpu_model_state},
+    {"gpu-large-tensors", .judge_process = hs_rule_gpu_large_tensors},
+    {"pinned-cache", .judge_process = hs_rule_pinned_cache},
     {"growth", .judge_process = hs_rule_growth, .grows = true},
     {"malloc-free", .judge_process = hs_rule_malloc_free, .is_symptom = true},
     {"growth", .judge_process = hs_rule_climb, .grows = true},
@@ -97,6 +108,7 @@ struct hs_error *hs_findings_make(struct hs_report *report)
     for (size_t index = 0; is_accused && index < HS_COUNT(rules); index++)
         run_rule(&judge, &rules[index], is_accused);
     order_findings(judge.findings.items, judge.findings.count);
+    hs_gpu_give_verdict(&judge);
     hs_list_copy(&report->arena, &report->findings, &judge.findings);
 
     /* One rule's excuse would only confuse beside another's finding on the same variable. */

@@ -1,6 +1,7 @@
 /* The rule on several looks: which growth is steady, which is a leak, and how long memory will last. */
 #include <math.h>
 
+#include "analysis/gpu/gpu_memory.h"
 #include "findings/rules.h"
 
 /* Less than this over a whole watch is a log of numbers. */
@@ -188,9 +189,11 @@ static void forecast_first_limit(const struct hs_judge *judge)
         return;
     if (memory->limit != HS_UNKNOWN && memory->limit_used != HS_UNKNOWN)
         forecast(judge, "cpu", (double)memory->limit - (double)memory->limit_used, judge->unheld_growth);
-    hs_vec_each (gpu, &memory->gpus)
-        if (gpu->total_bytes != HS_UNKNOWN && gpu->tensor_bytes != HS_UNKNOWN)
-            forecast(judge, gpu->device, (double)gpu->total_bytes - (double)gpu->tensor_bytes, 0);
+    for (size_t index = 0; report->gpu_memory && index < report->gpu_memory->gpus.count; index++) {
+        const struct hs_gpu *gpu = &report->gpu_memory->gpus.items[index];
+        if (hs_gpu_room(gpu) != HS_UNKNOWN)
+            forecast(judge, gpu->device, (double)hs_gpu_room(gpu), 0);
+    }
 }
 
 static void append_rate(const struct hs_growth *growth, int64_t bytes, struct hs_text *message)

@@ -1,6 +1,7 @@
 /* The stages of an analysis, in their order. Each runs once, when a question first needs it. */
 #include "analysis/breakdown/breakdown.h"
 #include "analysis/evidence/variables.h"
+#include "analysis/gpu/gpu.h"
 #include "analysis/growth/per_call.h"
 #include "analysis/inspect/contents.h"
 #include "analysis/inspect/inspect.h"
@@ -132,6 +133,7 @@ static struct hs_error *complete_report(struct hs_inspector *inspector, bool wit
     hs_contents_describe(inspector->heap, &inspector->holders, with_contents, report);
     inspector->has_contents = with_contents;
     hs_layers_describe(inspector->layers, report);
+    hs_gpu_describe(inspector->heap, &inspector->holders, inspector->layers, report);
     HS_TRY(hs_variables_measure(inspector->heap, &inspector->holders, report));
     hs_breakdown_publish(inspector->breakdown);
     hs_process_copy_warnings(inspector->target, report);
@@ -161,6 +163,10 @@ struct hs_error *hs_inspector_report(struct hs_inspector *inspector, enum hs_for
     bool with_contents = format == HS_FORMAT_HTML;
     HS_TRY(analyse(inspector, true, with_contents));
     inspector->has_contents = with_contents;
+    uint64_t failures = hs_alloc_failures();
+    if (format == HS_FORMAT_SNAPSHOT)
+        hs_gpu_describe_history(inspector->heap, inspector->report);
+    HS_TRY(check_allocations(failures, NULL));
     /* The other formats must not depend on whether a page was asked for earlier. */
     if (!with_contents)
         hs_vec_each (holder, &inspector->report->holders)

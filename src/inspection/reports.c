@@ -1,4 +1,5 @@
 /* Several reports together: growth between looks, and ranks side by side. */
+#include "analysis/gpu/gpu.h"
 #include "analysis/growth/growth.h"
 #include "analysis/ranks.h"
 #include "findings/findings.h"
@@ -30,6 +31,7 @@ struct hs_error *hs_reports_collect(hs_reports *reports, struct hs_inspector **i
 struct hs_error *hs_reports_compare_looks(hs_reports *looks)
 {
     HS_TRY(hs_growth_measure(looks->items, looks->count));
+    hs_gpu_compare(looks->items[0], looks->items[looks->count - 1]);
     return hs_findings_make(looks->items[looks->count - 1]);
 }
 

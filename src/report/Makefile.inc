@@ -1,12 +1,16 @@
 libheapscope_a_SOURCES += \
 	src/report/html.c \
 	src/report/json.c \
+	src/report/json_gpu.c \
 	src/report/json_layers.c \
+	src/report/pickle.c \
 	src/report/pprof.c \
 	src/report/render.c \
+	src/report/snapshot.c \
 	src/report/tensors.c \
 	src/report/view.c
 libheapscope_a_SOURCES += \
+	src/report/text/gpu.c \
 	src/report/text/growth.c \
 	src/report/text/holders.c \
 	src/report/text/inspection.c \
@@ -27,6 +31,7 @@ page_files = \
 	$(srcdir)/src/report/page/page.css \
 	$(srcdir)/src/report/page/holders.css \
 	$(srcdir)/src/report/page/layers.css \
+	$(srcdir)/src/report/page/gpu.css \
 	$(srcdir)/src/report/page/dom.js \
 	$(srcdir)/src/report/page/format.js \
 	$(srcdir)/src/report/page/measures.js \
@@ -40,6 +45,7 @@ page_files = \
 	$(srcdir)/src/report/page/growth.js \
 	$(srcdir)/src/report/page/memory.js \
 	$(srcdir)/src/report/page/layers.js \
+	$(srcdir)/src/report/page/gpu.js \
 	$(srcdir)/src/report/page/ranks.js \
 	$(srcdir)/src/report/page/main.js
 

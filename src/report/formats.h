@@ -20,6 +20,8 @@ struct hs_error *hs_write_html(struct hs_subject subject, const struct hs_render
                                struct hs_text *out);
 struct hs_error *hs_write_pprof(struct hs_subject subject, const struct hs_render_options *options,
                                 struct hs_text *out);
+struct hs_error *hs_write_snapshot(struct hs_subject subject, const struct hs_render_options *options,
+                                   struct hs_text *out);
 
 static inline size_t hs_subject_count(struct hs_subject subject)
 {

@@ -1,6 +1,7 @@
 /* The JSON report, which doc/report.schema.json describes. */
 #include "report/formats.h"
 #include "report/json_builders.h"
+#include "report/json_gpu.h"
 #include "report/json_layers.h"
 
 #define SCHEMA_VERSION 1
@@ -166,13 +167,6 @@ static json_t *process_json(const struct hs_process_row *process)
     return with(object, "missing_bytes", integer(process->missing_bytes));
 }
 
-static json_t *gpu_json(const struct hs_gpu_row *gpu)
-{
-    return json_pack("{so so so so}", "device", words(gpu->device), "process_bytes",
-                     integer(gpu->process_bytes), "live_tensor_bytes", integer(gpu->tensor_bytes),
-                     "total_bytes", integer(gpu->total_bytes));
-}
-
 static json_t *memory_json(const struct hs_ledger *memory)
 {
     json_t *details = json_object();
@@ -187,8 +181,7 @@ static json_t *memory_json(const struct hs_ledger *memory)
     object = with(object, "limit", integer(memory->limit));
     object = with(object, "limit_used", integer(memory->limit_used));
     object = with(object, "job_bytes", integer(memory->job_bytes));
-    object = with(object, "allocator", string(memory->allocator));
-    return with(object, "gpus", ARRAY_OF(gpu, &memory->gpus, gpu_json(gpu)));
+    return with(object, "allocator", string(memory->allocator));
 }
 
 static json_t *child_json(const struct hs_child_row *child)
@@ -271,7 +264,7 @@ static json_t *report_json(const struct hs_report *report, const struct hs_rende
         object = with_growth(&writer, object, report->growth);
     object = with_holders(&writer, object);
     object = hs_json_with_layers(&writer.view, object, with_steps);
-    object = with(object, "memory", memory_json(&report->memory));
+    object = with(object, "memory", hs_json_with_gpus(memory_json(&report->memory), &writer.view, with_steps));
     object = with(object, "children", ARRAY_OF(child, &report->children, child_json(child)));
     object = with(object, "threads", ARRAY_OF(stack, &report->stacks, thread_json(stack)));
     object = with(object, "timeline", ARRAY_OF(sample, &report->timeline, sample_json(sample)));

@@ -7,8 +7,14 @@ enum hs_format {
     HS_FORMAT_TEXT,
     HS_FORMAT_JSON,
     HS_FORMAT_HTML,
-    HS_FORMAT_PPROF
+    HS_FORMAT_PPROF,
+    HS_FORMAT_SNAPSHOT, /* of the CUDA allocator, for PyTorch's memory_viz */
 };
+
+static inline bool hs_format_is_binary(enum hs_format format)
+{
+    return format == HS_FORMAT_PPROF || format == HS_FORMAT_SNAPSHOT;
+}
 
 struct hs_render_options {
     enum hs_format format;

@@ -14,6 +14,7 @@ static const struct {
     [HS_FORMAT_JSON] = {"json", {".json"}, hs_write_json},
     [HS_FORMAT_HTML] = {"html", {".html", ".htm"}, hs_write_html},
     [HS_FORMAT_PPROF] = {"pprof", {".pprof", ".pprof.gz", ".pb.gz"}, hs_write_pprof},
+    [HS_FORMAT_SNAPSHOT] = {"snapshot", {".pickle", ".pkl"}, hs_write_snapshot},
 };
 
 struct hs_error *hs_format_parse(const char *name, enum hs_format *format)
@@ -25,7 +26,7 @@ struct hs_error *hs_format_parse(const char *name, enum hs_format *format)
         }
     }
     return hs_error_remedy(hs_error_new(HS_ERROR_USAGE, "'%s' is not a report format", name),
-                           "Choose text, json, html or pprof.");
+                           "Choose text, json, html, pprof or snapshot.");
 }
 
 bool hs_format_of_file(const char *path, enum hs_format *format)

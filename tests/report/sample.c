@@ -1,5 +1,7 @@
 #include "report/sample.h"
 
+#include "analysis/gpu/gpu_memory.h"
+
 #include <signal.h>
 
 #define MIB(count) ((int64_t)(count) << 20)
@@ -67,7 +69,9 @@ static struct hs_ledger_part ledger[] = {
     {"malloc_live", "other malloc blocks", MIB(100), LIST(libraries), {0}},
     {"stacks", "stacks", MIB(1), {0}, {0}},
     {"unattributed", "unattributed", MIB(7), {0}, {0}}};
-static struct hs_gpu_row gpus[] = {{"cuda:0", MIB(2000), MIB(1200), MIB(81920)}};
+static struct hs_gpu gpus[] = {{.device = "cuda:0", .total_bytes = MIB(81920), .free_bytes = MIB(79920), .process_bytes = MIB(2000),
+  .tensor_bytes = MIB(1200), .parts = {[HS_TENSOR_OTHER] = MIB(1200), [HS_GPU_CACHE_AND_CONTEXT] = MIB(800), [HS_GPU_FREE] = MIB(79920)}}};
+static struct hs_gpu_memory gpu_memory = {.gpus = LIST(gpus)};
 static struct hs_child_row children[] = {
     {4250, 4242, "pt_data_worker", MIB(900), MIB(400), MIB(300), MIB(250)},
     {4251, 4250, "helper", MIB(9), NONE, NONE, NONE}};
@@ -108,7 +112,8 @@ struct hs_report hs_sample_report(void)
         .holders = LIST(holders),
         .findings = LIST(findings),
         .excused = LIST(excuses),
-        .memory = {MIB(4620), 0, MIB(8192), MIB(5000), MIB(5020), "glibc", LIST(ledger), LIST(gpus)},
+        .memory = {MIB(4620), 0, MIB(8192), MIB(5000), MIB(5020), "glibc", LIST(ledger)},
+        .gpu_memory = &gpu_memory,
         .children = LIST(children),
         .stacks = LIST(stacks),
         .timeline = LIST(timeline),

@@ -14,7 +14,7 @@ end
 
 complete -c heapscope -n __fish_use_subcommand -f -a '(__heapscope_commands)'
 complete -c heapscope -n 'string match -q -- "-*" (commandline -ct)' -f -a '(__heapscope_options)'
-complete -c heapscope -n '__heapscope_after --format' -f -a 'text json html pprof'
+complete -c heapscope -n '__heapscope_after --format' -f -a 'text json html pprof snapshot'
 complete -c heapscope -n '__heapscope_after --color' -f -a 'auto always never'
 complete -c heapscope -n '__heapscope_after layouts' -f -a 'build show'
 complete -c heapscope -n '__heapscope_after attach dump watch' -f -a '(heapscope ps 2>/dev/null | string match -r "^ *[0-9]+" | string trim)'

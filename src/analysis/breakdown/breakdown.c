@@ -131,22 +131,6 @@ static void publish_children(const struct hs_target *target, struct hs_report *r
     hs_list_copy(&report->arena, &report->children, &rows);
 }
 
-static void publish_gpus(const struct hs_target *target, struct hs_report *report)
-{
-    HS_AUTO_VEC HS_VEC(struct hs_gpu_row) rows = {0};
-    hs_vec_each (gpu, &target->gpus) {
-        /* A GPU whose number in the target is not known goes by its UUID, and has no tensors to set beside
-         * it. */
-        struct hs_gpu_row row = {inert(report, gpu->device), gpu->process_bytes,
-                                 hs_starts_with(gpu->device, "cuda:") ? 0 : HS_UNKNOWN, gpu->total_bytes};
-        for (size_t device = 0; report->totals.tensor_bytes && device < report->devices.count; device++)
-            if (strcmp(report->devices.items[device], gpu->device) == 0)
-                row.tensor_bytes = report->totals.tensor_bytes[device];
-        hs_vec_push(&rows, row);
-    }
-    hs_list_copy(&report->arena, &report->memory.gpus, &rows);
-}
-
 static struct hs_error *fill_parts(struct hs_breakdown *breakdown, const struct hs_progress *progress)
 {
     note_allocator(breakdown);
@@ -202,6 +186,5 @@ void hs_breakdown_publish(struct hs_breakdown *breakdown)
     }
     publish_parts(breakdown);
     publish_children(target, report);
-    publish_gpus(target, report);
     hs_measure_worker_copies(breakdown->heap, report);
 }

@@ -2,9 +2,10 @@
 import { holderDetail } from "./detail.js";
 import { button, html, pathText, refill, section } from "./dom.js";
 import { Explorer } from "./explorer.js";
+import { gpuSection } from "./gpu.js";
 import { growthSection } from "./growth.js";
 import { layersSection, peakNotice } from "./layers.js";
-import { gpuSection, processTreeSection, residentSection } from "./memory.js";
+import { processTreeSection, residentSection } from "./memory.js";
 import { ranksSection } from "./ranks.js";
 import { commandOf, findingsSection, processHeader, stacksSection, warningsSection } from "./summary.js";
 
@@ -15,13 +16,15 @@ function reportSections(report) {
     return [section("inspection", "Holder", "", title, holderDetail(inspection)), layersSection(report)];
   }
   const explorer = new Explorer(report);
+  const gpus = gpuSection(report, explorer);
   return [
     findingsSection(report, explorer),
     growthSection(report, explorer),
+    report.memory.gpu_failure && gpus,
     explorer.element,
     layersSection(report),
     residentSection(report),
-    gpuSection(report),
+    !report.memory.gpu_failure && gpus,
     processTreeSection(report),
     stacksSection(report),
   ];

@@ -1,4 +1,4 @@
-// Memory as the system sees it: its resident parts, the GPUs and the process tree.
+// Memory as the system sees it: its resident parts, and the process tree.
 import { subtotalTable } from "./detail.js";
 import { gauge, html, section, table } from "./dom.js";
 import { bytes, joined, percent } from "./format.js";
@@ -42,26 +42,6 @@ export function residentSection({ memory }) {
         parts.map((part) => partLine(part, memory)),
       ),
     );
-}
-
-export function gpuSection({ memory }) {
-  const gpus = memory.gpus.filter((gpu) => gpu.process_bytes > 0);
-  const line = (gpu) => [
-    gpu.device,
-    gauge(bytes(gpu.process_bytes), gpu.process_bytes, gpu.total_bytes),
-    bytes(gpu.live_tensor_bytes),
-    bytes(
-      gpu.live_tensor_bytes === null || gpu.live_tensor_bytes > gpu.process_bytes
-        ? null
-        : gpu.process_bytes - gpu.live_tensor_bytes,
-    ),
-    bytes(gpu.total_bytes),
-  ];
-  const columns = ["Device", ">This process", ">Live tensors", ">Cache and context", ">Device has"];
-  return (
-    gpus.length > 0 &&
-    section("gpus", "GPU memory", "as the driver counts it", table(columns, gpus.map(line)))
-  );
 }
 
 export function processTreeSection({ children, process, memory }) {

@@ -23,7 +23,7 @@ export function processHeader({ process, memory }) {
   const signal = process.signal && (process.signal_name ?? `signal ${process.signal}`);
   const ending = joined(
     " ",
-    process.trigger,
+    memory.gpu_failure?.summary ?? process.trigger,
     signal && !process.trigger?.includes(signal) && `The process was ended by ${signal}.`,
   );
   const missing = process.missing_bytes === null ? "some" : bytes(process.missing_bytes);

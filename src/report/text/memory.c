@@ -1,4 +1,4 @@
-/* Memory as the system sees it: the ledger, the GPUs and the process tree. */
+/* Memory as the system sees it: its resident parts, and the process tree. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -9,7 +9,7 @@
 #define GROUP_PARTS 100
 #define DEEPEST_INDENT 8
 
-static void put_share(struct hs_sheet *sheet, int64_t bytes, int64_t whole)
+void hs_put_share(struct hs_sheet *sheet, int64_t bytes, int64_t whole)
 {
     double percent = whole > 0 ? 100 * (double)bytes / (double)whole : 0;
     hs_sheet_bytes(sheet, bytes);
@@ -29,7 +29,7 @@ static void put_part(struct hs_sheet *sheet, const struct hs_ledger_part *part, 
         if (group->bytes >= HS_MAX(rss, part->bytes) / GROUP_PARTS)
             hs_phrase(&groups, "%s %s", group->name, hs_bytes_label(group->bytes).text);
     }
-    put_share(sheet, part->bytes, rss);
+    hs_put_share(sheet, part->bytes, rss);
     hs_sheet_text(sheet, HS_PLAIN, part->title);
     hs_sheet_text(sheet, HS_DIM, groups.items);
     hs_sheet_end_row(sheet);
@@ -84,33 +84,8 @@ void hs_print_ledger(struct hs_sheet *sheet)
         }
     }
     if (small_bytes) {
-        put_share(sheet, small_bytes, rss);
+        hs_put_share(sheet, small_bytes, rss);
         hs_sheet_text(sheet, HS_DIM | HS_SPAN, small_titles.items);
-    }
-    hs_sheet_flush(sheet, HS_INDENT);
-}
-
-void hs_print_gpus(struct hs_sheet *sheet)
-{
-    bool has_heading = false;
-    hs_vec_each (gpu, &sheet->view.report->memory.gpus) {
-        if (gpu->process_bytes <= 0 || !hs_view_shows_device(&sheet->view, gpu->device))
-            continue;
-        if (!has_heading)
-            hs_sheet_heading(sheet, "GPU memory", "of this process, as the driver counts it");
-        has_heading = true;
-        HS_AUTO_TEXT struct hs_text split = {0};
-        if (gpu->tensor_bytes >= 0)
-            hs_phrase(&split, "%s live tensors", hs_bytes_label(gpu->tensor_bytes).text);
-        if (gpu->tensor_bytes >= 0 && gpu->process_bytes > gpu->tensor_bytes)
-            hs_phrase(&split, "%s cache and context",
-                      hs_bytes_label(gpu->process_bytes - gpu->tensor_bytes).text);
-        hs_sheet_bytes(sheet, gpu->process_bytes);
-        hs_sheet_text(sheet, HS_UNIT, gpu->device);
-        hs_sheet_text(sheet, HS_SPAN, split.items);
-        if (gpu->total_bytes > 0)
-            hs_sheet_cell(sheet, HS_DIM, "the device has %s", hs_bytes_label(gpu->total_bytes).text);
-        hs_sheet_end_row(sheet);
     }
     hs_sheet_flush(sheet, HS_INDENT);
 }

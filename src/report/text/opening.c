@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analysis/gpu/gpu_memory.h"
 #include "report/text/sections.h"
 
 #define COMMAND_MOST 100
@@ -59,8 +60,10 @@ void hs_print_ending(struct hs_sheet *sheet)
 {
     const struct hs_process_row *process = &sheet->view.report->process;
     const char *name = hs_signal_name(process->signal);
+    const struct hs_gpu_failure *failure = hs_gpu_failure_of(sheet->view.report);
+    /* torch's own message is a long paragraph, so the section on GPUs has it. */
     if (process->trigger)
-        hs_sheet_paragraph(sheet, 0, HS_ALERT, "%s", process->trigger);
+        hs_sheet_paragraph(sheet, 0, HS_ALERT, "%s", failure && failure->summary ? failure->summary : process->trigger);
     if (name && !(process->trigger && strstr(process->trigger, name)))
         hs_sheet_paragraph(sheet, 0, HS_ALERT, "The process was ended by %s.", name);
     else if (!name && process->signal)

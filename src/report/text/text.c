@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analysis/gpu/gpu_memory.h"
 #include "report/formats.h"
 #include "report/render.h"
 #include "report/text/sections.h"
@@ -80,10 +81,13 @@ static void print_report(struct hs_sheet *sheet)
     hs_print_ending(sheet);
     hs_print_findings(sheet);
     hs_print_growth(sheet);
+    if (hs_gpu_failure_of(report))
+        hs_print_gpus(sheet);
     hs_print_holders(sheet);
     hs_print_layers(sheet);
     hs_print_ledger(sheet);
-    hs_print_gpus(sheet);
+    if (!hs_gpu_failure_of(report))
+        hs_print_gpus(sheet);
     hs_print_children(sheet);
     if (is_post_mortem(&report->process))
         hs_print_stacks(sheet);
