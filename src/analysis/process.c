@@ -1,5 +1,6 @@
 #include "analysis/process.h"
 
+#include "analysis/gpu/frames.h"
 #include "analysis/notes.h"
 #include "analysis/timeline.h"
 #include "base/units.h"
@@ -25,8 +26,8 @@ static void add_stack(const struct hs_heap *heap, const struct hs_python_thread 
                       struct hs_arena *arena, struct hs_stack *stack)
 {
     HS_AUTO_VEC HS_VEC(struct hs_stack_frame) frames = {0};
-    size_t first = thread->frames.count > DEEPEST_STACK ? thread->frames.count - DEEPEST_STACK : 0;
-    for (size_t index = first; index < thread->frames.count; index++) {
+    size_t count = hs_frames_before_observer(heap, &thread->frames);
+    for (size_t index = count > DEEPEST_STACK ? count - DEEPEST_STACK : 0; index < count; index++) {
         struct hs_code_place place = {0};
         if (thread->frames.items[index] != HS_NO_NODE &&
             hs_python_place(heap->python, thread->frames.items[index], &place))
@@ -37,7 +38,8 @@ static void add_stack(const struct hs_heap *heap, const struct hs_python_thread 
     }
     *stack = (struct hs_stack){.thread_id = thread->id,
                                .name = copy(arena, thread->name),
-                               .exception = copy(arena, thread->exception)};
+                               .exception = copy(arena, thread->exception),
+                               .has_failed = count < thread->frames.count};
     hs_list_copy(arena, &stack->frames, &frames);
 }
 
@@ -54,6 +56,7 @@ static void add_stacks(const struct hs_heap *heap, struct hs_report *report)
                                           .frames = heap->failed_frames,
                                           .exception = hs_graph_type(&heap->graph, heap->failure)->name};
         add_stack(heap, &failed, &report->arena, &report->stacks.items[report->stacks.count++]);
+        report->stacks.items->has_failed = true;
     }
     for (size_t index = 0; index < count; index++)
         add_stack(heap, &threads[index], &report->arena, &report->stacks.items[report->stacks.count++]);

@@ -175,6 +175,7 @@ struct hs_stack {
     const char *name;                      /* or NULL */
     const char *exception;                 /* or NULL */
     HS_LIST(struct hs_stack_frame) frames; /* outermost first */
+    bool has_failed;                       /* it is where the job ran out of memory */
 };
 
 struct hs_process_row {

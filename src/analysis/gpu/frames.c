@@ -27,6 +27,17 @@ static void mark_from(const struct hs_heap *heap, hs_node frame, uint32_t depth,
     }
 }
 
+size_t hs_frames_before_observer(const struct hs_heap *heap, const hs_nodes *frames)
+{
+    for (size_t depth = 0; depth < frames->count; depth++) {
+        struct hs_code_place place;
+        if (frames->items[depth] != HS_NO_NODE && hs_python_place(heap->python, frames->items[depth], &place) &&
+            hs_is_gpu_observer(place.function, place.file))
+            return depth;
+    }
+    return frames->count;
+}
+
 /* The frames of the call that failed. The autograd engine's threads have none: the main thread waits for them. */
 static hs_nodes failed_frames(const struct hs_heap *heap)
 {
@@ -36,14 +47,9 @@ static hs_nodes failed_frames(const struct hs_heap *heap)
         return heap->failed_frames;
     for (size_t index = 0; index < count; index++) {
         hs_nodes frames = threads[index].frames;
-        for (size_t depth = 1; depth < frames.count; depth++) {
-            struct hs_code_place place;
-            if (hs_python_place(heap->python, frames.items[depth], &place) &&
-                hs_is_gpu_observer(place.function, place.file)) {
-                frames.count = depth;
-                return frames;
-            }
-        }
+        frames.count = hs_frames_before_observer(heap, &frames);
+        if (frames.count && frames.count < threads[index].frames.count)
+            return frames;
     }
     return threads[0].frames;
 }
@@ -52,7 +58,7 @@ static uint32_t find_step(const struct hs_heap *heap, const hs_nodes *frames)
 {
     for (uint32_t index = 0; index < frames->count; index++) {
         struct hs_code_place place;
-        if (hs_python_place(heap->python, frames->items[index], &place) &&
+        if (frames->items[index] != HS_NO_NODE && hs_python_place(heap->python, frames->items[index], &place) &&
             hs_phase_of_call(place.function, place.file) != HS_PHASE_NONE)
             return index + 1;
     }

@@ -14,3 +14,5 @@ struct hs_frame_use {
  */
 struct hs_frame_use *hs_frame_uses(const struct hs_heap *heap, const struct hs_holders *holders,
                                    uint32_t *step_depth);
+/* How many of a thread's frames are the job's own: the rest wait in the start-up hook for the capture. */
+size_t hs_frames_before_observer(const struct hs_heap *heap, const hs_nodes *frames);

@@ -55,5 +55,14 @@ struct hs_step_position hs_step_position(const struct hs_report *report)
         if (stack == report->stacks.items || position.phase > furthest.phase)
             furthest = position;
     }
+    hs_vec_each (stack, &report->stacks) {
+        struct hs_step_position position = position_of(stack);
+        if (!stack->has_failed || !position.frame)
+            continue;
+        /* The autograd engine's threads are not Python's, and run hooks and checkpoints for one that is. */
+        if (furthest.phase == HS_PHASE_BACKWARD && (!stack->name || hs_starts_with(stack->name, "Dummy-")))
+            position.phase = HS_PHASE_BACKWARD;
+        return position;
+    }
     return furthest;
 }

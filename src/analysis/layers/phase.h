@@ -26,5 +26,5 @@ struct hs_step_position {
     const struct hs_stack_frame *frame;
 };
 
-/* Of the thread that is furthest into a step. If none is in one, of the main thread. */
+/* Of the thread that ran out of memory, or else the one that is furthest into a step, or else the main one. */
 struct hs_step_position hs_step_position(const struct hs_report *report);

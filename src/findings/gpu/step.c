@@ -10,6 +10,8 @@
 
 /* Besides its activations a step needs room for their gradients, and for the allocator's gaps. */
 #define HEADROOM 1.25
+/* A call under no_grad saves nothing, though an old graph may keep a little. */
+#define SAVED_SHARE_IN_TRAINING 0.1
 /* A layer is named if it has this share of the activations. */
 #define LEADING_SHARE 0.5
 enum {
@@ -33,6 +35,12 @@ struct needs {
     int64_t temporaries;
 };
 
+/* Whether its plain tensors are results of the step: the running call has them, or they head a graph. */
+static bool has_results(const struct hs_gpu_holding *holding)
+{
+    return holding->is_temporary || holding->roles.of[HS_TENSOR_ACTIVATIONS];
+}
+
 static void measure(const struct hs_judge *judge, struct needs *needs)
 {
     const struct hs_gpu *gpu = needs->shortage.gpu;
@@ -45,7 +53,7 @@ static void measure(const struct hs_judge *judge, struct needs *needs)
     hs_vec_each (holding, &gpu->holdings) {
         const struct hs_finding *cause = hs_cause_at(judge, holding->holder->path);
         if (!cause || strcmp(cause->kind, "gpu-fragmented") == 0) {
-            needs->temporaries += holding->is_temporary ? holding->roles.of[HS_TENSOR_OTHER] : 0;
+            needs->temporaries += has_results(holding) ? holding->roles.of[HS_TENSOR_OTHER] : 0;
             continue;
         }
         /* What a rule has accused is no need of the step. A stale model's finding counts its optimizer too. */
@@ -167,7 +175,7 @@ void hs_rule_gpu_activations(struct hs_judge *judge)
     const struct hs_model_memory *memory = judge->report->model_memory;
     int device = device_in_report(judge->report, gpu);
     int64_t saved = hs_gpu_part(gpu, HS_TENSOR_ACTIVATIONS);
-    bool is_training = saved > needs.temporaries;
+    bool is_training = (double)saved > SAVED_SHARE_IN_TRAINING * (double)needs.bytes[ACTIVATIONS];
     bool has_step = device >= 0 && is_training && memory->step.device == (uint32_t)device;
     const struct hs_layer *layer = has_step ? leading_layer(memory, device, saved) : NULL;
     int64_t whole = has_step ? whole_activations(memory) : 0;
@@ -254,7 +262,7 @@ void hs_rule_gpu_large_tensors(struct hs_judge *judge)
         return;
     const struct hs_gpu_holding *largest = NULL;
     hs_vec_each (holding, &needs.shortage.gpu->holdings)
-        if (!holding->is_temporary &&
+        if (!has_results(holding) &&
             holding->roles.of[HS_TENSOR_OTHER] > (largest ? largest->roles.of[HS_TENSOR_OTHER] : 0))
             largest = holding;
     if (largest)

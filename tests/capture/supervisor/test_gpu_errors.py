@@ -31,8 +31,8 @@ def test_the_error_that_ends_a_job_is_captured_before_it_unwinds(jobs, simulated
     jobs.python = each_python
     gpu = simulated_gpu(each_python, {"SIMGPU_MIB": "4096"})
     ending = """
-logits = model(torch.empty(72_000, 512, device="cuda"))
 torch.cuda.empty_cache()
+logits = model(torch.empty(72_000, 512, device="cuda"))
 loss = logits.softmax(1).sum()
 print(torch.__version__, flush=True)
 loss.backward()
