@@ -1,4 +1,5 @@
 libheapscope_a_SOURCES += \
+	src/analysis/evidence/classes.c \
 	src/analysis/evidence/cycles.c \
 	src/analysis/evidence/graphs.c \
 	src/analysis/evidence/native.c \

@@ -127,6 +127,7 @@ struct hs_finding {
     int64_t bytes;        /* the memory at stake, which orders the findings */
     bool grows;           /* several looks saw it grow */
     bool is_symptom;      /* it often follows from another finding, so it comes after those */
+    const char *advice; /* the entry of the table of advice that `fix` starts with, or NULL */
 };
 
 /* Something that fits a rule's pattern, and why the rule let it pass. */

@@ -10,8 +10,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-#define QUIET_SECONDS_ON_TERMINAL 1.0
-#define QUIET_SECONDS_IN_LOG 5.0
+#define QUIET_SECONDS 1.0
 #define REDRAW_SECONDS 0.25
 enum {
     LONGEST_LINE = 2000
@@ -49,18 +48,10 @@ static bool tick(void *context, const char *stage)
     if (!meter.started)
         meter.started = now;
     bool is_new = strncmp(stage, meter.stage, sizeof(meter.stage) - 1) != 0;
-    if (now - meter.started < QUIET_SECONDS_ON_TERMINAL || (!is_new && now - meter.drawn < REDRAW_SECONDS))
+    if (now - meter.started < QUIET_SECONDS || (!is_new && now - meter.drawn < REDRAW_SECONDS) || !is_terminal(STDERR_FILENO))
         return !interrupt;
-
-    if (is_terminal(STDERR_FILENO)) {
-        (void)fprintf(stderr, "\r\033[Kheapscope: %s (%.0f s)", stage, now - meter.started);
-        meter.is_on_screen = true;
-    } else if (is_new && now - meter.started >= QUIET_SECONDS_IN_LOG &&
-               now - meter.drawn >= QUIET_SECONDS_IN_LOG) {
-        (void)fprintf(stderr, "heapscope: %s\n", stage);
-    } else {
-        return !interrupt;
-    }
+    (void)fprintf(stderr, "\r\033[Kheapscope: %s (%.0f s)", stage, now - meter.started);
+    meter.is_on_screen = true;
     meter.drawn = now;
     (void)snprintf(meter.stage, sizeof(meter.stage), "%s", stage);
     return !interrupt;

@@ -1,4 +1,6 @@
 libheapscope_a_SOURCES += \
+	src/findings/advice.c \
+	src/findings/advice_table.c \
 	src/findings/climb.c \
 	src/findings/conclusion.c \
 	src/findings/findings.c \

@@ -1,5 +1,6 @@
 #include "findings/findings.h"
 
+#include "findings/advice.h"
 #include "findings/gpu/rules.h"
 #include "findings/savings.h"
 
@@ -107,6 +108,7 @@ struct hs_error *hs_findings_make(struct hs_report *report)
     HS_AUTO_FREE bool *is_accused = hs_alloc(judge.evidence->variables.count + 1, sizeof(*is_accused));
     for (size_t index = 0; is_accused && index < HS_COUNT(rules); index++)
         run_rule(&judge, &rules[index], is_accused);
+    hs_advise(&judge);
     order_findings(judge.findings.items, judge.findings.count);
     hs_gpu_give_verdict(&judge);
     hs_list_copy(&report->arena, &report->findings, &judge.findings);

@@ -59,6 +59,8 @@ bool hs_python_may_hold_object(const struct hs_python *python, struct hs_range a
 bool hs_python_adopt(struct hs_python *python, struct hs_range allocation, bool takes_leaf);
 /* The short name of an object's type, or "". A cursor gives the same pointer for the same type. */
 const char *hs_python_type_name(struct hs_python *python, hs_addr object);
+/* Appends "logging.Logger": the class at `index` in the method resolution order. False past its end. */
+bool hs_python_append_class(struct hs_python *python, hs_addr object, size_t index, struct hs_text *text);
 /* Its reference count, or HS_UNCOUNTED. */
 uint32_t hs_python_references(struct hs_python *python, hs_addr object);
 

@@ -193,8 +193,8 @@ static json_t *child_json(const struct hs_child_row *child)
 
 static json_t *finding_json(const struct hs_finding *finding)
 {
-    return json_pack("{so so so so so so so sb}", "kind", words(finding->kind), "path", words(finding->path),
-                     "message", words(finding->message), "fix", words(finding->fix), "location",
+    return json_pack("{so so so so so so so so sb}", "kind", words(finding->kind), "path", words(finding->path),
+                     "message", words(finding->message), "fix", words(finding->fix), "advice", string(finding->advice), "location",
                      string(finding->location), "function", string(finding->function), "bytes",
                      integer(finding->bytes), "grows", finding->grows);
 }

@@ -60,7 +60,7 @@ static struct hs_usage totals = {(int64_t[]){400004 + MIB(4100), MIB(1200)}, 400
 static struct hs_finding findings[] = {
     {"graph-kept", "train().losses",
      "train().losses keeps 100,000 tensors with their autograd graphs (400,000 nodes, 302 MiB).",
-     "Store loss.item() or loss.detach() instead.", "train.py:41", "train()", MIB(302), true, false}};
+     "Store loss.item() or loss.detach() instead.", "train.py:41", "train()", .bytes = MIB(302), .grows = true}};
 static struct hs_excuse excuses[] = {{"graph-kept", "train().window", "It is bounded, and small."}};
 static struct hs_subtotal libraries[] = {{"libdnnl.so", 10, MIB(80)}, {"libz.so", 1, 100}};
 static struct hs_ledger_part ledger[] = {
@@ -137,7 +137,7 @@ struct hs_report hs_sample_named(const char *name)
     row.steps = (struct hs_path){&step, 1};
     row.path = row.type = row.summary = row.location = name;
     row.also_held_by = (hs_string_list)LIST(names);
-    finding = (struct hs_finding){"graph-kept", name, name, name, name, name, 1, false, false};
+    finding = (struct hs_finding){"graph-kept", name, name, name, name, name, .bytes = 1};
     frame = (struct hs_stack_frame){name, name, 1};
     stack = (struct hs_stack){1, name, name, {&frame, 1}};
 

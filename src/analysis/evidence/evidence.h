@@ -54,6 +54,26 @@ struct hs_leaked_objects {
     struct hs_subtotal objects;     /* with the bytes that only they keep */
 };
 
+/* How a class bears on a variable, or on the process. */
+enum hs_relation {
+    HS_ATTRIBUTE_OF,    /* the variable, or the part that has most of its memory, is an attribute of an instance */
+    HS_HOLDS,           /* its items are instances */
+    HS_MULTIPLIES,      /* the process had more instances at each look */
+};
+
+/* A variable has one trait for the class, and one for each of its ancestors. */
+struct hs_trait {
+    enum hs_relation relation;
+    const char *name;      /* "logging.Logger" */
+    const char *attribute; /* "handlers", or the type of an object with no name; NULL for HS_HOLDS */
+};
+
+struct hs_class_count {
+    const char *name;
+    int64_t count;
+    bool rises; /* from look to look */
+};
+
 /* One variable of some size: the sum of the holders that bear its name. */
 struct hs_variable {
     const struct hs_holder *holder; /* the largest of them */
@@ -67,6 +87,7 @@ struct hs_variable {
     struct hs_garbage_cycles cycles;
     struct hs_pinned_buffers pinned;
     struct hs_native_row native;
+    HS_LIST(struct hs_trait) traits;
     struct hs_subtotal finished_frames;
     struct hs_subtotal stale_parameters; /* keys of an optimizer's state that nothing else refers to */
 };
@@ -90,6 +111,7 @@ struct hs_copied_objects {
 
 struct hs_evidence {
     HS_LIST(struct hs_variable) variables; /* largest first */
+    HS_LIST(struct hs_class_count) classes; /* those with several instances */
     bool is_gc_enabled;
     bool has_backward_run; /* looked for only if some graph uses a parameter more than once */
     struct hs_malloc_holes holes;

@@ -36,3 +36,4 @@ void hs_survey_sampling(const struct hs_survey *survey); /* after the graphs */
 void hs_survey_cycles(const struct hs_survey *survey);
 void hs_survey_native(const struct hs_survey *survey);
 void hs_survey_views(const struct hs_survey *survey);
+void hs_survey_classes(const struct hs_survey *survey);

@@ -132,6 +132,7 @@ struct hs_error *hs_variables_measure(const struct hs_heap *heap, const struct h
     hs_survey_cycles(&survey);
     hs_survey_views(&survey);
     hs_survey_native(&survey);
+    hs_survey_classes(&survey);
 
     HS_AUTO_VEC HS_VEC(struct hs_variable) measured = {0};
     hs_vec_each (variable, &survey.variables) {

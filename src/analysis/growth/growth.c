@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/evidence/evidence.h"
 #include "analysis/growth/matching.h"
 #include "analysis/growth/trend.h"
 
@@ -255,6 +256,26 @@ static void measure_ledger(const struct measuring *measuring)
     }
 }
 
+static void mark_multiplying_classes(const struct measuring *measuring)
+{
+    size_t count = measuring->count;
+    const struct hs_evidence *newest = measuring->report->evidence;
+    HS_CLEANUP(hs_string_map_deinit) struct hs_string_map rows = {0};
+    HS_AUTO_FREE int64_t *counts = hs_alloc(newest->classes.count + 1, count * sizeof(*counts));
+    for (size_t look = count; counts && look-- > 0;) {
+        hs_vec_each (class, &measuring->looks[look]->evidence->classes) {
+            uint64_t *row = look + 1 == count ? hs_string_map_insert(&rows, class->name) : hs_string_map_find(&rows, class->name);
+            if (row && !*row)
+                *row = rows.count;
+            counts[(row ? *row : 0) * count + look] += class->count;
+        }
+    }
+    hs_vec_each (class, &newest->classes) {
+        const uint64_t *row = hs_string_map_find(&rows, class->name);
+        class->rises = row && hs_trend_of(&counts[*row * count], count).rises;
+    }
+}
+
 static void record_timeline(const struct measuring *measuring)
 {
     HS_AUTO_VEC HS_VEC(struct hs_sample) samples = {0};
@@ -294,6 +315,7 @@ struct hs_error *hs_growth_measure(struct hs_report *const *looks, size_t count)
             hs_match_look(&totals[look], report);
     }
     measure_rows(&measuring);
+    mark_multiplying_classes(&measuring);
     measure_ledger(&measuring);
     if (report->growth->seconds > 0 && !report->timeline.count)
         record_timeline(&measuring);
