@@ -32,6 +32,7 @@ libheapscope_a_SOURCES += \
 	src/analysis/inspect/histograms.c \
 	src/analysis/inspect/inspect.c \
 	src/analysis/inspect/lookup.c \
+	src/analysis/inspect/saved.c \
 	src/analysis/inspect/tensors.c \
 	src/analysis/native_rows.c \
 	src/analysis/path.c \

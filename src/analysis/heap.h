@@ -55,6 +55,13 @@ static inline enum hs_kind hs_heap_kind(const struct hs_heap *heap, hs_node node
     return hs_graph_type(&heap->graph, node)->kind;
 }
 
+/* The type's name as Python has it: a TensorImpl is a Tensor, and a StorageImpl an UntypedStorage. */
+static inline const char *hs_heap_type_name(const struct hs_heap *heap, hs_node node)
+{
+    const struct hs_type *type = hs_graph_type(&heap->graph, node);
+    return type->kind == HS_KIND_TENSOR ? "Tensor" : type->kind == HS_KIND_STORAGE ? "UntypedStorage" : type->name;
+}
+
 static inline bool hs_heap_has_flag(const struct hs_heap *heap, hs_node node, enum hs_type_flags flag)
 {
     return hs_graph_type(&heap->graph, node)->flags & flag;

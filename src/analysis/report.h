@@ -65,6 +65,7 @@ struct hs_contents {
     hs_subtotals graph_nodes; /* by kind, with their host bytes */
     hs_subtotals saved;       /* saved tensors by operation, as in "TanhBackward0.result" */
     hs_subtotals native;      /* native blocks, by C++ class or by the type that owns them */
+    hs_subtotals saved_in_words; /* the same entries, named as in "output of tanh" */
     HS_LIST(struct hs_retained_child) children;
     HS_LIST(struct hs_chain) kept_by;
 };
@@ -87,6 +88,7 @@ struct hs_holder {
     int64_t length, capacity; /* items now, and the most that a bounded container takes */
     int64_t tensors;
     struct hs_usage usage;
+    bool is_import_cost; /* it is a library's code and small objects */
     const char *summary; /* a few words on what is in it: "float32[1024, 1024]", "Adam state"; or "" */
     struct hs_contents *contents; /* or NULL */
 

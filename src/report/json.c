@@ -61,6 +61,7 @@ static json_t *contents_json(const struct writer *writer, const struct hs_conten
     object = with(object, "tensors", tallies(&contents->tensors));
     object = with(object, "graph_nodes", tallies(&contents->graph_nodes));
     object = with(object, "saved", tallies(&contents->saved));
+    object = with(object, "saved_in_words", tallies(&contents->saved_in_words));
     object = with(object, "native", tallies(&contents->native));
     object = with(object, "children", ARRAY_OF(child, &contents->children, part_json(writer, child)));
     return with(object, "kept_by", ARRAY_OF(chain, &contents->kept_by, chain_json(chain)));

@@ -24,7 +24,7 @@ void hs_holder_describe(const struct hs_heap *heap, hs_node node, struct hs_aren
                         struct hs_holder *holder)
 {
     bool is_group = hs_heap_kind(heap, node) == HS_KIND_SYNTHETIC;
-    holder->type = hs_arena_string(arena, is_group ? "various" : hs_graph_type(&heap->graph, node)->name);
+    holder->type = hs_arena_string(arena, is_group ? "various" : hs_heap_type_name(heap, node));
     holder->length = hs_heap_length(heap, node);
     holder->capacity = hs_heap_capacity(heap, node);
     holder->summary = "";
@@ -146,6 +146,8 @@ struct hs_error *hs_holders_find(struct hs_holders *holders, struct hs_heap *hea
         hs_row_other_owners(heap, &holders->places, row, HS_NO_PLACE, arena, &others);
         hs_list_copy(arena, &holder->also_held_by, &others);
         holder->has_more_owners = row->has_more_owners;
+        const struct hs_place *place = hs_holder_place(holders, index);
+        holder->is_import_cost = place->root == HS_ROOT_MODULE && place->is_split && !place->is_users && holder->steps.count && !row->tensor_bytes && !row->graph_nodes;
         holder->usage = usages[index].usage;
         holder->tensors = usages[index].tensors;
         add_to_totals(report, &usages[index]);

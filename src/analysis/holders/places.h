@@ -9,6 +9,8 @@
 #include "analysis/user_code.h"
 
 #define HS_NO_PLACE UINT32_MAX
+/* Follows the type in the name of a tensor or a storage that exists in C++ only. */
+#define HS_WITHOUT_OBJECT " with no Python object"
 
 struct hs_place {
     struct hs_position position;

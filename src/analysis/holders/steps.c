@@ -149,7 +149,7 @@ enum hs_path_kind hs_step_read(const struct hs_heap *heap, struct hs_position fr
     if (spelling == HS_EDGE_ITEM)
         return read_item(heap, from, edge, name);
     if (spelling == HS_EDGE_MEMBER || spelling == HS_EDGE_HIDDEN) {
-        hs_text_append(name, hs_graph_type(&heap->graph, to.node)->name);
+        hs_text_append(name, hs_heap_type_name(heap, to.node));
         return HS_PATH_UNNAMED;
     }
     if (spelling != HS_EDGE_INDEX) {

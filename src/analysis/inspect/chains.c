@@ -67,7 +67,7 @@ static void search_backwards(struct search *search, hs_node object, size_t most_
 
 static void add_step(struct search *search, struct hs_path_step step, hs_node to)
 {
-    const char *type = hs_graph_type(&search->heap->graph, to)->name;
+    const char *type = hs_heap_type_name(search->heap, to);
     if (step.kind != HS_PATH_SILENT)
         hs_vec_push(&search->steps, (struct hs_chain_step){step, hs_arena_string(search->arena, type)});
 }

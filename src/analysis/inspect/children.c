@@ -119,7 +119,7 @@ static void publish(const struct hs_heap *heap, const struct child *child, struc
     size_t place = contents->children.count++;
     for (; place && size_of(heap, &parts[place - 1].usage) < size_of(heap, &usage); place--)
         parts[place] = parts[place - 1];
-    const char *type = hs_graph_type(&heap->graph, heap->graph.edge_targets.items[child->edge])->name;
+    const char *type = hs_heap_type_name(heap, heap->graph.edge_targets.items[child->edge]);
     parts[place] =
         (struct hs_retained_child){hs_path_print(arena, path), hs_arena_string(arena, type), usage, path};
 }

@@ -62,7 +62,7 @@ const char *hs_contents_summary(const struct hs_heap *heap, hs_node object, cons
                        holder->tensors == 1 ? "" : "s");
     } else if (saved_bytes > tensor_bytes / 2 && saved_bytes > holder->usage.host_bytes) {
         hs_text_append(&text, "saved for backward: ");
-        append_names(&contents->saved, "", &text);
+        append_names(&contents->saved_in_words, "", &text);
     } else if (contents->graph_nodes.count && tensor_bytes < holder->usage.host_bytes) {
         append_names(&contents->graph_nodes, "", &text);
     } else if (tensor_bytes > holder->usage.host_bytes / 2) {
@@ -104,7 +104,7 @@ static const char *summarise_row(const struct hs_heap *heap, const struct hs_hol
     if (gradients)
         return hs_arena_printf(&report->arena, "with %s of gradients", hs_bytes_label(gradients).text);
     if (hs_heap_role(heap, place->position.node) == HS_ROLE_MODULE && !holders->rows.items[row].tensor_bytes)
-        return "code and small objects";
+        return report->holders.items[row].is_import_cost ? hs_arena_printf(&report->arena, "cost of importing %s", report->holders.items[row].steps.items[0].name) : "code and small objects";
     return hs_contents_summary(heap, place->position.node, &report->holders.items[row], contents,
                                &report->arena);
 }

@@ -1,6 +1,7 @@
 #include "analysis/inspect/histograms.h"
 
 #include "analysis/native_rows.h"
+#include "analysis/inspect/saved.h"
 #include "base/hash.h"
 
 enum {
@@ -11,6 +12,7 @@ enum list {
     TENSORS,
     GRAPH_NODES,
     SAVED,
+    SAVED_IN_WORDS,
     NATIVE
 };
 
@@ -84,8 +86,9 @@ static void add_saved_tensors(struct counter *counter, hs_node node, uint32_t gr
             !hs_starts_with(hs_edge_field_name(label), HS_SAVED_PREFIX) ||
             !hs_heap_tensor_facts(counter->heap, saved, &facts))
             continue;
-        add(counter, hs_hash_string(hs_edge_field_name(label)) + graph->nodes.items[node].type,
-            (struct entry){group, SAVED, node, edge, 0, take_storage(counter, facts.storage, group, SAVED)});
+        for (enum list list = SAVED; list <= SAVED_IN_WORDS; list++)
+            add(counter, hs_hash_string(hs_edge_field_name(label)) + graph->nodes.items[node].type,
+                (struct entry){group, list, node, edge, 0, take_storage(counter, facts.storage, group, list)});
     }
 }
 
@@ -95,14 +98,14 @@ static const char *name_entry(const struct hs_heap *heap, const struct entry *en
     struct hs_tensor_facts facts;
     if (entry->list == NATIVE)
         return hs_native_kind_name(heap, &heap->native.kinds.items[entry->edge], arena);
+    const char *type = hs_graph_type(&heap->graph, entry->example)->name;
+    const char *field = entry->list < SAVED ? NULL : hs_edge_field_name(heap->graph.edge_labels.items[entry->edge]) + strlen(HS_SAVED_PREFIX);
     if (entry->list == TENSORS && hs_heap_tensor_facts(heap, entry->example, &facts))
         hs_tensor_spell(&facts, &name);
+    else if (entry->list == SAVED_IN_WORDS)
+        hs_saved_tensor_describe(type, field, &name);
     else
-        hs_text_append(&name, hs_graph_type(&heap->graph, entry->example)->name);
-    if (entry->list == SAVED)
-        hs_text_printf(&name, ".%s",
-                       hs_edge_field_name(heap->graph.edge_labels.items[entry->edge]) +
-                           strlen(HS_SAVED_PREFIX));
+        hs_text_printf(&name, "%s%s%s", type, field ? "." : "", field ? field : "");
     return hs_arena_string(arena, hs_text_string(&name));
 }
 
@@ -122,7 +125,7 @@ static void publish(struct counter *counter, struct hs_contents **contents, stru
     hs_vec_sort(&counter->entries, compare_entries);
     hs_vec_each (entry, &counter->entries) {
         struct hs_contents *into = contents[entry->group];
-        hs_subtotals *lists[] = {&into->types, &into->tensors, &into->graph_nodes, &into->saved,
+        hs_subtotals *lists[] = {&into->types, &into->tensors, &into->graph_nodes, &into->saved, &into->saved_in_words,
                                  &into->native};
         hs_subtotals *list = lists[entry->list];
         if (!list->items)

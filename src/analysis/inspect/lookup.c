@@ -7,6 +7,8 @@
 enum {
     MOST_SILENT_STEPS = 16,
     MOST_SUGGESTIONS = 5,
+    MOST_TYPED_STEPS = 1000,
+    MOST_TRIES = 100000, /* of steps that print alike, such as the members of a set */
     MOST_NAMES_COMPARED = 5000
 };
 
@@ -20,7 +22,8 @@ struct resolver {
     const struct hs_places *places;
     struct hs_arena *arena;
     struct hs_path *paths; /* of each place */
-    struct hs_arena *result_arena;
+    
+    size_t tries;
     HS_VEC(struct suggestion) suggestions;
 };
 
@@ -72,16 +75,58 @@ static const char *after_index(const struct hs_heap *heap, hs_node node, uint32_
     return end != rest + 1 && typed == index ? after_steps(end, "]") : NULL;
 }
 
-/* Takes the step that `*rest` starts with, through any silent ones before it. */
-static bool take_step(struct resolver *resolver, struct hs_lookup *found, const char **rest,
-                      const char *typed)
+static bool take_steps(struct resolver *resolver, struct hs_lookup *found, const char *rest);
+
+/* Goes on from `to`. If the rest of the path cannot be followed from there, `found` stays as it was. */
+static bool try_step(struct resolver *resolver, struct hs_lookup *found, struct hs_path_step step, struct hs_position to, const char *rest)
+{
+    struct hs_lookup further = *found;
+    further.position = to;
+    further.path = hs_path_extend(resolver->arena, found->path, step);
+    bool leads_on = resolver->tries++ < MOST_TRIES && further.path.count < MOST_TYPED_STEPS && take_steps(resolver, &further, rest);
+    *found = leads_on ? further : *found;
+    return leads_on;
+}
+
+/* A long chain is printed with .<1,234 steps> for its middle, which is a shortest route of that length. */
+static bool skip_steps(struct resolver *resolver, struct hs_lookup *found, const char *rest)
 {
     const struct hs_heap *heap = resolver->heap;
+    size_t digits = hs_starts_with(rest, ".<") ? strspn(rest + 2, "0123456789,") : 0;
+    const char *after = digits ? after_steps(rest + 2 + digits, " steps>") : NULL;
+    uint64_t distance = 0;
+    for (size_t index = 0; index < digits; index++)
+        distance = rest[2 + index] == ',' ? distance : distance * 10 + (uint64_t)(rest[2 + index] - '0');
+    HS_CLEANUP(hs_map_deinit) struct hs_map distances = {0};
+    HS_AUTO_VEC hs_nodes queue = {0};
+    if (!after || !hs_map_set(&distances, found->position.node, 0) || !hs_vec_push(&queue, found->position.node))
+        return false;
+    struct hs_path_step step = hs_path_step_make(resolver->arena, HS_PATH_UNNAMED, hs_arena_printf(resolver->arena, "%.*s steps", (int)digits, rest + 2));
+    for (size_t next = 0; next < queue.count; next++) {
+        hs_node node = queue.items[next];
+        uint64_t reached = *hs_map_find(&distances, node);
+        if (reached == distance && try_step(resolver, found, step, hs_position_at(node), after))
+            return true;
+        hs_graph_each_edge (edge, &heap->graph, node) {
+            hs_node child = reached < distance ? hs_heap_content(heap, edge) : HS_NO_NODE;
+            if (child != HS_NO_NODE && !hs_map_find(&resolver->places->place_of_split, child) && !hs_map_find(&distances, child) && hs_map_set(&distances, child, reached + 1))
+                hs_vec_push(&queue, child);
+        }
+    }
+    return false;
+}
+
+/* Follows `rest` to its end, through any silent steps. Where several steps print alike, it tries each. */
+static bool take_steps(struct resolver *resolver, struct hs_lookup *found, const char *rest)
+{
+    if (!*rest || skip_steps(resolver, found, rest))
+        return true;
+    const struct hs_heap *heap = resolver->heap;
     HS_AUTO_TEXT struct hs_text path = {0};
-    size_t taken = (size_t)(*rest - typed);
+    size_t taken = strlen(found->typed) - strlen(rest);
     size_t compared = 0;
     struct hs_position open[MOST_SILENT_STEPS] = {found->position};
-    hs_text_append_bytes(&path, typed, taken);
+    hs_text_append_bytes(&path, found->typed, taken);
     for (size_t next = 0, opened = 1; next < opened && path.count >= taken; next++) {
         hs_graph_each_edge (edge, &heap->graph, open[next].node) {
             if (heap->graph.edge_labels.items[edge] & HS_EDGE_DROPPED)
@@ -89,52 +134,53 @@ static bool take_step(struct resolver *resolver, struct hs_lookup *found, const 
             hs_text_truncate(&path, taken);
             hs_step_spell(heap, open[next], edge, &path);
             const char *step = hs_text_string(&path) + taken;
-            const char *after = after_steps(*rest, step);
-            if (!after)
-                after = after_index(heap, open[next].node, edge, *rest);
-            if (after) {
-                found->position = hs_step_take(heap, open[next], edge);
-                found->path = hs_path_extend(resolver->result_arena, found->path,
-                                             hs_step_make(heap, open[next], edge, resolver->result_arena));
-                *rest = after;
+            const char *after = after_steps(rest, step);
+            after = after ? after : after_index(heap, open[next].node, edge, rest);
+            if (after && try_step(resolver, found, hs_step_make(heap, open[next], edge, resolver->arena), hs_step_take(heap, open[next], edge), after))
                 return true;
-            }
-            if (path.count == taken && opened < MOST_SILENT_STEPS &&
-                hs_heap_content(heap, edge) != HS_NO_NODE)
+            if (path.count == taken && opened < MOST_SILENT_STEPS && hs_heap_content(heap, edge) != HS_NO_NODE)
                 open[opened++] = hs_step_take(heap, open[next], edge);
-            else if (compared++ < MOST_NAMES_COMPARED)
-                suggest(resolver, *rest, hs_text_string(&path), step);
+            else if (!after && compared++ < MOST_NAMES_COMPARED)
+                suggest(resolver, rest, hs_text_string(&path), step);
         }
     }
     return false;
 }
 
+/* A pattern, or the nameless roots of one type, has many objects. A path may go on from any of them. */
+static bool follow_from(struct resolver *resolver, uint32_t place, const char *typed, const char *rest, struct hs_lookup *found)
+{
+    const struct hs_place *start = &resolver->places->tree.items[place];
+    *found = (struct hs_lookup){start->position, place, !*rest, resolver->paths[place], typed};
+    if (take_steps(resolver, found, rest))
+        return true;
+    hs_vec_each (binding, &resolver->places->bindings)
+        if (start->name && binding->place == place &&
+            try_step(resolver, found, (struct hs_path_step){HS_PATH_SILENT, "", ""}, hs_position_at(binding->node), rest))
+            return true;
+    return false;
+}
+
+/* Starts at the places whose paths are the longest beginning of `typed`. */
 static bool follow(struct resolver *resolver, const char *typed, struct hs_lookup *found)
 {
+    const struct hs_place *tree = resolver->places->tree.items;
+    HS_AUTO_VEC HS_VEC(uint32_t) starts = {0};
     const char *rest = NULL;
     for (uint32_t place = 0; place < resolver->places->tree.count; place++) {
         const char *after = after_path(typed, resolver->paths[place], 0);
-        if (after && (!rest || after > rest)) {
-            rest = after;
-            found->place = place;
-        }
+        if (!after || (rest && after < rest))
+            continue;
+        /* A local that a closure shares is a cell, whose contents have the same path: they are what is meant. */
+        if (after != rest || (tree[place].edge != HS_NO_EDGE && hs_heap_role(resolver->heap, tree[tree[place].parent].position.node) == HS_ROLE_CELL))
+            starts.count = 0;
+        rest = after;
+        hs_vec_push(&starts, place);
     }
-    if (!rest)
-        return false;
-    /* A local that a closure shares is a cell, whose contents have the same path: they are what is meant. */
-    for (uint32_t place = found->place + 1; place < resolver->places->tree.count; place++)
-        if (resolver->places->tree.items[place].parent == found->place &&
-            hs_heap_role(resolver->heap, resolver->places->tree.items[found->place].position.node) ==
-                HS_ROLE_CELL)
-            found->place = place;
-    found->position = resolver->places->tree.items[found->place].position;
-    found->is_a_place = !*rest;
-    found->path = hs_place_steps(resolver->heap, resolver->places, found->place, resolver->result_arena);
-    found->typed = hs_arena_string(resolver->result_arena, typed);
-    while (*rest)
-        if (!take_step(resolver, found, &rest, typed))
-            return false;
-    return true;
+    hs_vec_each (place, &starts)
+        if (follow_from(resolver, *place, typed, rest, found))
+            return true;
+    return false;
 }
 
 /* "losses[3]" for "train().losses[3]". Gives how many paths end that way, and the last of them. */
@@ -195,6 +241,20 @@ static struct hs_error *not_found(struct resolver *resolver, const char *typed, 
     return hs_error_remedy(error, "%s", hs_text_string(&remedy));
 }
 
+/* Earlier versions printed these two kinds of root under the names of their C++ classes. */
+static const char *respell_cpp_root(struct hs_arena *arena, const char *typed)
+{
+    static const char *const names[][2] = {{"TensorImpl>", "Tensor"}, {"StorageImpl>", "UntypedStorage"}};
+    const char *type = *typed == '<' ? strchr(typed, ' ') : NULL;
+    for (size_t index = 0; type && index < HS_COUNT(names); index++) {
+        const char *end = strchr(type, '>');
+        size_t length = strlen(names[index][0]);
+        if (end && (size_t)(end - type) >= length && hs_starts_with(end + 1 - length, names[index][0]))
+            return hs_arena_printf(arena, "%.*s %s" HS_WITHOUT_OBJECT "%s", (int)(type - typed), typed, names[index][1], end);
+    }
+    return typed;
+}
+
 static struct hs_error *look_up(struct resolver *resolver, const char *typed, struct hs_lookup *found)
 {
     if (follow(resolver, typed, found))
@@ -203,7 +263,7 @@ static struct hs_error *look_up(struct resolver *resolver, const char *typed, st
     char *requoted = hs_arena_copy(resolver->arena, typed, strlen(typed) + 1, 1);
     for (char *quote = requoted; quote && (quote = strchr(quote, '"'));)
         *quote = '\'';
-    typed = requoted ? requoted : typed;
+    typed = respell_cpp_root(resolver->arena, requoted ? requoted : typed);
     if (follow(resolver, typed, found))
         return NULL;
     const char *full = hs_arena_printf(resolver->arena, "__main__.%s", typed);
@@ -227,7 +287,7 @@ struct hs_error *hs_lookup_path(const struct hs_heap *heap, const struct hs_hold
 {
     const struct hs_places *places = &holders->places;
     HS_CLEANUP(hs_arena_deinit) struct hs_arena scratch = {0};
-    struct resolver resolver = {.heap = heap, .places = places, .arena = &scratch, .result_arena = arena};
+    struct resolver resolver = {.heap = heap, .places = places, .arena = &scratch};
     resolver.paths = hs_arena_alloc(&scratch, places->tree.count, sizeof(struct hs_path));
     if (!resolver.paths)
         return hs_error_no_memory();
@@ -235,6 +295,10 @@ struct hs_error *hs_lookup_path(const struct hs_heap *heap, const struct hs_hold
         resolver.paths[place] = hs_place_steps(heap, places, place, &scratch);
     struct hs_error *error = look_up(&resolver, typed, found);
 
+    if (!error) {
+        found->path = hs_path_copy(arena, found->path);
+        found->typed = hs_arena_string(arena, found->typed);
+    }
     hs_vec_deinit(&resolver.suggestions);
     return error;
 }

@@ -69,7 +69,7 @@ export function holderDetail(row) {
       "div.panels",
       subtotals("tensors", "Tensors", "Type and shape"),
       subtotals("graph_nodes", "Graph nodes", "Kind"),
-      subtotals("saved", "Saved for backward", "Operation"),
+      subtotals("saved_in_words", "Saved for backward", "Tensor"),
       subtotals("types", "Python objects", "Type"),
       subtotals("native", "Native blocks, found by a scan", "Type"),
       contents?.children.length > 0 && panel("Largest parts", partTable(row)),

@@ -7,6 +7,8 @@ const TICKS = 4;
 const MOST_DOTS = 60;
 // A limit further above the data than this would flatten it, so it is named and not drawn to scale.
 const LIMIT_REACH = 8;
+// From zero, a change smaller than this share of the peak would look flat, so the axis starts near the data.
+const VISIBLE_CHANGE = 0.25;
 const SECOND_STEPS = [
   0.1,
   0.25,
@@ -29,8 +31,25 @@ const SECOND_STEPS = [
   43200,
 ];
 
-function multiples(step, most) {
-  return Array.from({ length: Math.floor(most / step) + 1 }, (_, index) => index * step);
+function multiples(step, least, most) {
+  const first = Math.ceil(least / step);
+  return Array.from({ length: Math.floor(most / step) - first + 1 }, (_, index) => (first + index) * step);
+}
+
+function extent(points) {
+  const values = points.map(([, value]) => value);
+  return [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
+}
+
+// The values at the bottom and the top of the plot. Labels have three digits, so it spans at least 4% of the peak.
+function valueRange(points, limit) {
+  const [low, peak] = extent(points);
+  if (peak > low && peak - low < peak * VISIBLE_CHANGE) {
+    const margin = Math.max((peak - low) * 0.15, peak * 0.02);
+    const reachesLimit = limit > 0 && limit - low <= (peak - low) * LIMIT_REACH;
+    return [low - margin, Math.max(peak + margin, reachesLimit ? limit : 0)];
+  }
+  return [0, Math.max(peak * 1.15, limit <= peak * LIMIT_REACH ? limit ?? 0 : 0)];
 }
 
 function valueStep(most, format) {
@@ -56,11 +75,10 @@ function seriesMarks({ key, title, points }, format, x, y) {
 function drawPlot(width, series, format, limit) {
   const points = series.flatMap((each) => each.points);
   const end = points.reduce((most, [seconds]) => Math.max(most, seconds), 0) || 1;
-  const peak = points.reduce((most, [, value]) => Math.max(most, value), 1);
-  const isToScale = limit > 0 && limit <= peak * LIMIT_REACH;
-  const most = Math.max(peak * 1.15, isToScale ? limit : 0);
+  const [least, most] = valueRange(points, limit);
+  const isToScale = limit > 0 && limit <= most;
   const x = (seconds) => PLOT.left + (seconds / end) * (width - PLOT.left - PLOT.right);
-  const y = (value) => PLOT.top + (1 - value / most) * (PLOT.height - PLOT.top - PLOT.bottom);
+  const y = (value) => PLOT.top + ((most - value) / (most - least)) * (PLOT.height - PLOT.top - PLOT.bottom);
   const rule = (value) => svg("line", { x1: x(0), x2: x(end), y1: y(value), y2: y(value) });
   const label = (left, top, anchor, text) => svg("text", { x: left, y: top, "text-anchor": anchor }, text);
   const timeStep = SECOND_STEPS.find((step) => step * TICKS >= end) ?? end / TICKS;
@@ -74,13 +92,14 @@ function drawPlot(width, series, format, limit) {
       role: "img",
       "aria-label": `${series.map((each) => each.title).join(" and ")} over time`,
     },
-    multiples(valueStep(most, format), most).map((value) =>
+    multiples(valueStep(most - least, format), least, most).map((value) =>
       svg("g.grid", rule(value), label(x(0) - 8, y(value) + 4, "end", format(value)))
     ),
-    multiples(timeStep, end).map((seconds) =>
+    multiples(timeStep, 0, end).map((seconds) =>
       label(x(seconds), PLOT.height - 6, "middle", duration(seconds))
     ),
     limit > 0 && svg("g.limit", isToScale && rule(limitAt), label(x(end), y(limitAt) - 5, "end", limitText)),
+    least > 0 && label(x(0), PLOT.top - 6, "start", "The axis does not start at zero."),
     series.map((each) => seriesMarks(each, format, x, y)),
   );
 }
@@ -92,6 +111,12 @@ function plot(timeline, titles, format, limit) {
     .map(([key, title]) => ({ key, title, points: pointsOf(key) }))
     .filter(({ points }) => points.length > 1 && points.some(([, value]) => value > 0));
   if (!series.length) return null;
+  // Two series that lie far apart would flatten each other's trend, so then each has its own plot.
+  const change = Math.max(...series.map((each) => extent(each.points)).map(([low, peak]) => peak - low));
+  const [low, peak] = extent(series.flatMap((each) => each.points));
+  if (series.length > 1 && change > 0 && change < (peak - low) * VISIBLE_CHANGE) {
+    return series.map(({ key, title }) => plot(timeline, { [key]: title }, format, key === "rss" ? limit : null));
+  }
   const canvas = html("div.plot", { style: { height: `${PLOT.height}px` } });
   onWidth(canvas, (width) => refill(canvas, drawPlot(width, series, format, limit)));
   const key = (each) =>

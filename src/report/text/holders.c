@@ -101,20 +101,21 @@ static int by_value(const void *left, const void *right)
     return a->value != b->value ? HS_ORDER(b->value, a->value) : strcmp(a->key, b->key);
 }
 
-/* So that the weight of imported libraries is not taken for a hidden leak. */
-static void name_main_roots(const struct hs_ranked *tail, size_t count, int64_t sum, struct hs_text *out)
+/* Says what imports cost, so that it is not taken for a hidden leak. */
+static void name_main_roots(struct hs_arena *arena, const struct hs_ranked *tail, size_t count, int64_t sum, struct hs_text *out)
 {
     HS_CLEANUP(hs_string_map_deinit) struct hs_string_map roots = {0};
     for (size_t index = 0; index < count; index++) {
-        const struct hs_path *path = &tail[index].row->steps;
-        uint64_t *amount = path->count ? hs_string_map_insert(&roots, path->items[0].text) : NULL;
+        const struct hs_holder *row = tail[index].row;
+        const char *root = row->steps.count ? row->steps.items[0].text : "?";
+        uint64_t *amount = hs_string_map_insert(&roots, hs_arena_printf(arena, "%s %s", row->is_import_cost ? "the cost of importing" : "in", root));
         if (amount)
             *amount += (uint64_t)tail[index].amount;
     }
     hs_vec_sort(&roots, by_value);
     for (size_t index = 0; index < HS_MIN(roots.count, TAIL_ROOTS_NAMED); index++)
         if (roots.items[index].value >= (uint64_t)sum / TAIL_PARTS)
-            hs_text_printf(out, "%s %.0f%% in %s", index ? "," : ":",
+            hs_text_printf(out, "%s %.0f%% %s", index ? "," : ":",
                            100 * (double)roots.items[index].value / (double)sum, roots.items[index].key);
 }
 
@@ -126,7 +127,7 @@ static void put_tail(struct hs_sheet *sheet, size_t measure, const struct hs_ran
     HS_AUTO_TEXT struct hs_text words = {0};
     hs_phrase_count(&words, (int64_t)count, "smaller holder");
     if (count >= LONG_TAIL && sum > 0)
-        name_main_roots(tail, count, sum, &words);
+        name_main_roots(&sheet->arena, tail, count, sum, &words);
     put_amount(sheet, measure, sum);
     hs_sheet_cell(sheet, HS_DIM | HS_SPAN, "in %s", hs_text_string(&words));
     hs_sheet_end_row(sheet);

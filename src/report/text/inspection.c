@@ -138,7 +138,7 @@ void hs_print_inspection(struct hs_sheet *sheet)
     print_subtotals(sheet, "Tensors", "by shape", &contents->tensors);
     print_subtotals(sheet, "Graph nodes", "by kind", &contents->graph_nodes);
     print_subtotals(sheet, "Saved tensors", "by the operation that saved them for backward",
-                    &contents->saved);
+                    &contents->saved_in_words);
     print_subtotals(sheet, "Python objects", "by type", &contents->types);
     print_subtotals(sheet, "Native blocks", "by type; found by scanning for pointers", &contents->native);
     print_children(sheet, contents);
