@@ -15,7 +15,7 @@ dist-hook:
 	$(TOOLS)/packaging/copy-sources $(distdir)
 
 .PHONY: bench bench-run check-growth check-guest check-processes check-storm check-install coverage lint matrix wheel
-.PHONY: check-acceptance check-release
+.PHONY: check-acceptance check-advice check-healthy check-release
 
 # `make check` runs the unit tests; this runs those on real processes. PYTEST_FLAGS="-k gdb" picks some.
 check-processes: all $(check_PROGRAMS)
@@ -60,6 +60,14 @@ check-guest: all
 # `attach --for` on a healthy and a leaking ResNet-18 loop. GROWTH_FLAGS="--runs 3" makes fewer than 20 runs.
 check-growth: all
 	$(TOOLS)/check_growth.py $(GROWTH_FLAGS)
+
+# Five watches on each healthy job of fixtures/healthy. HEALTHY_FLAGS="--watches 1" is quicker.
+check-healthy: all
+	$(TOOLS)/check_healthy.py $(HEALTHY_FLAGS)
+
+# Every entry of the table of advice, on its real library. `make check-processes` runs only the quick ones.
+check-advice: all
+	HEAPSCOPE_TEST_ALL_ADVICE=1 $(MAKE) check-processes PYTEST_FLAGS="-k test_advice $(PYTEST_FLAGS)"
 
 # What `heapscope run` costs a training job. BENCH_FLAGS="--python .venv/bin/python" names one with torch.
 bench-run: all

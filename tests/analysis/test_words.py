@@ -25,7 +25,8 @@ chained = tail = Link(kept=[block() for _ in range(20)])
 for _ in range(40):
     chained = Link(chained)
 tail = tail.kept
-workers = [Link(frames=[block() for _ in range(40)]) for _ in range(5)]
+Worker = type('Worker', (Link,), {})
+workers = [Worker(frames=[block() for _ in range(40)]) for _ in range(4)]
 hook = (lambda kept: lambda: kept)([block()])
 partial = functools.partial(print, [block()], file=[block()])
 suspended = (item for item in [block(), block()])
@@ -50,10 +51,13 @@ for name in "abcdef":
 settings()
 """
 TORCH = """
-import torch
+import ctypes, torch
 weight = torch.ones(512, 512, requires_grad=True)
 loss = (weight * torch.ones(512, 512)).tanh().sum()
+# A consumer of DLPack renames the capsule, and then has the tensor to itself.
 capsule = torch.utils.dlpack.to_dlpack(torch.ones(1 << 20))
+ctypes.pythonapi.PyCapsule_SetName(ctypes.py_object(capsule), used := b"used_dltensor")
+del capsule
 """
 
 

@@ -15,7 +15,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 PROGRAMS = ROOT / "fixtures/advice"
 ENTRIES = re.findall(r'\.name = "([\w-]+)"', (ROOT / "src/findings/advice_table.c").read_text())
-QUICK = {"logging-handlers", "executor-queue", "futures", "asyncio-tasks", "asyncio-waiting", "queues", "hooks"}
+QUICK = {"logging-handlers", "executor-queue", "futures", "asyncio-tasks", "asyncio-waiting", "queues"}
 MIB = 1 << 20
 
 
