@@ -34,7 +34,9 @@ def count_quiet_watches(program: Path, options: argparse.Namespace) -> int:
     command = [options.python, "-B", str(program.resolve())]
     environment = {**os.environ, "OMP_NUM_THREADS": "1"}
     with tempfile.TemporaryDirectory() as folder, open(Path(folder, "log"), "w+b") as log:
-        job = subprocess.Popen(command, stdout=log, stderr=log, cwd=folder, env=environment, start_new_session=True)
+        job = subprocess.Popen(
+            command, stdout=log, stderr=log, cwd=folder, env=environment, start_new_session=True
+        )
         try:
             while b"warm\n" not in Path(folder, "log").read_bytes():
                 try:

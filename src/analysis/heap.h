@@ -59,7 +59,9 @@ static inline enum hs_kind hs_heap_kind(const struct hs_heap *heap, hs_node node
 static inline const char *hs_heap_type_name(const struct hs_heap *heap, hs_node node)
 {
     const struct hs_type *type = hs_graph_type(&heap->graph, node);
-    return type->kind == HS_KIND_TENSOR ? "Tensor" : type->kind == HS_KIND_STORAGE ? "UntypedStorage" : type->name;
+    return type->kind == HS_KIND_TENSOR    ? "Tensor"
+           : type->kind == HS_KIND_STORAGE ? "UntypedStorage"
+                                           : type->name;
 }
 
 static inline bool hs_heap_has_flag(const struct hs_heap *heap, hs_node node, enum hs_type_flags flag)

@@ -60,11 +60,11 @@ struct hs_chain {
 
 /* What is inside a holder. Each list is largest first, and cut to a few entries. */
 struct hs_contents {
-    hs_subtotals types;       /* Python objects by type, with their host bytes */
-    hs_subtotals tensors;     /* by "float32[1024, 1024] cpu", with their storages' bytes */
-    hs_subtotals graph_nodes; /* by kind, with their host bytes */
-    hs_subtotals saved;       /* saved tensors by operation, as in "TanhBackward0.result" */
-    hs_subtotals native;      /* native blocks, by C++ class or by the type that owns them */
+    hs_subtotals types;          /* Python objects by type, with their host bytes */
+    hs_subtotals tensors;        /* by "float32[1024, 1024] cpu", with their storages' bytes */
+    hs_subtotals graph_nodes;    /* by kind, with their host bytes */
+    hs_subtotals saved;          /* saved tensors by operation, as in "TanhBackward0.result" */
+    hs_subtotals native;         /* native blocks, by C++ class or by the type that owns them */
     hs_subtotals saved_in_words; /* the same entries, named as in "output of tanh" */
     HS_LIST(struct hs_retained_child) children;
     HS_LIST(struct hs_chain) kept_by;
@@ -129,7 +129,7 @@ struct hs_finding {
     int64_t bytes;        /* the memory at stake, which orders the findings */
     bool grows;           /* several looks saw it grow */
     bool is_symptom;      /* it often follows from another finding, so it comes after those */
-    const char *advice; /* the entry of the table of advice that `fix` starts with, or NULL */
+    const char *advice;   /* the entry of the table of advice that `fix` starts with, or NULL */
 };
 
 /* Something that fits a rule's pattern, and why the rule let it pass. */

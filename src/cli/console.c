@@ -48,7 +48,8 @@ static bool tick(void *context, const char *stage)
     if (!meter.started)
         meter.started = now;
     bool is_new = strncmp(stage, meter.stage, sizeof(meter.stage) - 1) != 0;
-    if (now - meter.started < QUIET_SECONDS || (!is_new && now - meter.drawn < REDRAW_SECONDS) || !is_terminal(STDERR_FILENO))
+    if (now - meter.started < QUIET_SECONDS || (!is_new && now - meter.drawn < REDRAW_SECONDS) ||
+        !is_terminal(STDERR_FILENO))
         return !interrupt;
     (void)fprintf(stderr, "\r\033[Kheapscope: %s (%.0f s)", stage, now - meter.started);
     meter.is_on_screen = true;

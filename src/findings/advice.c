@@ -10,7 +10,8 @@ static bool fits(const char *pattern, const char *name)
 static bool has_trait(const struct hs_variable *variable, const struct hs_clue *clue)
 {
     hs_vec_each (trait, &variable->traits)
-        if (trait->relation == clue->relation && fits(clue->name, trait->name) && fits(clue->attribute, trait->attribute))
+        if (trait->relation == clue->relation && fits(clue->name, trait->name) &&
+            fits(clue->attribute, trait->attribute))
             return true;
     return false;
 }
@@ -24,9 +25,11 @@ static bool is_multiplying(const struct hs_evidence *evidence, const char *patte
 }
 
 /* A fact about the whole process explains only growth that none of the user's variables holds. */
-static bool has_clue(const struct hs_judge *judge, const struct hs_finding *finding, const struct hs_variable *variable, const struct hs_clue *clue)
+static bool has_clue(const struct hs_judge *judge, const struct hs_finding *finding,
+                     const struct hs_variable *variable, const struct hs_clue *clue)
 {
-    bool is_unowned_growth = strcmp(finding->kind, "growth") == 0 && (variable ? !variable->is_users : !*finding->path);
+    bool is_unowned_growth =
+        strcmp(finding->kind, "growth") == 0 && (variable ? !variable->is_users : !*finding->path);
     if (clue->relation == HS_MULTIPLIES)
         return is_unowned_growth && is_multiplying(judge->evidence, clue->name);
     return variable && has_trait(variable, clue);
@@ -53,8 +56,11 @@ void hs_advise(struct hs_judge *judge)
             continue;
         /* Only the fix for plain growth is generic. One for kept graphs, say, is needed as well. */
         const struct hs_finding *cause = hs_cause_at(judge, finding->path);
-        bool is_generic = strcmp(finding->kind, "growth") == 0 && (!*finding->path || strcmp(cause->kind, "growth") == 0);
+        bool is_generic =
+            strcmp(finding->kind, "growth") == 0 && (!*finding->path || strcmp(cause->kind, "growth") == 0);
         finding->advice = advice->name;
-        finding->fix = advice->kind || (is_generic && !advice->keeps_fix) ? advice->text : hs_arena_printf(&judge->report->arena, "%s %s", advice->text, finding->fix);
+        finding->fix = advice->kind || (is_generic && !advice->keeps_fix)
+                           ? advice->text
+                           : hs_arena_printf(&judge->report->arena, "%s %s", advice->text, finding->fix);
     }
 }

@@ -13,88 +13,101 @@ const struct hs_advice hs_advice_table[] = {
      .clues = {{HS_ATTRIBUTE_OF, "torch.nn.modules.module.Module", "_*_hooks"},
                {HS_ATTRIBUTE_OF, "torch.Tensor", "_*_hooks"},
                {HS_ATTRIBUTE_OF, "torch.optim.optimizer.Optimizer", "_*_hooks"}},
-     .text = "A hook stays registered, with all that it refers to, until it is removed. Keep the handle that "
-             "register_..._hook() returns and call handle.remove(), or register the hook only once."},
+     .text = "A hook stays registered, with all that it refers to, until it is removed. Keep the handle "
+             "that register_..._hook() returns and call handle.remove(), or register the hook only once."},
     {.name = "torchmetrics-state",
      .clues = {{HS_ATTRIBUTE_OF, "torchmetrics.metric.Metric"}},
-     .text = "This torchmetrics metric keeps every update until it is reset: call its reset() after compute(). "
-             "For curves such as AUROC, thresholds=200 makes the state constant in size."},
+     .text = "This torchmetrics metric keeps every update until it is reset: call its reset() after "
+             "compute(). For curves such as AUROC, thresholds=200 makes the state constant in size."},
     {.name = "pyplot-figures",
      .clues = {{HS_HOLDS, "matplotlib.backend_bases.FigureManagerBase"}},
-     .text = "pyplot keeps every figure until it is closed: call plt.close(figure) after saving or logging it."},
+     .text = "pyplot keeps every figure until it is closed: call plt.close(figure) after saving or logging "
+             "it."},
     {.name = "cycle",
      .clues = {{HS_ATTRIBUTE_OF, "itertools.cycle", "list"}},
-     .text = "itertools.cycle keeps every item of its first pass, to replay them. Iterate afresh instead, in a "
-             "generator: `while True: yield from loader`."},
+     .text = "itertools.cycle keeps every item of its first pass, to replay them. Iterate afresh instead, "
+             "in a generator: `while True: yield from loader`."},
     {.name = "logging-handlers",
-     .clues = {{HS_HOLDS, "logging.Handler"}, {HS_ATTRIBUTE_OF, "logging.handlers.BufferingHandler", "buffer"}},
-     .text = "A logger keeps each handler, and a buffering handler keeps each record with its arguments. Call "
-             "logger.removeHandler(handler) and handler.close() when you are done with one, or add it only once."},
+     .clues = {{HS_HOLDS, "logging.Handler"},
+               {HS_ATTRIBUTE_OF, "logging.handlers.BufferingHandler", "buffer"}},
+     .text = "A logger keeps each handler, and a buffering handler keeps each record with its arguments. "
+             "Call logger.removeHandler(handler) and handler.close() when you are done with one, or add it "
+             "only once."},
     {.name = "executor-queue",
      .clues = {{HS_HOLDS, "concurrent.futures.*._WorkItem"},
                {HS_ATTRIBUTE_OF, "concurrent.futures._base.Executor", "_work_queue"}},
-     .text = "Work is submitted faster than the executor does it, and its queue has no bound. Limit what is "
-             "pending: acquire a semaphore before submit(), and release it in future.add_done_callback()."},
+     .text = "Work is submitted faster than the executor does it, and its queue has no bound. Limit what "
+             "is pending: acquire a semaphore before submit(), and release it in "
+             "future.add_done_callback()."},
     {.name = "futures",
      .clues = {{HS_HOLDS, "concurrent.futures._base.Future"}},
-     .text = "A future keeps its result for as long as it lives. Remove each one from this collection once you "
-             "have called its result()."},
+     .text = "A future keeps its result for as long as it lives. Remove each one from this collection once "
+             "you have called its result()."},
     {.name = "asyncio-tasks",
      .clues = {{HS_HOLDS, "*asyncio*.Task"}},
-     .text = "A task keeps its result for as long as it lives. Drop each when it ends: keep them in a set, with "
-             "task.add_done_callback(tasks.discard)."},
+     .text = "A task keeps its result for as long as it lives. Drop each when it ends: keep them in a set, "
+             "with task.add_done_callback(tasks.discard)."},
     {.name = "asyncio-waiting",
      .clues = {{HS_ATTRIBUTE_OF, "asyncio.locks.*", "_waiters"},
                {HS_ATTRIBUTE_OF, "asyncio.queues.Queue", "_getters"},
                {HS_ATTRIBUTE_OF, "asyncio.queues.Queue", "_putters"},
                {HS_HOLDS, "asyncio.events.TimerHandle"}},
-     .text = "These are asyncio tasks that are still waiting, with their local variables. Give the wait a timeout "
-             "with asyncio.wait_for(), cancel them, or start a new task only when an earlier one has ended."},
+     .text = "These are asyncio tasks that are still waiting, with their local variables. Give the wait a "
+             "timeout with asyncio.wait_for(), cancel them, or start a new task only when an earlier one "
+             "has ended."},
     {.name = "queues",
-     .clues = {{HS_ATTRIBUTE_OF, "queue.Queue", "queue"}, {HS_ATTRIBUTE_OF, "asyncio.queues.Queue", "_queue"}},
-     .text = "This queue is filled faster than it is emptied. Give it a small maxsize, so that put() waits, and "
-             "check that its consumer is still running."},
+     .clues = {{HS_ATTRIBUTE_OF, "queue.Queue", "queue"},
+               {HS_ATTRIBUTE_OF, "asyncio.queues.Queue", "_queue"}},
+     .text = "This queue is filled faster than it is emptied. Give it a small maxsize, so that put() "
+             "waits, and check that its consumer is still running."},
     {.name = "loader-workers",
      .clues = {{HS_HOLDS, "torch.utils.data.dataloader.DataLoader"},
                {HS_HOLDS, "torch.utils.data.dataloader._BaseDataLoaderIter"},
                {HS_MULTIPLIES, "torch.utils.data.dataloader._MultiProcessingDataLoaderIter"}},
-     .text = "A DataLoader with persistent_workers, or an unfinished iterator over any DataLoader, keeps its worker "
-             "processes until it is dropped. Make the loader once and reuse it, or drop the old ones."},
+     .text = "A DataLoader with persistent_workers, or an unfinished iterator over any DataLoader, keeps "
+             "its worker processes until it is dropped. Make the loader once and reuse it, or drop the old "
+             "ones."},
     {.name = "shared-memory",
      .clues = {{HS_HOLDS, "multiprocessing.shared_memory.SharedMemory"}},
-     .text = "A shared memory segment stays mapped until it is closed. Call close() on each when you have read "
-             "it, unlink() it once, and drop it."},
+     .text = "A shared memory segment stays mapped until it is closed. Call close() on each when you have "
+             "read it, unlink() it once, and drop it."},
     {.name = "arrow-slices",
-     .clues = {{HS_HOLDS, "pyarrow.lib._Tabular"}, {HS_HOLDS, "pyarrow.lib.Table"}, {HS_HOLDS, "pyarrow.lib.Array"}, {HS_HOLDS, "pyarrow.lib.ChunkedArray"}},
-     .text = "An Arrow slice is a view that keeps the buffers of its whole table. If these are slices, store "
-             "copies: table.take(rows), or to_pylist().",
+     .clues = {{HS_HOLDS, "pyarrow.lib._Tabular"},
+               {HS_HOLDS, "pyarrow.lib.Table"},
+               {HS_HOLDS, "pyarrow.lib.Array"},
+               {HS_HOLDS, "pyarrow.lib.ChunkedArray"}},
+     .text = "An Arrow slice is a view that keeps the buffers of its whole table. If these are slices, "
+             "store copies: table.take(rows), or to_pylist().",
      .keeps_fix = true},
     {.name = "trainer-logits",
      .clues = {{HS_ATTRIBUTE_OF, "transformers.trainer_pt_utils.EvalLoopContainer"}},
-     .text = "The Hugging Face Trainer gathers the logits of the whole evaluation set for compute_metrics. Pass "
-             "preprocess_logits_for_metrics to reduce each batch's, as with argmax. eval_accumulation_steps only "
-             "moves them from the GPU to host memory."},
+     .text = "The Hugging Face Trainer gathers the logits of the whole evaluation set for compute_metrics. "
+             "Pass preprocess_logits_for_metrics to reduce each batch's, as with argmax. "
+             "eval_accumulation_steps only moves them from the GPU to host memory."},
     {.name = "lightning-predictions",
      .clues = {{HS_ATTRIBUTE_OF, "*lightning*._PredictionLoop", "_predictions"}},
      .text = "Lightning keeps what every predict_step returns. Call trainer.predict(..., "
              "return_predictions=False), and save the results with a BasePredictionWriter."},
     {.name = "lightning-outputs",
      .clues = {{HS_ATTRIBUTE_OF, "*lightning*.LightningModule"}},
-     .text = "Lightning does not clear what a module collects from its steps. If these are step outputs, clear them "
-             "in on_train_epoch_end() or on_validation_epoch_end(), or pass each value to self.log() instead.",
+     .text = "Lightning does not clear what a module collects from its steps. If these are step outputs, "
+             "clear them in on_train_epoch_end() or on_validation_epoch_end(), or pass each value to "
+             "self.log() instead.",
      .keeps_fix = true},
     {.name = "profiler",
      .kind = "profiler-running",
-     .text = "Call the profiler's stop() after a few steps, or leave its with block, or "
- "give it a schedule that ends: schedule(wait=1, warmup=1, active=3, repeat=1)."},
+     .text = "Call the profiler's stop() after a few steps, or leave its with block, or give it a schedule "
+             "that ends: schedule(wait=1, warmup=1, active=3, repeat=1)."},
     {.name = "summary-writers",
      .clues = {{HS_HOLDS, "torch.utils.tensorboard.writer.SummaryWriter"},
                {HS_MULTIPLIES, "tensorboard.summary.writer.event_file_writer._AsyncWriterThread"}},
-     .text = "Each TensorBoard SummaryWriter keeps a thread, a file and its last event until it is closed. Call "
-             "writer.close(), or make one writer and reuse it."},
+     .text = "Each TensorBoard SummaryWriter keeps a thread, a file and its last event until it is closed. "
+             "Call writer.close(), or make one writer and reuse it."},
     {.name = "recompiling",
-     .clues = {{HS_MULTIPLIES, "torch._dynamo.guards.Guard*Manager*"}, {HS_MULTIPLIES, "torch._guards.CompileId"}},
-     .text = "torch.compile keeps compiling, and keeps every version. Run with TORCH_LOGS=recompiles to see why. If "
-             "shapes vary, pass dynamic=True or pad them; and call torch.compile once, outside the loop."},
+     .clues = {{HS_MULTIPLIES, "torch._dynamo.guards.Guard*Manager*"},
+               {HS_MULTIPLIES, "torch._guards.CompileId"}},
+     .text = "torch.compile keeps compiling, and keeps every version. Run with TORCH_LOGS=recompiles to "
+             "see why. If shapes vary, pass dynamic=True or pad them; and call torch.compile once, outside "
+             "the loop."},
     {0},
 };

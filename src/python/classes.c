@@ -67,16 +67,21 @@ bool hs_python_append_class(struct hs_python *python, hs_addr object, size_t ind
 {
     const struct hs_py_type *info = hs_py_type_of(python, object);
     hs_addr ancestors = info ? hs_py_get(python, info->address, python->at->type_mro) : 0;
-    info = index < hs_py_sequence_length(python, ancestors) ? hs_py_type_at(python, hs_py_sequence_item(python, ancestors, index)) : NULL;
+    info = index < hs_py_sequence_length(python, ancestors)
+               ? hs_py_type_at(python, hs_py_sequence_item(python, ancestors, index))
+               : NULL;
     if (!info)
         return false;
     /* A type written in C has its module in tp_name. */
     char name[2 * HS_PY_LONGEST_NAME];
-    if (info->is_written_in_c && hs_read_string(python->cursor.memory, hs_py_get(python, info->address, python->at->type_name), name, sizeof(name))) {
+    if (info->is_written_in_c &&
+        hs_read_string(python->cursor.memory, hs_py_get(python, info->address, python->at->type_name), name,
+                       sizeof(name))) {
         hs_text_append_inert(text, name, strlen(name), sizeof(name));
         return true;
     }
-    bool has_module = hs_python_append_str(python, hs_py_attribute(python, info->address, "__module__"), HS_PY_LONGEST_NAME, text);
+    bool has_module = hs_python_append_str(python, hs_py_attribute(python, info->address, "__module__"),
+                                           HS_PY_LONGEST_NAME, text);
     hs_text_printf(text, "%s%s", has_module ? "." : "", info->name);
     return true;
 }

@@ -194,10 +194,10 @@ static json_t *child_json(const struct hs_child_row *child)
 
 static json_t *finding_json(const struct hs_finding *finding)
 {
-    return json_pack("{so so so so so so so so sb}", "kind", words(finding->kind), "path", words(finding->path),
-                     "message", words(finding->message), "fix", words(finding->fix), "advice", string(finding->advice), "location",
-                     string(finding->location), "function", string(finding->function), "bytes",
-                     integer(finding->bytes), "grows", finding->grows);
+    return json_pack("{so so so so so so so so sb}", "kind", words(finding->kind), "path",
+                     words(finding->path), "message", words(finding->message), "fix", words(finding->fix),
+                     "advice", string(finding->advice), "location", string(finding->location), "function",
+                     string(finding->function), "bytes", integer(finding->bytes), "grows", finding->grows);
 }
 
 static json_t *excuse_json(const struct hs_excuse *excuse)

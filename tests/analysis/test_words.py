@@ -116,13 +116,17 @@ def test_every_path_of_a_report_and_of_its_answers_can_be_shown(ask_odd):
 
 def test_the_paths_of_torch_objects_can_be_shown(ask_torch):
     rows = ask_torch("report")["holders"]
-    printed = set().union(*(paths_in(row) for row in rows if tensor_bytes(row) > MIB // 2 or row["graph_nodes"]))
+    printed = set().union(
+        *(paths_in(row) for row in rows if tensor_bytes(row) > MIB // 2 or row["graph_nodes"])
+    )
     show_all(ask_torch, show_all(ask_torch, printed) - printed)
 
 
 def test_the_entries_of_an_lru_cache_are_one_row(ask_odd):
     report = ask_odd("report")
-    assert [(row["path"], row["length"]) for row in rows_naming(report, "load")] == [("__main__.load.cache", 6)]
+    assert [(row["path"], row["length"]) for row in rows_naming(report, "load")] == [
+        ("__main__.load.cache", 6)
+    ]
     assert any(row["path"].endswith(".history") for row in rows_naming(report, "settings"))
 
 

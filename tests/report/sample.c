@@ -60,7 +60,8 @@ static struct hs_usage totals = {(int64_t[]){400004 + MIB(4100), MIB(1200)}, 400
 static struct hs_finding findings[] = {
     {"graph-kept", "train().losses",
      "train().losses keeps 100,000 tensors with their autograd graphs (400,000 nodes, 302 MiB).",
-     "Store loss.item() or loss.detach() instead.", "train.py:41", "train()", .bytes = MIB(302), .grows = true}};
+     "Store loss.item() or loss.detach() instead.", "train.py:41", "train()", .bytes = MIB(302),
+     .grows = true}};
 static struct hs_excuse excuses[] = {{"graph-kept", "train().window", "It is bounded, and small."}};
 static struct hs_subtotal libraries[] = {{"libdnnl.so", 10, MIB(80)}, {"libz.so", 1, 100}};
 static struct hs_ledger_part ledger[] = {

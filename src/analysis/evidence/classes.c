@@ -4,7 +4,7 @@
 enum {
     MOST_ANCESTORS = 24,
     ITEMS_SAMPLED = 16,
-    LONGEST_RECORD = 4,    /* a tuple this short, such as (url, future), stands for its items */
+    LONGEST_RECORD = 4, /* a tuple this short, such as (url, future), stands for its items */
     DEEPEST_DESCENT = 8,
     WIDEST_DESCENT = 4096, /* an object with more references than this is where the memory accumulates */
 };
@@ -33,7 +33,8 @@ static const hs_string_list *lineage_of(struct classifier *classifier, hs_node n
     return lineage;
 }
 
-static void add_traits(struct classifier *classifier, enum hs_relation relation, hs_node node, const char *attribute)
+static void add_traits(struct classifier *classifier, enum hs_relation relation, hs_node node,
+                       const char *attribute)
 {
     hs_vec_each (name, lineage_of(classifier, node))
         hs_vec_push(&classifier->traits, (struct hs_trait){relation, *name, attribute});
@@ -52,7 +53,8 @@ static void add_owner(struct classifier *classifier, uint32_t place)
     const struct hs_place *tree = classifier->places->tree.items;
     for (; tree[place].edge != HS_NO_EDGE; place = tree[place].parent) {
         struct hs_position from = tree[tree[place].parent].position;
-        if (!hs_heap_is_collection(classifier->heap, from.owner) && hs_heap_role(classifier->heap, from.owner) != HS_ROLE_FUNCTION) {
+        if (!hs_heap_is_collection(classifier->heap, from.owner) &&
+            hs_heap_role(classifier->heap, from.owner) != HS_ROLE_FUNCTION) {
             add_attribute(classifier, from, tree[place].edge);
             return;
         }
@@ -68,7 +70,8 @@ static void add_items(struct classifier *classifier, hs_node collection)
     uint32_t sampled = HS_MIN(info->edge_count, (uint32_t)ITEMS_SAMPLED);
     for (uint32_t edge = info->first_edge + info->edge_count - sampled, index = 0; index < sampled; index++) {
         hs_node item = hs_heap_content(heap, edge + index);
-        if (item == HS_NO_NODE || !hs_vec_push(&sample, item) || hs_heap_role(heap, item) != HS_ROLE_SEQUENCE ||
+        if (item == HS_NO_NODE || !hs_vec_push(&sample, item) ||
+            hs_heap_role(heap, item) != HS_ROLE_SEQUENCE ||
             heap->graph.nodes.items[item].edge_count > LONGEST_RECORD)
             continue;
         hs_graph_each_edge (field, &heap->graph, item)
@@ -89,13 +92,14 @@ static uint32_t edge_to_bulk(const struct hs_heap *heap, hs_node node)
     if (heap->graph.nodes.items[node].edge_count <= WIDEST_DESCENT)
         hs_graph_each_edge (edge, &heap->graph, node) {
             hs_node child = hs_heap_content(heap, edge);
-            if (child != HS_NO_NODE && heap->dominators.parent[child] == node && heap->retained[child] > heap->retained[node] / 4 * 3)
+            if (child != HS_NO_NODE && heap->dominators.parent[child] == node &&
+                heap->retained[child] > heap->retained[node] / 4 * 3)
                 return edge;
         }
     return HS_NO_EDGE;
 }
 
-/* A variable may be a wrapper, such as zip(a, cycle(b)), so this goes down to where its memory accumulates. */
+/* A variable may be a wrapper, as zip(a, cycle(b)) is, so this goes down to where its memory gathers. */
 static void add_contents(struct classifier *classifier, struct hs_position position)
 {
     for (int depth = 0; depth < DEEPEST_DESCENT; depth++) {
@@ -118,8 +122,11 @@ static void add_metadata(struct classifier *classifier, hs_node node, int depth)
         if (child == HS_NO_NODE)
             continue;
         if (hs_heap_role(heap, node) == HS_ROLE_MAPPING && hs_step_is_named(heap, edge, "traceback_"))
-            hs_vec_push(&classifier->traits, (struct hs_trait){HS_ATTRIBUTE_OF, "torch.autograd.graph.Node.metadata", "traceback_"});
-        else if (depth && (hs_heap_kind(heap, child) == HS_KIND_NATIVE || hs_heap_role(heap, child) == HS_ROLE_MAPPING))
+            hs_vec_push(
+                &classifier->traits,
+                (struct hs_trait){HS_ATTRIBUTE_OF, "torch.autograd.graph.Node.metadata", "traceback_"});
+        else if (depth && (hs_heap_kind(heap, child) == HS_KIND_NATIVE ||
+                           hs_heap_role(heap, child) == HS_ROLE_MAPPING))
             add_metadata(classifier, child, depth - 1);
     }
 }
@@ -138,7 +145,8 @@ static void count_instances(struct classifier *classifier, struct hs_evidence *e
     HS_AUTO_VEC HS_VEC(struct hs_class_count) classes = {0};
     for (size_t type = 0; types && type < graph->types.count; type++)
         if (types[type].count > 1 && lineage_of(classifier, types[type].example)->count)
-            hs_vec_push(&classes, (struct hs_class_count){.name = classifier->lineages[type].items[0], .count = types[type].count});
+            hs_vec_push(&classes, (struct hs_class_count){.name = classifier->lineages[type].items[0],
+                                                          .count = types[type].count});
     hs_list_copy(classifier->arena, &evidence->classes, &classes);
 }
 

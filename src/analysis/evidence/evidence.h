@@ -56,9 +56,9 @@ struct hs_leaked_objects {
 
 /* How a class bears on a variable, or on the process. */
 enum hs_relation {
-    HS_ATTRIBUTE_OF,    /* the variable, or the part that has most of its memory, is an attribute of an instance */
-    HS_HOLDS,           /* its items are instances */
-    HS_MULTIPLIES,      /* the process had more instances at each look */
+    HS_ATTRIBUTE_OF, /* the variable, or the bulk of it, is an attribute of an instance */
+    HS_HOLDS,        /* its items are instances */
+    HS_MULTIPLIES,   /* the process had more instances at each look */
 };
 
 /* A variable has one trait for the class, and one for each of its ancestors. */
@@ -110,7 +110,7 @@ struct hs_copied_objects {
 };
 
 struct hs_evidence {
-    HS_LIST(struct hs_variable) variables; /* largest first */
+    HS_LIST(struct hs_variable) variables;  /* largest first */
     HS_LIST(struct hs_class_count) classes; /* those with several instances */
     bool is_gc_enabled;
     bool has_backward_run; /* looked for only if some graph uses a parameter more than once */

@@ -264,7 +264,8 @@ static void mark_multiplying_classes(const struct measuring *measuring)
     HS_AUTO_FREE int64_t *counts = hs_alloc(newest->classes.count + 1, count * sizeof(*counts));
     for (size_t look = count; counts && look-- > 0;) {
         hs_vec_each (class, &measuring->looks[look]->evidence->classes) {
-            uint64_t *row = look + 1 == count ? hs_string_map_insert(&rows, class->name) : hs_string_map_find(&rows, class->name);
+            uint64_t *row = look + 1 == count ? hs_string_map_insert(&rows, class->name)
+                                              : hs_string_map_find(&rows, class->name);
             if (row && !*row)
                 *row = rows.count;
             counts[(row ? *row : 0) * count + look] += class->count;

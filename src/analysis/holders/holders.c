@@ -147,7 +147,8 @@ struct hs_error *hs_holders_find(struct hs_holders *holders, struct hs_heap *hea
         hs_list_copy(arena, &holder->also_held_by, &others);
         holder->has_more_owners = row->has_more_owners;
         const struct hs_place *place = hs_holder_place(holders, index);
-        holder->is_import_cost = place->root == HS_ROOT_MODULE && place->is_split && !place->is_users && holder->steps.count && !row->tensor_bytes && !row->graph_nodes;
+        holder->is_import_cost = place->root == HS_ROOT_MODULE && place->is_split && !place->is_users &&
+                                 holder->steps.count && !row->tensor_bytes && !row->graph_nodes;
         holder->usage = usages[index].usage;
         holder->tensors = usages[index].tensors;
         add_to_totals(report, &usages[index]);

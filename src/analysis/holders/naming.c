@@ -69,7 +69,8 @@ static void add_binding(struct hs_places *places, uint32_t place, struct hs_plac
 static const char *nameless_path(struct namer *namer, enum hs_root root, hs_node node, struct hs_text *text)
 {
     enum hs_kind kind = hs_heap_kind(namer->heap, node);
-    hs_text_printf(text, "<%s %s%s>", hs_root_name(root), kind == HS_KIND_AUTOGRAD ? "autograd graph" : hs_heap_type_name(namer->heap, node),
+    hs_text_printf(text, "<%s %s%s>", hs_root_name(root),
+                   kind == HS_KIND_AUTOGRAD ? "autograd graph" : hs_heap_type_name(namer->heap, node),
                    kind == HS_KIND_TENSOR || kind == HS_KIND_STORAGE ? HS_WITHOUT_OBJECT : "");
     return hs_text_string(text);
 }
@@ -301,7 +302,8 @@ static bool is_notebook_outputs(const struct namer *namer, const struct hs_place
 static bool is_cache_of_function(const struct namer *namer, const struct hs_place *place)
 {
     const struct hs_heap *heap = namer->heap;
-    return place->edge != HS_NO_EDGE && hs_edge_spelling(heap->graph.edge_labels.items[place->edge]) == HS_EDGE_FIELD &&
+    return place->edge != HS_NO_EDGE &&
+           hs_edge_spelling(heap->graph.edge_labels.items[place->edge]) == HS_EDGE_FIELD &&
            hs_heap_role(heap, namer->places->tree.items[place->parent].position.node) == HS_ROLE_FUNCTION &&
            hs_step_is_named(heap, place->edge, "cache") && hs_heap_length(heap, place->position.node) > 1;
 }
@@ -313,7 +315,8 @@ static void settle_place(struct namer *namer, struct hs_place place)
     if (places->marks[node] & HS_MARK_SPLIT)
         return;
     place.is_split = is_notebook_outputs(namer, &place) ||
-                     (!is_recursive(namer, &place) && !is_cache_of_function(namer, &place) && hs_should_split(&namer->splitter, place.position));
+                     (!is_recursive(namer, &place) && !is_cache_of_function(namer, &place) &&
+                      hs_should_split(&namer->splitter, place.position));
     if (!place.is_split) {
         add_variable(namer, place);
         return;

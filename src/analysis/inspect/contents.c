@@ -104,7 +104,10 @@ static const char *summarise_row(const struct hs_heap *heap, const struct hs_hol
     if (gradients)
         return hs_arena_printf(&report->arena, "with %s of gradients", hs_bytes_label(gradients).text);
     if (hs_heap_role(heap, place->position.node) == HS_ROLE_MODULE && !holders->rows.items[row].tensor_bytes)
-        return report->holders.items[row].is_import_cost ? hs_arena_printf(&report->arena, "cost of importing %s", report->holders.items[row].steps.items[0].name) : "code and small objects";
+        return report->holders.items[row].is_import_cost
+                   ? hs_arena_printf(&report->arena, "cost of importing %s",
+                                     report->holders.items[row].steps.items[0].name)
+                   : "code and small objects";
     return hs_contents_summary(heap, place->position.node, &report->holders.items[row], contents,
                                &report->arena);
 }

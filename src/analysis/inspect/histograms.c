@@ -1,7 +1,7 @@
 #include "analysis/inspect/histograms.h"
 
-#include "analysis/native_rows.h"
 #include "analysis/inspect/saved.h"
+#include "analysis/native_rows.h"
 #include "base/hash.h"
 
 enum {
@@ -88,7 +88,8 @@ static void add_saved_tensors(struct counter *counter, hs_node node, uint32_t gr
             continue;
         for (enum list list = SAVED; list <= SAVED_IN_WORDS; list++)
             add(counter, hs_hash_string(hs_edge_field_name(label)) + graph->nodes.items[node].type,
-                (struct entry){group, list, node, edge, 0, take_storage(counter, facts.storage, group, list)});
+                (struct entry){group, list, node, edge, 0,
+                               take_storage(counter, facts.storage, group, list)});
     }
 }
 
@@ -99,7 +100,9 @@ static const char *name_entry(const struct hs_heap *heap, const struct entry *en
     if (entry->list == NATIVE)
         return hs_native_kind_name(heap, &heap->native.kinds.items[entry->edge], arena);
     const char *type = hs_graph_type(&heap->graph, entry->example)->name;
-    const char *field = entry->list < SAVED ? NULL : hs_edge_field_name(heap->graph.edge_labels.items[entry->edge]) + strlen(HS_SAVED_PREFIX);
+    const char *field = entry->list < SAVED ? NULL
+                                            : hs_edge_field_name(heap->graph.edge_labels.items[entry->edge]) +
+                                                  strlen(HS_SAVED_PREFIX);
     if (entry->list == TENSORS && hs_heap_tensor_facts(heap, entry->example, &facts))
         hs_tensor_spell(&facts, &name);
     else if (entry->list == SAVED_IN_WORDS)
@@ -125,8 +128,8 @@ static void publish(struct counter *counter, struct hs_contents **contents, stru
     hs_vec_sort(&counter->entries, compare_entries);
     hs_vec_each (entry, &counter->entries) {
         struct hs_contents *into = contents[entry->group];
-        hs_subtotals *lists[] = {&into->types, &into->tensors, &into->graph_nodes, &into->saved, &into->saved_in_words,
-                                 &into->native};
+        hs_subtotals *lists[] = {&into->types, &into->tensors,        &into->graph_nodes,
+                                 &into->saved, &into->saved_in_words, &into->native};
         hs_subtotals *list = lists[entry->list];
         if (!list->items)
             list->items = hs_arena_alloc(arena, MOST_ENTRIES + 1, sizeof(struct hs_subtotal));

@@ -22,7 +22,7 @@ struct resolver {
     const struct hs_places *places;
     struct hs_arena *arena;
     struct hs_path *paths; /* of each place */
-    
+
     size_t tries;
     HS_VEC(struct suggestion) suggestions;
 };
@@ -78,12 +78,14 @@ static const char *after_index(const struct hs_heap *heap, hs_node node, uint32_
 static bool take_steps(struct resolver *resolver, struct hs_lookup *found, const char *rest);
 
 /* Goes on from `to`. If the rest of the path cannot be followed from there, `found` stays as it was. */
-static bool try_step(struct resolver *resolver, struct hs_lookup *found, struct hs_path_step step, struct hs_position to, const char *rest)
+static bool try_step(struct resolver *resolver, struct hs_lookup *found, struct hs_path_step step,
+                     struct hs_position to, const char *rest)
 {
     struct hs_lookup further = *found;
     further.position = to;
     further.path = hs_path_extend(resolver->arena, found->path, step);
-    bool leads_on = resolver->tries++ < MOST_TRIES && further.path.count < MOST_TYPED_STEPS && take_steps(resolver, &further, rest);
+    bool leads_on = resolver->tries++ < MOST_TRIES && further.path.count < MOST_TYPED_STEPS &&
+                    take_steps(resolver, &further, rest);
     *found = leads_on ? further : *found;
     return leads_on;
 }
@@ -99,9 +101,12 @@ static bool skip_steps(struct resolver *resolver, struct hs_lookup *found, const
         distance = rest[2 + index] == ',' ? distance : distance * 10 + (uint64_t)(rest[2 + index] - '0');
     HS_CLEANUP(hs_map_deinit) struct hs_map distances = {0};
     HS_AUTO_VEC hs_nodes queue = {0};
-    if (!after || !hs_map_set(&distances, found->position.node, 0) || !hs_vec_push(&queue, found->position.node))
+    if (!after || !hs_map_set(&distances, found->position.node, 0) ||
+        !hs_vec_push(&queue, found->position.node))
         return false;
-    struct hs_path_step step = hs_path_step_make(resolver->arena, HS_PATH_UNNAMED, hs_arena_printf(resolver->arena, "%.*s steps", (int)digits, rest + 2));
+    struct hs_path_step step =
+        hs_path_step_make(resolver->arena, HS_PATH_UNNAMED,
+                          hs_arena_printf(resolver->arena, "%.*s steps", (int)digits, rest + 2));
     for (size_t next = 0; next < queue.count; next++) {
         hs_node node = queue.items[next];
         uint64_t reached = *hs_map_find(&distances, node);
@@ -109,7 +114,8 @@ static bool skip_steps(struct resolver *resolver, struct hs_lookup *found, const
             return true;
         hs_graph_each_edge (edge, &heap->graph, node) {
             hs_node child = reached < distance ? hs_heap_content(heap, edge) : HS_NO_NODE;
-            if (child != HS_NO_NODE && !hs_map_find(&resolver->places->place_of_split, child) && !hs_map_find(&distances, child) && hs_map_set(&distances, child, reached + 1))
+            if (child != HS_NO_NODE && !hs_map_find(&resolver->places->place_of_split, child) &&
+                !hs_map_find(&distances, child) && hs_map_set(&distances, child, reached + 1))
                 hs_vec_push(&queue, child);
         }
     }
@@ -136,9 +142,11 @@ static bool take_steps(struct resolver *resolver, struct hs_lookup *found, const
             const char *step = hs_text_string(&path) + taken;
             const char *after = after_steps(rest, step);
             after = after ? after : after_index(heap, open[next].node, edge, rest);
-            if (after && try_step(resolver, found, hs_step_make(heap, open[next], edge, resolver->arena), hs_step_take(heap, open[next], edge), after))
+            if (after && try_step(resolver, found, hs_step_make(heap, open[next], edge, resolver->arena),
+                                  hs_step_take(heap, open[next], edge), after))
                 return true;
-            if (path.count == taken && opened < MOST_SILENT_STEPS && hs_heap_content(heap, edge) != HS_NO_NODE)
+            if (path.count == taken && opened < MOST_SILENT_STEPS &&
+                hs_heap_content(heap, edge) != HS_NO_NODE)
                 open[opened++] = hs_step_take(heap, open[next], edge);
             else if (!after && compared++ < MOST_NAMES_COMPARED)
                 suggest(resolver, rest, hs_text_string(&path), step);
@@ -148,7 +156,8 @@ static bool take_steps(struct resolver *resolver, struct hs_lookup *found, const
 }
 
 /* A pattern, or the nameless roots of one type, has many objects. A path may go on from any of them. */
-static bool follow_from(struct resolver *resolver, uint32_t place, const char *typed, const char *rest, struct hs_lookup *found)
+static bool follow_from(struct resolver *resolver, uint32_t place, const char *typed, const char *rest,
+                        struct hs_lookup *found)
 {
     const struct hs_place *start = &resolver->places->tree.items[place];
     *found = (struct hs_lookup){start->position, place, !*rest, resolver->paths[place], typed};
@@ -156,7 +165,8 @@ static bool follow_from(struct resolver *resolver, uint32_t place, const char *t
         return true;
     hs_vec_each (binding, &resolver->places->bindings)
         if (start->name && binding->place == place &&
-            try_step(resolver, found, (struct hs_path_step){HS_PATH_SILENT, "", ""}, hs_position_at(binding->node), rest))
+            try_step(resolver, found, (struct hs_path_step){HS_PATH_SILENT, "", ""},
+                     hs_position_at(binding->node), rest))
             return true;
     return false;
 }
@@ -171,8 +181,11 @@ static bool follow(struct resolver *resolver, const char *typed, struct hs_looku
         const char *after = after_path(typed, resolver->paths[place], 0);
         if (!after || (rest && after < rest))
             continue;
-        /* A local that a closure shares is a cell, whose contents have the same path: they are what is meant. */
-        if (after != rest || (tree[place].edge != HS_NO_EDGE && hs_heap_role(resolver->heap, tree[tree[place].parent].position.node) == HS_ROLE_CELL))
+        /* A local that a closure shares is a cell, whose contents have the same path: they are what is meant.
+         */
+        if (after != rest ||
+            (tree[place].edge != HS_NO_EDGE &&
+             hs_heap_role(resolver->heap, tree[tree[place].parent].position.node) == HS_ROLE_CELL))
             starts.count = 0;
         rest = after;
         hs_vec_push(&starts, place);
@@ -250,7 +263,8 @@ static const char *respell_cpp_root(struct hs_arena *arena, const char *typed)
         const char *end = strchr(type, '>');
         size_t length = strlen(names[index][0]);
         if (end && (size_t)(end - type) >= length && hs_starts_with(end + 1 - length, names[index][0]))
-            return hs_arena_printf(arena, "%.*s %s" HS_WITHOUT_OBJECT "%s", (int)(type - typed), typed, names[index][1], end);
+            return hs_arena_printf(arena, "%.*s %s" HS_WITHOUT_OBJECT "%s", (int)(type - typed), typed,
+                                   names[index][1], end);
     }
     return typed;
 }

@@ -9,9 +9,9 @@ static const char *const operators[][2] = {
 
 /* torch names a saved tensor after the operator's parameter. Those not listed are clear as they are. */
 static const char *const fields[][2] = {
-    {"result", "output"},     {"result0", "output"},     {"result1", "second output"}, {"result2", "third output"},
-    {"self", "input"},        {"mat1", "input"},         {"other", "second input"},    {"mat2", "second input"},
-    {"tensors", "inputs"},    {"variables", "tensors"}};
+    {"result", "output"},  {"result0", "output"},   {"result1", "second output"}, {"result2", "third output"},
+    {"self", "input"},     {"mat1", "input"},       {"other", "second input"},    {"mat2", "second input"},
+    {"tensors", "inputs"}, {"variables", "tensors"}};
 
 static const char *translate(const char *const table[][2], size_t count, const char *word)
 {
@@ -21,7 +21,8 @@ static const char *translate(const char *const table[][2], size_t count, const c
     return word;
 }
 
-/* Appends layer_norm for NativeLayerNormBackward0. A custom Function's node has no number, and keeps its name. */
+/* Appends layer_norm for NativeLayerNormBackward0. A custom Function's node has no number, and keeps its
+ * name. */
 static void append_operator(const char *node, struct hs_text *text)
 {
     const char *end = strstr(node, "Backward");
@@ -31,7 +32,8 @@ static void append_operator(const char *node, struct hs_text *text)
     }
     HS_AUTO_TEXT struct hs_text name = {0};
     for (node += hs_starts_with(node, "Native") ? strlen("Native") : 0; node < end; node++)
-        hs_text_printf(&name, "%s%c", name.count && isupper((unsigned char)*node) ? "_" : "", tolower((unsigned char)*node));
+        hs_text_printf(&name, "%s%c", name.count && isupper((unsigned char)*node) ? "_" : "",
+                       tolower((unsigned char)*node));
     hs_text_append(text, translate(operators, HS_COUNT(operators), hs_text_string(&name)));
 }
 

@@ -115,7 +115,9 @@ function plot(timeline, titles, format, limit) {
   const change = Math.max(...series.map((each) => extent(each.points)).map(([low, peak]) => peak - low));
   const [low, peak] = extent(series.flatMap((each) => each.points));
   if (series.length > 1 && change > 0 && change < (peak - low) * VISIBLE_CHANGE) {
-    return series.map(({ key, title }) => plot(timeline, { [key]: title }, format, key === "rss" ? limit : null));
+    return series.map(({ key, title }) =>
+      plot(timeline, { [key]: title }, format, key === "rss" ? limit : null)
+    );
   }
   const canvas = html("div.plot", { style: { height: `${PLOT.height}px` } });
   onWidth(canvas, (width) => refill(canvas, drawPlot(width, series, format, limit)));

@@ -102,13 +102,16 @@ static int by_value(const void *left, const void *right)
 }
 
 /* Says what imports cost, so that it is not taken for a hidden leak. */
-static void name_main_roots(struct hs_arena *arena, const struct hs_ranked *tail, size_t count, int64_t sum, struct hs_text *out)
+static void name_main_roots(struct hs_arena *arena, const struct hs_ranked *tail, size_t count, int64_t sum,
+                            struct hs_text *out)
 {
     HS_CLEANUP(hs_string_map_deinit) struct hs_string_map roots = {0};
     for (size_t index = 0; index < count; index++) {
         const struct hs_holder *row = tail[index].row;
         const char *root = row->steps.count ? row->steps.items[0].text : "?";
-        uint64_t *amount = hs_string_map_insert(&roots, hs_arena_printf(arena, "%s %s", row->is_import_cost ? "the cost of importing" : "in", root));
+        uint64_t *amount = hs_string_map_insert(
+            &roots,
+            hs_arena_printf(arena, "%s %s", row->is_import_cost ? "the cost of importing" : "in", root));
         if (amount)
             *amount += (uint64_t)tail[index].amount;
     }
