@@ -57,10 +57,10 @@ struct hs_heap_view {
 /*
  * Appends, in no order, free ranges of at least `smallest` bytes (1 KiB or more) whose contents nothing
  * needs, not even the walk of the heap. On a running target the answer is a guess; ask again while it is
- * paused.
+ * paused. `live`, unless NULL, gets the live blocks of that size, of the allocators that have no headers.
  */
 void hs_allocators_free_ranges(const struct hs_allocators *allocators, const struct hs_heap_view *view,
-                               uint64_t smallest, hs_ranges *ranges);
+                               uint64_t smallest, hs_ranges *ranges, hs_ranges *live);
 
 /* Bytes that a search has just read from a running target. */
 struct hs_search_window {

@@ -39,7 +39,7 @@ struct hs_block_guess hs_allocators_guess_large_block(const struct hs_allocators
 }
 
 void hs_allocators_free_ranges(const struct hs_allocators *allocators, const struct hs_heap_view *view,
-                               uint64_t smallest, hs_ranges *ranges)
+                               uint64_t smallest, hs_ranges *ranges, hs_ranges *live)
 {
     const struct hs_allocator *malloc = allocators->items;
     smallest = HS_MAX(smallest, HS_KIB);
@@ -48,5 +48,5 @@ void hs_allocators_free_ranges(const struct hs_allocators *allocators, const str
     HS_CLEANUP(hs_span_searches_deinit) struct hs_span_searches searches;
     hs_span_searches_init(&searches, view, malloc, NULL);
     hs_vec_each (search, &searches)
-        hs_spans_free_ranges(search, smallest, ranges);
+        hs_spans_free_ranges(search, smallest, ranges, live);
 }

@@ -39,6 +39,8 @@ libheapscope_a_SOURCES += \
 	src/analysis/process.c \
 	src/analysis/ranks.c \
 	src/analysis/report.c \
+	src/analysis/resources/describe.c \
+	src/analysis/resources/find.c \
 	src/analysis/timeline.c \
 	src/analysis/totals.c \
 	src/analysis/user_code.c

@@ -1,11 +1,17 @@
 #include "analysis/heap.h"
 
 #include "analysis/notes.h"
+#include "analysis/resources/find.h"
 #include "analysis/user_code.h"
 #include "base/prefault.h"
 #include "base/prefetch.h"
 #include "base/units.h"
 #include "graph/roots.h"
+#include "native/mapped.h"
+#include "target/proc/maps.h"
+
+/* Smaller buffers come from pages that were in use before. */
+#define SMALLEST_UNTOUCHED (128 * HS_KIB)
 
 enum {
     MOST_EXCEPTION_PARTS = 4096,
@@ -55,6 +61,8 @@ static struct hs_error *walk(struct hs_heap *heap, const struct hs_progress *pro
     if (heap->torch)
         HS_TRY(hs_torch_finish(heap->torch, progress));
     HS_TRY(hs_native_scan(&heap->native, heap->target, heap->python, &heap->graph, progress));
+    hs_mapped_assign(heap->target, &heap->native, &heap->graph);
+    hs_resources_find(heap);
     root_failed_frames(heap);
     hs_graph_trim(&heap->graph);
     hs_root_coroutines(&heap->graph, heap->python);
@@ -84,12 +92,23 @@ static struct hs_error *build(struct hs_heap *heap, const struct hs_progress *pr
     return walking.error;
 }
 
-static void add_native_share(struct hs_heap *heap, const struct hs_block *block)
+static void add_native_share(struct hs_heap *heap, hs_node node, uint64_t bytes)
 {
-    if (heap->native_shares.count && hs_vec_last(&heap->native_shares)->node == block->owner)
-        hs_vec_last(&heap->native_shares)->bytes += block->size;
+    if (heap->native_shares.count && hs_vec_last(&heap->native_shares)->node == node)
+        hs_vec_last(&heap->native_shares)->bytes += bytes;
     else
-        hs_vec_push(&heap->native_shares, (struct hs_native_share){block->owner, block->size});
+        hs_vec_push(&heap->native_shares, (struct hs_native_share){node, bytes});
+}
+
+/* A file's pages come and go as it is read, so they do not count. */
+static void add_untouched_share(struct hs_heap *heap, hs_node node, hs_addr address, uint64_t size, bool is_tensor)
+{
+    const struct hs_mapping *mapping = hs_target_mapping_at(heap->target, address);
+    if (!heap->target->resident.count || !mapping || !(hs_mapping_is_anonymous(mapping) || hs_mapping_is_shared_memory(mapping)))
+        return;
+    int64_t bytes = (int64_t)(size - hs_target_resident_in(heap->target, (struct hs_range){address, address + size}));
+    if (bytes)
+        hs_vec_push(&heap->untouched_shares, (struct hs_untouched_share){node, {is_tensor ? bytes : 0, is_tensor ? 0 : bytes}});
 }
 
 static struct hs_error *measure(struct hs_heap *heap)
@@ -103,8 +122,16 @@ static struct hs_error *measure(struct hs_heap *heap)
         return hs_error_no_memory();
     hs_vec_each (block, &heap->graph.blocks) {
         heap->host_bytes[block->owner] += block->size;
-        if (block->class == HS_BLOCK_NATIVE)
-            add_native_share(heap, block);
+        if (block->class >= HS_BLOCK_NATIVE)
+            add_native_share(heap, block->owner, block->size);
+        if (block->size >= SMALLEST_UNTOUCHED)
+            add_untouched_share(heap, block->owner, block->address, block->size, false);
+    }
+    hs_vec_each (file, &heap->resources) {
+        if (file->kind == HS_RESOURCE_MEMORY_FILES && file->node != HS_NO_NODE) {
+            heap->host_bytes[file->node] += (uint64_t)file->bytes;
+            add_native_share(heap, file->node, (uint64_t)file->bytes);
+        }
     }
     uint32_t owners = 0;
     hs_vec_each (payload, &heap->graph.payloads) {
@@ -112,6 +139,8 @@ static struct hs_error *measure(struct hs_heap *heap)
             heap->payload_of[payload->owner] = ++owners;
         heap->payload_bytes[heap->payload_of[payload->owner]] += payload->size;
         heap->retained[payload->owner] += payload->size;
+        if (payload->size >= SMALLEST_UNTOUCHED && strcmp(heap->graph.devices.items[payload->device], "cpu") == 0)
+            add_untouched_share(heap, payload->owner, payload->address, payload->size, true);
     }
     for (size_t index = heap->dominators.count; index-- > 1;) {
         hs_node node = heap->dominators.order[index];
@@ -190,6 +219,8 @@ void hs_heap_destroy(struct hs_heap *heap)
     if (!heap)
         return;
     hs_vec_deinit(&heap->native_shares);
+    hs_vec_deinit(&heap->untouched_shares);
+    hs_vec_deinit(&heap->resources);
     hs_native_deinit(&heap->native);
     hs_free(heap->payload_bytes);
     hs_free(heap->payload_of);

@@ -32,6 +32,18 @@ struct hs_heap {
         hs_node node;
         uint64_t bytes;
     }) native_shares;
+    HS_VEC(struct hs_untouched_share {
+        hs_node node;
+        struct hs_untouched bytes;
+    }) untouched_shares;
+    /* Open files, child processes and threads. Files in memory are in `host_bytes` too. */
+    HS_VEC(struct hs_resource {
+        enum hs_resource_kind kind;
+        hs_node node;   /* the object that stands for it, or HS_NO_NODE */
+        uint32_t place; /* the variable that holds that object; set by hs_holders_find */
+        int64_t bytes;
+        const char *name; /* raw */
+    }) resources;
 };
 
 /* Walks the heap: the referrers, dominators and sizes are left to hs_heap_settle. */

@@ -73,7 +73,13 @@ struct hs_contents {
 /* How a holder's figures moved over several looks. */
 struct hs_holder_trends {
     struct hs_trend tensor_bytes, graph_nodes, host_bytes, items;
+    bool is_filling; /* its growth is of pages that became resident in buffers that it had before */
     bool was_there_first, was_there_midway; /* it had a row at the first look, and at the middle one */
+};
+
+/* The part of large buffers that takes no RAM, mostly because nothing has been written there yet. */
+struct hs_untouched {
+    int64_t tensor_bytes, host_bytes;
 };
 
 struct hs_holder {
@@ -88,6 +94,7 @@ struct hs_holder {
     int64_t length, capacity; /* items now, and the most that a bounded container takes */
     int64_t tensors;
     struct hs_usage usage;
+    struct hs_untouched untouched;
     bool is_import_cost; /* it is a library's code and small objects */
     const char *summary; /* a few words on what is in it: "float32[1024, 1024]", "Adam state"; or "" */
     struct hs_contents *contents; /* or NULL */
@@ -161,6 +168,22 @@ struct hs_ledger {
     HS_LIST(struct hs_ledger_part) parts;
 };
 
+enum hs_resource_kind {
+    HS_RESOURCE_MEMORY_FILES, /* memfds, and deleted files in /dev/shm and its like */
+    HS_RESOURCE_DISK_FILES,   /* deleted files on a disk */
+    HS_RESOURCE_WORKERS,      /* child processes, with the memory that they and theirs alone have */
+    HS_RESOURCE_THREADS,      /* with their resident stacks */
+    HS_RESOURCE_KINDS,
+};
+
+/* Things outside the heap, of one kind, that one variable keeps. */
+struct hs_resource_row {
+    enum hs_resource_kind kind;
+    struct hs_holder *owner; /* only its names are filled in; NULL if no Python object stands for them */
+    int64_t count, bytes;
+    const char *example; /* the name of the largest */
+};
+
 struct hs_child_row {
     int64_t pid, parent;
     const char *name;
@@ -211,6 +234,9 @@ struct hs_growth {
     struct hs_trend held; /* what all holders keep, on every device */
     struct hs_trend children; /* the memory that is the child processes' own */
     struct hs_trend threads;  /* the number of Python threads */
+    struct {
+        struct hs_trend count, bytes;
+    } resources[HS_RESOURCE_KINDS];
     double seconds_to_limit;  /* negative if nothing grows or no limit is known */
 };
 
@@ -234,6 +260,8 @@ struct hs_report {
     struct hs_conclusion conclusion;
     struct hs_ledger memory;
     HS_LIST(struct hs_child_row) children;
+    HS_LIST(struct hs_resource_row) resources; /* largest first */
+    bool knows_open_files, knows_residency;
     HS_LIST(struct hs_stack) stacks;
     HS_LIST(struct hs_sample) timeline;
     struct hs_model_memory *model_memory; /* layers/model_memory.h; NULL without torch */

@@ -29,8 +29,11 @@ void hs_path_totals_init(struct hs_path_totals *totals, const struct hs_report *
     *totals = (struct hs_path_totals){.report = report};
     hs_vec_each (row, &report->holders) {
         struct hs_path_total *total = hs_path_totals_add(totals, row, &row->usage, row->tensors, 1);
-        if (total)
-            total->length = total->first->length;
+        if (!total)
+            continue;
+        total->length = total->first->length;
+        total->untouched.tensor_bytes += row->untouched.tensor_bytes;
+        total->untouched.host_bytes += row->untouched.host_bytes;
     }
 }
 

@@ -9,6 +9,7 @@ struct hs_path_total {
     const struct hs_holder *first; /* the largest row with the path */
     int64_t *device_bytes;         /* for each of the report's devices */
     int64_t tensor_bytes, graph_nodes, host_bytes, native_bytes, tensors;
+    struct hs_untouched untouched;
     int64_t length; /* or HS_UNKNOWN */
 };
 

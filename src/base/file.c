@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/sendfile.h>
@@ -79,8 +80,8 @@ struct hs_error *hs_file_write_all(int file, const void *bytes, size_t length, c
 
 bool hs_path_names_descriptor(const char *path)
 {
-    return hs_starts_with(path, "/dev/std") || hs_starts_with(path, "/dev/fd/") ||
-           (hs_starts_with(path, "/proc/") && strstr(path, "/fd/") && !strstr(path, "/root/"));
+    return fnmatch("/dev/std*", path, FNM_PATHNAME) == 0 || fnmatch("/dev/fd/*", path, FNM_PATHNAME) == 0 ||
+           fnmatch("/proc/*/fd/*", path, FNM_PATHNAME) == 0;
 }
 
 static int open_temporary(struct hs_new_file *new_file, mode_t mode)

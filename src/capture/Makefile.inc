@@ -11,6 +11,7 @@ libheapscope_a_SOURCES += \
 	src/capture/snapshot/pages.c \
 	src/capture/snapshot/pause.c \
 	src/capture/snapshot/payloads.c \
+	src/capture/snapshot/plain.c \
 	src/capture/snapshot/plan.c \
 	src/capture/snapshot/resident.c \
 	src/capture/snapshot/stops.c \

@@ -10,5 +10,6 @@ libheapscope_a_SOURCES += \
 	src/findings/per_call.c \
 	src/findings/references.c \
 	src/findings/resident.c \
+	src/findings/resources.c \
 	src/findings/savings.c \
 	src/findings/rules.c

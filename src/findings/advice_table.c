@@ -96,7 +96,7 @@ const struct hs_advice hs_advice_table[] = {
      .keeps_fix = true},
     {.name = "profiler",
      .kind = "profiler-running",
-     .text = "Call the profiler's stop() after a few steps, or leave its with block, or give it a schedule "
+     .text = "Call prof.stop() after a few steps, or leave its with block, or give it a schedule "
              "that ends: schedule(wait=1, warmup=1, active=3, repeat=1)."},
     {.name = "summary-writers",
      .clues = {{HS_HOLDS, "torch.utils.tensorboard.writer.SummaryWriter"},

@@ -82,6 +82,8 @@ static bool say_what_rose(struct hs_report *report, struct hs_text *text)
     int64_t held = growth->held.swings && !growth->held.climbs ? 0 : growth->held.change;
     const struct hs_holder *row = largest_row(report, &growth->rows);
     int64_t row_bytes = row ? hs_holder_bytes(report, row) : 0;
+    struct hs_trend files = growth->resources[HS_RESOURCE_MEMORY_FILES].bytes;
+    resident += files.swings && !files.climbs ? 0 : HS_MAX(files.change, 0);
     int64_t rise = HS_MAX(HS_MAX(resident, held), row && row->is_steady ? row_bytes : 0);
     if (rise < NOTICEABLE_RISE)
         return false;

@@ -32,6 +32,8 @@ static const struct rule {
     {"native-lost", .judge_variable = hs_rule_lost_blocks},
     {"references-leaked", .judge_process = hs_rule_leaked_references},
     {"worker-copies", .judge_process = hs_rule_worker_copies},
+    {"workers-pile-up", .judge_process = hs_rule_piling_workers, .grows = true},
+    {"files-left-open", .judge_process = hs_rule_open_files},
     {"gpu-stale-holder", .judge_process = hs_rule_gpu_stale_holder},
     {"gpu-results-kept", .judge_process = hs_rule_gpu_results_kept},
     {"gpu-other-process", .judge_process = hs_rule_gpu_other_process},

@@ -92,6 +92,8 @@ static bool is_steady(const struct hs_judge *judge, const struct hs_holder *row)
         return rises;
     if (strcmp(row->root, "garbage") == 0 || hs_is_working_set(hs_variable_at(judge, row->path)))
         return false;
+    if (trends->is_filling && judge->report->growth->looks < LOOKS_FOR_A_TREND)
+        return judge->report->process.trigger;
     if (!trends->was_there_midway)
         return filled_the_memory(judge->report, now);
     if (trends->items.rises)
@@ -115,6 +117,8 @@ static int compare_rows(const void *left, const void *right, void *report)
 static double room_left(const struct hs_report *report, const struct hs_holder *row)
 {
     const struct hs_holder *now = hs_holder_at(report, row->path);
+    if (row->trends.is_filling)
+        return (double)(row->untouched.tensor_bytes + row->untouched.host_bytes);
     if (!now || now->capacity == HS_UNKNOWN || now->length == HS_UNKNOWN)
         return INFINITY;
     double item_bytes = row->length > 0 ? (double)hs_holder_bytes(report, row) / (double)row->length : 0;
@@ -125,7 +129,7 @@ static double room_left(const struct hs_report *report, const struct hs_holder *
 static bool is_lengthening(const struct hs_report *report, const struct hs_holder *row)
 {
     const struct hs_holder *now = hs_holder_at(report, row->path);
-    return now && now->tensors >= FEWEST_CACHE_TENSORS && !row->tensors && row->length <= 0 &&
+    return now && !row->trends.is_filling && now->tensors >= FEWEST_CACHE_TENSORS && !row->tensors && row->length <= 0 &&
            hs_usage_tensor_bytes(report, &row->usage) > row->usage.host_bytes;
 }
 
@@ -136,7 +140,7 @@ static const char *excuse_for(const struct hs_judge *judge, const struct hs_hold
     int64_t bytes = hs_holder_bytes(report, row);
     if (!row->is_steady)
         return "It did not rise from look to look in a way that one step cannot.";
-    if (room_left(report, row) < NOTABLE_ROOM)
+    if (room_left(report, row) < NOTABLE_ROOM && !row->trends.is_filling)
         return "It is bounded, and will stop before it takes much more.";
     if (hs_cause_at(judge, row->path))
         return bytes >= NOTABLE_BYTES || row->usage.graph_nodes >= NOTABLE_GRAPH_NODES
@@ -243,6 +247,8 @@ static const char *fix_for(const struct hs_judge *judge, const struct hs_holder 
                "SparseAdam, or coalesce() the buffer after each step.";
     if (is_in_piling_threads(report, row))
         return "These threads never end. Tell each to stop when its work is no longer wanted, and join() it.";
+    if (row->trends.is_filling)
+        return "If that is too much, allocate a smaller buffer, use a narrower dtype, or keep it in a file with numpy.memmap.";
     if (isfinite(room_left(report, row)))
         return "If that is too much, lower its bound or store smaller items.";
     if (row->usage.graph_nodes > 0)
@@ -290,7 +296,9 @@ static void judge_row(struct hs_judge *judge, const struct hs_holder *row)
         return;
     }
     double room = room_left(report, row);
-    if (isfinite(room))
+    if (row->trends.is_filling)
+        hs_text_printf(&seen, " It was allocated earlier, and takes RAM as it fills: %s more is to come.", hs_bytes_label((int64_t)room).text);
+    else if (isfinite(room))
         hs_text_printf(&seen, " Its bound lets it take another %s.",
                        hs_bytes_label((int64_t)fmin(room, 0x1p62)).text);
     if (room >= (double)report->memory.limit - (double)report->memory.limit_used)

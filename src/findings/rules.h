@@ -77,6 +77,8 @@ void hs_rule_lost_blocks(struct hs_judge *judge, const struct hs_variable *varia
 void hs_rule_leaked_references(struct hs_judge *judge);
 void hs_rule_malloc_free(struct hs_judge *judge);
 void hs_rule_worker_copies(struct hs_judge *judge);
+void hs_rule_open_files(struct hs_judge *judge);
+void hs_rule_piling_workers(struct hs_judge *judge);
 void hs_rule_growth(struct hs_judge *judge);
 void hs_rule_climb(struct hs_judge *judge);
 /* It runs last, because it replaces the findings of all other rules. */

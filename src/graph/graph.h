@@ -89,6 +89,7 @@ enum hs_block_class {
     HS_BLOCK_ARRAY,  /* numpy buffers */
     HS_BLOCK_TORCH,  /* tensor and graph bookkeeping */
     HS_BLOCK_NATIVE, /* what an extension allocated; a scan found its owner */
+    HS_BLOCK_MAPPED, /* the same, of what an extension mapped outside any malloc */
 };
 
 /* Host memory that a node owns. A node's host bytes are the sum of its blocks. */

@@ -9,6 +9,7 @@
 #include "analysis/layers/layers.h"
 #include "analysis/layers/peak.h"
 #include "analysis/process.h"
+#include "analysis/resources/describe.h"
 #include "capture/peak/peak.h"
 #include "capture/snapshot.h"
 #include "findings/findings.h"
@@ -132,6 +133,7 @@ static struct hs_error *complete_report(struct hs_inspector *inspector, bool wit
         HS_TRY(create_breakdown(inspector));
     hs_contents_describe(inspector->heap, &inspector->holders, with_contents, report);
     inspector->has_contents = with_contents;
+    hs_resources_describe(inspector->heap, &inspector->holders, report);
     hs_layers_describe(inspector->layers, report);
     hs_gpu_describe(inspector->heap, &inspector->holders, inspector->layers, report);
     HS_TRY(hs_variables_measure(inspector->heap, &inspector->holders, report));

@@ -1,6 +1,7 @@
 libheapscope_a_SOURCES += \
 	src/native/arrow.c \
 	src/native/cpp_types.c \
+	src/native/mapped.c \
 	src/native/native.c \
 	src/native/numpy.c \
 	src/native/scan/address_table.c \

@@ -85,3 +85,17 @@ bool hs_python_append_class(struct hs_python *python, hs_addr object, size_t ind
     hs_text_printf(text, "%s%s", has_module ? "." : "", info->name);
     return true;
 }
+
+bool hs_python_int_attribute(struct hs_python *python, hs_addr object, const char *name, int64_t *value)
+{
+    return hs_py_int_value(python, hs_py_attribute(python, object, name), value);
+}
+
+/* No header has its struct, but the descriptor has always been the first field. */
+bool hs_python_file_descriptor(struct hs_python *python, hs_addr object, int64_t *descriptor)
+{
+    int32_t field = -1;
+    bool is_read = hs_read(python->cursor.memory, object + python->at->size.object, &field, sizeof(field));
+    *descriptor = field;
+    return is_read && field >= 0;
+}

@@ -61,6 +61,10 @@ bool hs_python_adopt(struct hs_python *python, struct hs_range allocation, bool 
 const char *hs_python_type_name(struct hs_python *python, hs_addr object);
 /* Appends "logging.Logger": the class at `index` in the method resolution order. False past its end. */
 bool hs_python_append_class(struct hs_python *python, hs_addr object, size_t index, struct hs_text *text);
+/* Reads an instance's own attribute. False unless that is an int. */
+bool hs_python_int_attribute(struct hs_python *python, hs_addr object, const char *name, int64_t *value);
+/* Reads the descriptor of an io.FileIO, which `object` is known to be. False if it is closed. */
+bool hs_python_file_descriptor(struct hs_python *python, hs_addr object, int64_t *descriptor);
 /* Its reference count, or HS_UNCOUNTED. */
 uint32_t hs_python_references(struct hs_python *python, hs_addr object);
 

@@ -81,6 +81,8 @@ static json_t *holder_json(const struct writer *writer, const struct hs_holder *
     object = with(object, "summary", words(row->summary));
     object = with(object, "tensors", integer(row->tensors));
     object = with_usage(writer, object, &row->usage);
+    bool knows_residency = writer->view.report->knows_residency;
+    object = with(object, "untouched_bytes", integer(knows_residency ? row->untouched.tensor_bytes + row->untouched.host_bytes : HS_UNKNOWN));
     return row->contents ? with(object, "contents", contents_json(writer, row->contents)) : object;
 }
 
@@ -132,6 +134,22 @@ static json_t *part_sizes(const struct hs_ledger_part *parts, size_t count)
     return object;
 }
 
+static const char *const RESOURCE_KEYS[HS_RESOURCE_KINDS] = {"memory_files", "disk_files", "workers", "threads"};
+
+static json_t *resource_json(const struct hs_resource_row *row)
+{
+    return json_pack("{ss so so so so}", "kind", RESOURCE_KEYS[row->kind], "path", string(row->owner ? row->owner->path : NULL),
+                     "count", integer(row->count), "bytes", integer(row->bytes), "example", words(row->example));
+}
+
+static json_t *resource_changes(const struct hs_growth *growth)
+{
+    json_t *object = json_object();
+    for (size_t kind = 0; kind < HS_RESOURCE_KINDS; kind++)
+        object = with(object, RESOURCE_KEYS[kind], json_pack("{so so}", "count", integer(growth->resources[kind].count.change), "bytes", integer(growth->resources[kind].bytes.change)));
+    return object;
+}
+
 static json_t *with_growth(const struct writer *writer, json_t *object, const struct hs_growth *growth)
 {
     HS_AUTO_VEC hs_ranking chosen = {0};
@@ -144,6 +162,7 @@ static json_t *with_growth(const struct writer *writer, json_t *object, const st
     summary = with(summary, "parts", part_sizes(growth->parts.items, growth->parts.count));
     summary =
         with(summary, "seconds_to_limit", real_if(growth->seconds_to_limit >= 0, growth->seconds_to_limit));
+    summary = with(summary, "resources", resource_changes(growth));
     summary = with(summary, "omitted", omitted_json(writer, &growth->rows, &chosen));
     return with(object, "growth_summary", summary);
 }
@@ -267,6 +286,8 @@ static json_t *report_json(const struct hs_report *report, const struct hs_rende
     object = hs_json_with_layers(&writer.view, object, with_steps);
     object = with(object, "memory", hs_json_with_gpus(memory_json(&report->memory), &writer.view, with_steps));
     object = with(object, "children", ARRAY_OF(child, &report->children, child_json(child)));
+    object = with(object, "resources", ARRAY_OF(row, &report->resources, resource_json(row)));
+    object = with(object, "knows_open_files", json_boolean(report->knows_open_files));
     object = with(object, "threads", ARRAY_OF(stack, &report->stacks, thread_json(stack)));
     object = with(object, "timeline", ARRAY_OF(sample, &report->timeline, sample_json(sample)));
     return with(object, "warnings", warnings_json(&writer.view));

@@ -10,6 +10,7 @@ libheapscope_a_SOURCES += \
 	src/target/memory.c \
 	src/target/memory_limit.c \
 	src/target/modules.c \
+	src/target/open_files.c \
 	src/target/proc/maps.c \
 	src/target/proc/pagemap.c \
 	src/target/proc/parse.c \

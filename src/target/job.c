@@ -7,6 +7,7 @@
 #include "target/job_gpu.h"
 #include "target/live/remote.h"
 #include "target/memory_limit.h"
+#include "target/open_files.h"
 #include "target/proc/pagemap.h"
 #include "target/proc/proc.h"
 
@@ -124,6 +125,7 @@ static void survey_children(struct hs_target *target, const hs_pids *pids)
         struct hs_child child = {
             .pid = *pid,
             .parent = stat.parent,
+            .inner_pid = status.inner_pid,
             .name = hs_arena_string(&target->arena, status.name),
             .is_fork = stat.is_fork && hs_map_find(&forks, (uint64_t)stat.parent),
             .rss = usage.rss,
@@ -158,5 +160,6 @@ void hs_job_survey(struct hs_target *target)
     struct hs_memory_use use = hs_memory_limit_poll(&limit);
     process->memory_limit = use.limit;
     process->memory_used = use.used;
+    hs_open_files_survey(target);
     hs_job_survey_gpus(target);
 }

@@ -55,6 +55,7 @@ void hs_target_destroy(struct hs_target *target)
     hs_vec_deinit(&target->resident);
     hs_vec_deinit(&target->copied);
     hs_vec_deinit(&target->untouched);
+    hs_vec_deinit(&target->open_files);
     hs_vec_deinit(&target->gpus);
     hs_vec_deinit(&target->attachments);
     hs_warnings_deinit(&target->warnings);

@@ -64,10 +64,20 @@ typedef HS_VEC(struct hs_thread) hs_threads;
 /* One process of the job's tree below the target. */
 struct hs_child {
     int64_t pid, parent;
+    int64_t inner_pid; /* as the target knows it, in its pid namespace */
     const char *name;
     bool is_fork; /* it has not called exec since the target forked it */
     int64_t rss, pss, uss;
     hs_ranges copied; /* sorted: the target's pages of which this child now has a private copy */
+};
+
+/* A descriptor of a file that takes room for as long as it is open: a memfd, or a file that was deleted. */
+struct hs_open_file {
+    int64_t descriptor;
+    uint64_t identity; /* the same for all descriptors of one file */
+    const char *name;
+    int64_t bytes; /* what it has allocated, less what the process maps of it */
+    bool is_in_memory; /* and not on a disk */
 };
 
 /* Another process on a GPU. */
@@ -142,6 +152,8 @@ struct hs_target {
      */
     hs_ranges copied, untouched;
     HS_VEC(struct hs_child) children;
+    HS_VEC(struct hs_open_file) open_files;
+    bool knows_open_files;
     HS_VEC(struct hs_gpu_use) gpus;
     HS_VEC(struct hs_attachment) attachments;
     int64_t missing_bytes; /* memory that the source should have and lacks, as in a truncated core */

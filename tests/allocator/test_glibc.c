@@ -171,7 +171,7 @@ HS_TEST(glibc, needs_nothing_inside_free_chunks)
     struct sample *sample = create_sample(&GENERATIONS[3]);
     HS_AUTO_VEC hs_ranges insides = {0};
     struct hs_heap_view view = {&sample->target->memory, &sample->target->mappings, &sample->target->copied};
-    hs_allocators_free_ranges(hs_allocators_of(sample->target), &view, HS_KIB, &insides);
+    hs_allocators_free_ranges(hs_allocators_of(sample->target), &view, HS_KIB, &insides, NULL);
     ck_assert_uint_eq(insides.count, 2);
     hs_vec_each (inside, &insides)
         memset(sample->heap + (inside->start - HEAP), 0xff, inside->end - inside->start);

@@ -77,7 +77,7 @@ static struct hs_child_row children[] = {
     {4250, 4242, "pt_data_worker", MIB(900), MIB(400), MIB(300), MIB(250)},
     {4251, 4250, "helper", MIB(9), NONE, NONE, NONE}};
 static struct hs_stack_frame frames[] = {{"<module>", "train.py", 60}, {"train", "train.py", 41}};
-static struct hs_stack stacks[] = {{4242, "MainThread", "MemoryError", LIST(frames)}};
+static struct hs_stack stacks[] = {{4242, "MainThread", "MemoryError", LIST(frames), false}};
 static struct hs_sample timeline[] = {{0, MIB(4500), MIB(5300), 240000},
                                       {15, MIB(4570), MIB(5300), 320000},
                                       {30, MIB(4620), MIB(5300), 400012}};
@@ -140,7 +140,7 @@ struct hs_report hs_sample_named(const char *name)
     row.also_held_by = (hs_string_list)LIST(names);
     finding = (struct hs_finding){"graph-kept", name, name, name, name, name, .bytes = 1};
     frame = (struct hs_stack_frame){name, name, 1};
-    stack = (struct hs_stack){1, name, name, {&frame, 1}};
+    stack = (struct hs_stack){1, name, name, {&frame, 1}, false};
 
     struct hs_report report = hs_sample_report();
     report.process.command = report.process.trigger = name;

@@ -16,7 +16,7 @@ enum {
 #define LEAST_ARENA_BYTES HS_MIB
 #define MOST_LIBC_DATA (4 * HS_MIB)
 
-/* The part of malloc_par that has been the same in every release. */
+/* The part of malloc_par that every release has. */
 struct mapping_counts {
     int32_t count, most_allowed, highest_count, is_threshold_fixed;
     uint64_t bytes, highest_bytes;
@@ -33,6 +33,15 @@ static bool are_mapping_counts(const struct hs_target *target, const struct mapp
            (counts->most_allowed || counts->is_threshold_fixed);
 }
 
+/* From glibc 2.35 an int comes before the counts, which moves them down and leaves padding after them. */
+static bool read_mapping_counts(struct hs_target *target, hs_addr at, struct mapping_counts *counts)
+{
+    return hs_read(&target->memory, at, counts, sizeof(*counts)) &&
+           (are_mapping_counts(target, counts) ||
+            (hs_read(&target->memory, at - sizeof(int32_t), counts, offsetof(struct mapping_counts, bytes)) &&
+             are_mapping_counts(target, counts)));
+}
+
 static hs_addr find_mapped_bytes(struct hs_target *target, hs_addr main_arena)
 {
     const struct hs_module *libc = hs_module_at(target, main_arena);
@@ -42,7 +51,7 @@ static hs_addr find_mapped_bytes(struct hs_target *target, hs_addr main_arena)
     hs_vec_each (range, &data) {
         struct mapping_counts counts;
         for (hs_addr at = range->start; at < HS_MIN(range->end, range->start + MOST_LIBC_DATA); at += WORD)
-            if (hs_read(&target->memory, at, &counts, sizeof(counts)) && are_mapping_counts(target, &counts))
+            if (read_mapping_counts(target, at, &counts))
                 return at + offsetof(struct mapping_counts, bytes);
     }
     return 0;

@@ -149,7 +149,7 @@ void hs_spans_list_blocks(struct hs_span_search *search, uint64_t most_blocks, s
     }
 }
 
-void hs_spans_free_ranges(struct hs_span_search *search, uint64_t smallest, hs_ranges *ranges)
+void hs_spans_free_ranges(struct hs_span_search *search, uint64_t smallest, hs_ranges *ranges, hs_ranges *live)
 {
     struct free_set set;
     order_spans(search);
@@ -160,11 +160,13 @@ void hs_spans_free_ranges(struct hs_span_search *search, uint64_t smallest, hs_r
             !find_free(&set, search->view->memory, span))
             continue;
         /* A block's link stays, so that the lists can be followed again in the copy. */
-        for (uint32_t index = 0; index < span->block_count && hs_span_search_step(search); index++)
-            if (is_free(&set, index)) {
-                struct hs_range block = blocks_of(span, index, index + 1);
+        for (uint32_t index = 0; index < span->block_count && hs_span_search_step(search); index++) {
+            struct hs_range block = blocks_of(span, index, index + 1);
+            if (is_free(&set, index))
                 hs_vec_push(ranges, (struct hs_range){block.start + LINK_BYTES, block.end});
-            }
+            else if (live)
+                hs_vec_push(live, block);
+        }
     }
 }
 

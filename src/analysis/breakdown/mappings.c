@@ -8,13 +8,6 @@ enum {
 };
 #define LARGEST_STACK_GUARD (64 * HS_KIB)
 
-bool hs_is_shared_memory(const struct hs_mapping *mapping)
-{
-    return mapping->flags & HS_MAPPING_SHARED &&
-           (!(mapping->flags & HS_MAPPING_FILE) || hs_starts_with(mapping->name, "/dev/") ||
-            hs_starts_with(mapping->name, "/memfd:") || hs_starts_with(mapping->name, "/SYSV"));
-}
-
 static void add_named(struct hs_breakdown *breakdown, enum hs_part_kind part, const char *raw_name,
                       int64_t bytes)
 {
@@ -70,7 +63,7 @@ static void add_mapping(struct hs_breakdown *breakdown, const hs_ranges *stack_p
         return;
     if (module && is_file)
         add_library(breakdown, mapping, module, bytes);
-    else if (hs_is_shared_memory(mapping) || mapping->flags & HS_MAPPING_DEVICE)
+    else if (hs_mapping_is_shared_memory(mapping) || mapping->flags & HS_MAPPING_DEVICE)
         add_named(breakdown, HS_PART_SHARED, shared_memory_name(mapping), bytes);
     else if (is_file)
         add_named(breakdown, HS_PART_FILES, hs_base_name(mapping->name), bytes);

@@ -47,7 +47,7 @@ static void describe_mapped_payload(struct hs_breakdown *breakdown, hs_addr addr
     if (mapping && mapping->flags & (HS_MAPPING_SHARED | HS_MAPPING_FILE))
         hs_breakdown_describe(
             breakdown, HS_PART_TENSORS,
-            (struct hs_subtotal){hs_is_shared_memory(mapping) ? "in shared memory" : "in mapped files", 1,
+            (struct hs_subtotal){hs_mapping_is_shared_memory(mapping) ? "in shared memory" : "in mapped files", 1,
                                  bytes});
 }
 
@@ -93,6 +93,14 @@ static void add_pools(struct hs_breakdown *breakdown)
     hs_breakdown_describe(breakdown, HS_PART_PYMALLOC_FREE, partial);
 }
 
+/* Shared memory has a part of its own. */
+static void add_mapped(struct hs_breakdown *breakdown, struct hs_range range)
+{
+    if (hs_mapping_is_anonymous(hs_target_mapping_at(breakdown->target, range.start)))
+        hs_breakdown_describe(breakdown, HS_PART_ARRAYS,
+                              (struct hs_subtotal){"mapped by extensions", 1, hs_breakdown_take(breakdown, HS_PART_ARRAYS, range)});
+}
+
 static void add_graph_blocks(struct hs_breakdown *breakdown)
 {
     size_t block = 0;
@@ -101,6 +109,10 @@ static void add_graph_blocks(struct hs_breakdown *breakdown)
         /* The pass over the allocators' blocks sorts these by C++ type. */
         if (owned->class == HS_BLOCK_NATIVE)
             continue;
+        if (owned->class == HS_BLOCK_MAPPED) {
+            add_mapped(breakdown, range);
+            continue;
+        }
         /* Most lie in pools, which are assigned already. */
         if (owned->size >= HS_GRANULE || hs_unclaimed_near(&breakdown->unclaimed, range.start))
             place(breakdown, BLOCK_PARTS[owned->class], range, owned->owner, &block);

@@ -4,6 +4,7 @@
 #include "allocator/blocks.h"
 #include "analysis/breakdown/unclaimed.h"
 #include "analysis/heap.h"
+#include "target/proc/maps.h"
 
 enum hs_part_kind {
     HS_PART_TENSORS,
@@ -61,9 +62,6 @@ static inline bool hs_is_host_device(const char *name)
 {
     return strcmp(name, "cpu") == 0;
 }
-
-/* As opposed to a file on disk. */
-bool hs_is_shared_memory(const struct hs_mapping *mapping);
 
 /* Tensor payloads, pymalloc's pools, and the graph's blocks. */
 void hs_breakdown_add_objects(struct hs_breakdown *breakdown);

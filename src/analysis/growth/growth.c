@@ -9,6 +9,8 @@
 
 /* Smaller changes in host memory alone are the interpreter's everyday churn. */
 #define NOISE_BYTES (16 * (int64_t)HS_KIB)
+/* A few pages at the ends of a buffer come and go with its neighbours. */
+#define LEAST_FILLED_BYTES (256 * (int64_t)HS_KIB)
 /* A start time is worked out from the clock and the uptime, so it wobbles. */
 #define START_TOLERANCE_SECONDS 2.0
 enum figure {
@@ -17,7 +19,9 @@ enum figure {
     HOST_BYTES,
     NATIVE_BYTES,
     TENSORS,
-    ITEMS
+    ITEMS,
+    UNTOUCHED_TENSOR_BYTES,
+    UNTOUCHED_HOST_BYTES,
 };
 
 struct measuring {
@@ -73,7 +77,7 @@ static int64_t figure_of(const struct hs_path_total *total, enum figure figure)
         return 0;
     const int64_t figures[] = {total->tensor_bytes, total->graph_nodes,
                                total->host_bytes,   total->native_bytes,
-                               total->tensors,      total->length == HS_UNKNOWN ? 0 : total->length};
+                               total->tensors,      total->length == HS_UNKNOWN ? 0 : total->length, total->untouched.tensor_bytes, total->untouched.host_bytes};
     return figures[figure];
 }
 
@@ -82,6 +86,21 @@ static struct hs_trend trend_at(const struct measuring *measuring, const char *p
     for (size_t look = 0; look < measuring->count; look++)
         measuring->values[look] = figure_of(hs_path_total(&measuring->totals[look], path), figure);
     return hs_trend_of(measuring->values, measuring->count);
+}
+
+/* If a holder's buffers are steadily filling, this makes `trend` that of their resident pages. Gives what that adds. */
+static int64_t count_filling(const struct measuring *measuring, const char *path, enum figure allocated, enum figure untouched, struct hs_trend *trend)
+{
+    for (size_t look = 0; look < measuring->count; look++)
+        measuring->values[look] = -figure_of(hs_path_total(&measuring->totals[look], path), untouched);
+    struct hs_trend filled = hs_trend_of(measuring->values, measuring->count);
+    if (!filled.rises || filled.change < LEAST_FILLED_BYTES || trend->change < -NOISE_BYTES)
+        return 0;
+    for (size_t look = 0; look < measuring->count; look++)
+        measuring->values[look] += figure_of(hs_path_total(&measuring->totals[look], path), allocated);
+    int64_t before = trend->change;
+    *trend = hs_trend_of(measuring->values, measuring->count);
+    return trend->change - before;
 }
 
 static int64_t *device_changes(const struct measuring *measuring, const char *path)
@@ -118,12 +137,19 @@ static bool measure_row(const struct measuring *measuring, const struct hs_holde
     struct hs_trend trends[ITEMS + 1];
     for (enum figure figure = 0; figure <= ITEMS; figure++)
         trends[figure] = trend_at(measuring, holder->path, figure);
+    int64_t filled_tensors = count_filling(measuring, holder->path, TENSOR_BYTES, UNTOUCHED_TENSOR_BYTES, &trends[TENSOR_BYTES]);
+    int64_t filled_host = count_filling(measuring, holder->path, HOST_BYTES, UNTOUCHED_HOST_BYTES, &trends[HOST_BYTES]);
     if (!trends[TENSOR_BYTES].change && !trends[GRAPH_NODES].change &&
         llabs(trends[HOST_BYTES].change) < NOISE_BYTES)
         return false;
     *row = *holder;
     row->usage = (struct hs_usage){device_changes(measuring, holder->path), trends[GRAPH_NODES].change,
                                    trends[HOST_BYTES].change, trends[NATIVE_BYTES].change};
+    for (size_t device = 0; row->usage.tensor_bytes && device < measuring->report->devices.count; device++)
+        if (strcmp(measuring->report->devices.items[device], "cpu") == 0)
+            row->usage.tensor_bytes[device] += filled_tensors;
+    const struct hs_path_total *newest = hs_path_total(&measuring->totals[measuring->count - 1], holder->path);
+    row->untouched = newest ? newest->untouched : (struct hs_untouched){0};
     row->tensors = trends[TENSORS].change;
     /* A collection that had no row of its own at the first look has no known length there. */
     const struct hs_path_total *oldest = hs_path_total(&measuring->totals[0], holder->path);
@@ -134,6 +160,7 @@ static bool measure_row(const struct measuring *measuring, const struct hs_holde
         trends[GRAPH_NODES],
         trends[HOST_BYTES],
         trends[ITEMS],
+        .is_filling = 2 * (filled_tensors + filled_host) > llabs(trends[TENSOR_BYTES].change + trends[HOST_BYTES].change),
         .was_there_first = oldest,
         .was_there_midway = hs_path_total(&measuring->totals[(measuring->count - 1) / 2], holder->path)};
     double seconds = measuring->report->growth->seconds;
@@ -256,6 +283,18 @@ static void measure_ledger(const struct measuring *measuring)
     }
 }
 
+static struct hs_trend resource_trend(const struct measuring *measuring, enum hs_resource_kind kind, bool of_count)
+{
+    for (size_t look = 0; look < measuring->count; look++) {
+        if (kind <= HS_RESOURCE_DISK_FILES && !measuring->looks[look]->knows_open_files)
+            return (struct hs_trend){.change = HS_UNKNOWN};
+        measuring->values[look] = 0;
+        hs_vec_each (row, &measuring->looks[look]->resources)
+            measuring->values[look] += row->kind != kind ? 0 : of_count ? row->count : row->bytes;
+    }
+    return hs_trend_of(measuring->values, measuring->count);
+}
+
 static void mark_multiplying_classes(const struct measuring *measuring)
 {
     size_t count = measuring->count;
@@ -318,6 +357,10 @@ struct hs_error *hs_growth_measure(struct hs_report *const *looks, size_t count)
     measure_rows(&measuring);
     mark_multiplying_classes(&measuring);
     measure_ledger(&measuring);
+    for (enum hs_resource_kind kind = 0; kind < HS_RESOURCE_KINDS; kind++) {
+        report->growth->resources[kind].count = resource_trend(&measuring, kind, true);
+        report->growth->resources[kind].bytes = resource_trend(&measuring, kind, false);
+    }
     if (report->growth->seconds > 0 && !report->timeline.count)
         record_timeline(&measuring);
     for (size_t look = 0; look < count; look++)

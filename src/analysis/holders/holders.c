@@ -158,6 +158,12 @@ struct hs_error *hs_holders_find(struct hs_holders *holders, struct hs_heap *hea
             holder->function = source.function;
         }
     }
+    report->knows_residency = heap->target->resident.count;
+    hs_vec_each (share, &heap->untouched_shares) {
+        struct hs_untouched *untouched = &report->holders.items[heap->holder_of[share->node]].untouched;
+        untouched->tensor_bytes += share->bytes.tensor_bytes;
+        untouched->host_bytes += share->bytes.host_bytes;
+    }
     hs_tracking_record(heap, &holders->places, &holders->rows, report);
     return NULL;
 }

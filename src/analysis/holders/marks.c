@@ -30,6 +30,9 @@ uint8_t *hs_marks_create(const struct hs_heap *heap)
     }
     hs_vec_each (payload, &heap->graph.payloads)
         hs_vec_push(&stack, payload->owner);
+    hs_vec_each (resource, &heap->resources)
+        if (resource->node != HS_NO_NODE && (resource->kind != HS_RESOURCE_THREADS || resource->bytes >= (int64_t)HS_NOTABLE_BYTES))
+            hs_vec_push(&stack, resource->node);
     hs_vec_each (node, &stack)
         marks[*node] |= HS_MARK_SIGNIFICANT;
 

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "capture/snapshot/gpu.h"
 #include "capture/snapshot/pause.h"
+#include "capture/snapshot/plain.h"
 #include "capture/snapshot/survey.h"
 #include "target/job.h"
 #include "target/modules.h"
@@ -145,9 +146,25 @@ static void withhold_new_payloads(struct hs_copy *copy, const struct hs_copy_pla
     HS_AUTO_VEC hs_ranges pending = {0};
     list_pending(copy, &pending);
     struct hs_survey survey = {&copy->live.remote, &target->mappings, &target->memory,
-                               target->page_size,  &plan->kinds,      deadline};
+                               target->page_size,  &plan->kinds,      deadline, NULL};
     hs_survey_run(&survey, &pending, &owners, NULL);
     hs_payloads_confirmed(&owners, &plan->kinds, target, &copy->withheld);
+}
+
+static void withhold_plain_blocks(struct hs_copy *copy, const struct hs_copy_plan *plan, hs_ranges *live_blocks)
+{
+    if (!plan->plain_blocks.count)
+        return;
+    struct hs_target *target = copy->live.target;
+    HS_AUTO_VEC hs_ranges written = {0};
+    HS_AUTO_VEC hs_ranges blocks = {0};
+    hs_ranges_unite(&written, &copy->pages.written);
+    hs_ranges_unite(&written, &copy->before.written);
+    hs_vec_each (block, &plan->plain_blocks)
+        hs_vec_push(&blocks, *block);
+    struct hs_plain_search search = {&copy->live.remote, plan->kinds.allocators, &target->mappings, &written, target->page_size};
+    hs_plain_blocks_confirm(&search, live_blocks, &blocks);
+    hs_plain_blocks_pages(&blocks, target->page_size, &copy->withheld);
 }
 
 /* The mappings that may hold something of the process's own. */
@@ -179,7 +196,9 @@ static bool copy_memory(struct hs_copy *copy, const struct hs_copy_plan *plan, d
     hs_payloads_confirmed(&plan->owners, &plan->kinds, target, &copy->withheld);
     hs_copy_plan_unrelated_data(plan, &target->mappings, &copy->withheld);
     struct hs_heap_view view = {&target->memory, &target->mappings, &copy->pages.written};
-    hs_payloads_free_blocks(&plan->kinds, &view, target->page_size, &copy->withheld);
+    HS_AUTO_VEC hs_ranges live_blocks = {0};
+    hs_payloads_free_blocks(&plan->kinds, &view, target->page_size, &copy->withheld, &live_blocks);
+    withhold_plain_blocks(copy, plan, &live_blocks);
     HS_AUTO_VEC hs_ranges settled = {0};
     hs_ranges_unite(&settled, &copy->withheld);
     hs_ranges_intersect(&settled, &copy->before.resident);

@@ -146,10 +146,10 @@ void hs_payloads_confirmed(const struct hs_owners *owners, const struct hs_paylo
 }
 
 void hs_payloads_free_blocks(const struct hs_payload_kinds *kinds, const struct hs_heap_view *view,
-                             uint64_t page_size, hs_ranges *pages)
+                             uint64_t page_size, hs_ranges *pages, hs_ranges *live)
 {
     HS_AUTO_VEC hs_ranges insides = {0};
-    hs_allocators_free_ranges(kinds->allocators, view, SMALLEST_PAYLOAD, &insides);
+    hs_allocators_free_ranges(kinds->allocators, view, SMALLEST_PAYLOAD, &insides, live);
     hs_vec_each (inside, &insides)
         add_pages(pages, *inside, page_size);
     hs_ranges_order(pages);

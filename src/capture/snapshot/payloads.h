@@ -46,5 +46,6 @@ void hs_payloads_seen(const struct hs_owners *owners, uint64_t page_size, hs_ran
 /* The payloads that the owners have in `target`. */
 void hs_payloads_confirmed(const struct hs_owners *owners, const struct hs_payload_kinds *kinds,
                            struct hs_target *target, hs_ranges *pages);
+/* `live` gets, in no order, the large live blocks of the allocators that have no headers. */
 void hs_payloads_free_blocks(const struct hs_payload_kinds *kinds, const struct hs_heap_view *view,
-                             uint64_t page_size, hs_ranges *pages);
+                             uint64_t page_size, hs_ranges *pages, hs_ranges *live);

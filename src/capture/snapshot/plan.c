@@ -3,6 +3,7 @@
 #include "capture/globals.h"
 #include "capture/snapshot/pages.h"
 #include "capture/snapshot/pause.h"
+#include "capture/snapshot/plain.h"
 #include "capture/snapshot/survey.h"
 #include "capture/unrelated.h"
 #include "target/live.h"
@@ -108,16 +109,19 @@ static struct hs_error *survey_once(struct hs_copy_plan *plan, bool is_first, hs
     if (is_first)
         find_globals(plan, &mappings, &pages.written);
 
-    plan->payloads.count = 0;
+    plan->payloads.count = plan->plain_blocks.count = 0;
     hs_copy_plan_unrelated_data(plan, &mappings, &plan->payloads);
     struct hs_heap_view view = {&plan->target->memory, &mappings, &pages.written};
-    hs_payloads_free_blocks(&plan->kinds, &view, plan->target->page_size, &plan->payloads);
+    hs_payloads_free_blocks(&plan->kinds, &view, plan->target->page_size, &plan->payloads, &plan->plain_blocks);
     hs_ranges_subtract(&pages.written, &plan->payloads);
     struct hs_survey survey = {&live->remote,           &mappings,    &plan->target->memory,
-                               plan->target->page_size, &plan->kinds, 0};
+                               plan->target->page_size, &plan->kinds, 0, &plan->plain_blocks};
     hs_survey_run(&survey, &pages.written, &plan->owners, unclaimed);
     hs_payloads_seen(&plan->owners, plan->target->page_size, &plan->payloads);
     hs_live_forget(live);
+    struct hs_plain_search plain = {&live->remote, plan->kinds.allocators, &mappings, &pages.written, plan->target->page_size};
+    hs_plain_blocks_pick(&plain, &plan->payloads, &plan->plain_blocks);
+    hs_plain_blocks_pages(&plan->plain_blocks, plan->target->page_size, &plan->payloads);
 
     hs_ranges_subtract(unclaimed, &plan->payloads);
     hs_ranges_subtract(&pages.written, &plan->payloads);
@@ -156,6 +160,7 @@ void hs_copy_plan_deinit(struct hs_copy_plan *plan)
     hs_vec_deinit(&plan->objects);
     hs_vec_deinit(&plan->cuda_devices);
     hs_vec_deinit(&plan->payloads);
+    hs_vec_deinit(&plan->plain_blocks);
     hs_vec_deinit(&plan->constants);
     hs_payload_kinds_deinit(&plan->kinds);
     hs_target_destroy(plan->target);

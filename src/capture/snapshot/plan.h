@@ -19,6 +19,7 @@ struct hs_copy_plan {
     hs_ranges payloads;  /* probably need no copy */
     hs_ranges constants; /* read-only mappings of files, with no page of their own */
     hs_ranges globals;   /* of the unrelated libraries' zeroed data, those that point into the heap */
+    hs_ranges plain_blocks; /* each apart: see plain.h */
     uint64_t expected_bytes;
     hs_cuda_counters_list cuda_devices;
 };

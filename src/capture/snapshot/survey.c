@@ -24,6 +24,7 @@ struct worker {
     struct hs_owners owners;
     hs_ranges postponed; /* leapt over, and may yet hold owners */
     hs_ranges blocks;    /* leapt over by a header */
+    hs_ranges headed;    /* those same blocks, each whole and apart */
     hs_ranges mistaken;  /* leapt over, and then found to hold objects */
 };
 
@@ -97,6 +98,7 @@ static void consider_leap(struct cursor *cursor)
         hs_allocators_guess_large_block(cursor->search->survey->kinds->allocators, &window, plain);
     if (hs_range_size(block.range)) {
         hs_vec_push(&cursor->worker->blocks, hs_range_whole_pages(block.range, page_size));
+        hs_vec_push(&cursor->worker->headed, block.range);
         leap(cursor, hs_align_down(block.range.end, page_size), !block.is_own_mapping);
         cursor->blind_leap = 0;
     } else if (plain > cursor->window.start) {
@@ -194,8 +196,6 @@ void hs_survey_run(const struct hs_survey *survey, const hs_ranges *pages, struc
 {
     struct search search = {
         .survey = survey, .overlap = hs_owners_overlap(survey->kinds), .pages = pages, .blocks = blocks};
-    if (!search.overlap)
-        return;
     hs_ranges_unite(&search.unread, pages);
     hs_mappings_select(survey->mappings, may_hold_owners, &search.regions);
     for (; search.round < ROUND_COUNT && search.unread.count; search.round++)
@@ -204,7 +204,11 @@ void hs_survey_run(const struct hs_survey *survey, const hs_ranges *pages, struc
         hs_ranges_order(&worker->mistaken);
         if (blocks)
             hs_ranges_subtract(blocks, &worker->mistaken);
+        hs_vec_each (block, &worker->headed)
+            if (survey->headed_blocks)
+                hs_vec_push(survey->headed_blocks, *block);
         hs_free(worker->buffer);
+        hs_vec_deinit(&worker->headed);
         hs_vec_deinit(&worker->mistaken);
         hs_vec_deinit(&worker->postponed);
         hs_vec_deinit(&worker->blocks);

@@ -15,6 +15,7 @@ struct hs_survey {
     uint64_t page_size;
     const struct hs_payload_kinds *kinds;
     double deadline; /* on the monotonic clock; 0 for none */
+    hs_ranges *headed_blocks; /* unless NULL, gets in no order each large block whose header was seen */
 };
 
 /* Searches the ordered set `pages`. `blocks`, unless NULL, gets in order those that lie in large blocks. */

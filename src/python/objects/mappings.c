@@ -62,7 +62,7 @@ void hs_py_visit_dict(struct hs_python *python, const struct hs_py_object *objec
                         table.values_block.end - table.values_block.start);
     if (hs_map_find(&python->walk->string_tables, object->address))
         visit_string_table(python, object->node, &table);
-    else if (link_entries(python, object->node, &table) + 1 < length)
+    else if (length && link_entries(python, object->node, &table) + 1 < length)
         hs_py_warn_torn(python, object->node);
 }
 

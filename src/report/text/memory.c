@@ -8,6 +8,7 @@
 /* A group is named if it is at least this part of resident memory. */
 #define GROUP_PARTS 100
 #define DEEPEST_INDENT 8
+#define SMALLEST_RESOURCE ((int64_t)HS_MIB)
 
 void hs_put_share(struct hs_sheet *sheet, int64_t bytes, int64_t whole)
 {
@@ -86,6 +87,28 @@ void hs_print_ledger(struct hs_sheet *sheet)
     if (small_bytes) {
         hs_put_share(sheet, small_bytes, rss);
         hs_sheet_text(sheet, HS_DIM | HS_SPAN, small_titles.items);
+    }
+    hs_sheet_flush(sheet, HS_INDENT);
+}
+
+void hs_print_resources(struct hs_sheet *sheet)
+{
+    static const char *const titles[HS_RESOURCE_KINDS][2] = {{"deleted file in RAM", "deleted files in RAM"}, {"deleted file on disk", "deleted files on disk"}, {"child process", "child processes"}, {"thread's stack", "threads' stacks"}};
+    const struct hs_report *report = sheet->view.report;
+    size_t shown = 0;
+    hs_vec_each (row, &report->resources) {
+        /* The table of child processes has those that no variable keeps. */
+        if (row->bytes < SMALLEST_RESOURCE || (row->kind >= HS_RESOURCE_WORKERS && !row->owner))
+            continue;
+        if (!shown++)
+            hs_sheet_heading(sheet, "Outside the heap", NULL);
+        hs_sheet_bytes(sheet, row->bytes);
+        hs_sheet_text(sheet, row->owner ? HS_NAME : HS_DIM, row->owner ? row->owner->path : "no Python object");
+        hs_sheet_cell(sheet, HS_PLAIN, "%s %s", hs_count_label(row->count).text, titles[row->kind][row->count != 1]);
+        hs_sheet_text(sheet, HS_DIM, row->example);
+        hs_sheet_end_row(sheet);
+        if (shown == sheet->view.options->top)
+            break;
     }
     hs_sheet_flush(sheet, HS_INDENT);
 }

@@ -88,6 +88,7 @@ static void print_report(struct hs_sheet *sheet)
     hs_print_ledger(sheet);
     if (!hs_gpu_failure_of(report))
         hs_print_gpus(sheet);
+    hs_print_resources(sheet);
     hs_print_children(sheet);
     if (is_post_mortem(&report->process))
         hs_print_stacks(sheet);

@@ -17,6 +17,7 @@
 #define MOST_GPUS 1024
 #define MOST_MODULES 8192
 #define MOST_TASKS 65536
+#define MOST_OPEN_FILES (1 << 19)
 
 static const char OWNER[] = "HEAPSCOPE";
 
@@ -33,6 +34,7 @@ enum note_type {
     NOTE_ATTACHMENT,
     NOTE_WARNING,
     NOTE_END,
+    NOTE_OPEN_FILES,
 };
 
 /* Writes the fields of one note to `out` or, if that is NULL, reads them from `in`. */
@@ -192,6 +194,30 @@ static void child_fields(struct codec *codec, struct hs_child *child)
     amount(codec, &child->pss);
     amount(codec, &child->uss);
     sorted_ranges(codec, &child->copied);
+    /* The first release's note ends here. */
+    if (codec->out || codec->in.size)
+        word(codec, &child->inner_pid);
+    else
+        child->inner_pid = child->pid;
+}
+
+static void open_files_fields(struct codec *codec, struct hs_target *target)
+{
+    uint64_t count = widened(codec, target->open_files.count);
+    for (uint64_t index = 0; index < count && !codec->is_damaged; index++) {
+        struct hs_open_file file = codec->out ? target->open_files.items[index] : (struct hs_open_file){0};
+        word(codec, &file.descriptor);
+        word(codec, &file.identity);
+        string(codec, &file.name);
+        amount(codec, &file.bytes);
+        file.is_in_memory = widened(codec, file.is_in_memory);
+        if (codec->out)
+            continue;
+        codec->is_damaged |= file.bytes < 0 || file.bytes > (int64_t)HS_MOST_RESIDENT_BYTES ||
+                             target->open_files.count == MOST_OPEN_FILES;
+        hs_vec_push(&target->open_files, file);
+    }
+    target->knows_open_files = true;
 }
 
 static void gpu_fields(struct codec *codec, struct hs_gpu_use *gpu)
@@ -274,6 +300,10 @@ void hs_dump_notes_encode(const struct hs_target *target, struct hs_text *notes)
     ENCODE_EACH(&target->gpus, gpu_fields, NOTE_GPU)
     ENCODE_EACH(&target->attachments, attachment_fields, NOTE_ATTACHMENT)
     ENCODE_EACH(&target->warnings, warning_fields, NOTE_WARNING)
+    if (target->knows_open_files) {
+        open_files_fields(&codec, &facts);
+        finish_note(&codec, NOTE_OPEN_FILES, notes);
+    }
     finish_note(&codec, NOTE_END, notes);
 }
 
@@ -312,6 +342,8 @@ static void decode_note(struct codec *codec, uint32_t type, struct hs_target *ta
         DECODE_ONE(&target->threads, thread_fields);
     else if (type == NOTE_CHILD)
         DECODE_ONE(&target->children, child_fields);
+    else if (type == NOTE_OPEN_FILES)
+        open_files_fields(codec, target);
     else if (type == NOTE_GPU)
         DECODE_ONE(&target->gpus, gpu_fields);
     else if (type == NOTE_ATTACHMENT)

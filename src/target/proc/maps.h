@@ -1,6 +1,7 @@
 /* A process's mappings, from /proc/PID/maps or smaps. */
 #pragma once
 
+#include "base/text.h"
 #include "target/target.h"
 
 /*
@@ -20,4 +21,12 @@ bool hs_path_cut_deleted(char *path);
 static inline bool hs_mapping_is_anonymous(const struct hs_mapping *mapping)
 {
     return !(mapping->flags & (HS_MAPPING_FILE | HS_MAPPING_SHARED | HS_MAPPING_DEVICE));
+}
+
+/* As opposed to a file on a disk. */
+static inline bool hs_mapping_is_shared_memory(const struct hs_mapping *mapping)
+{
+    return mapping->flags & HS_MAPPING_SHARED &&
+           (!(mapping->flags & HS_MAPPING_FILE) || hs_starts_with(mapping->name, "/dev/") ||
+            hs_starts_with(mapping->name, "/memfd:") || hs_starts_with(mapping->name, "/SYSV"));
 }

@@ -235,7 +235,7 @@ def test_threads_that_end_and_an_exec_do_not_hang(jobs):
         (["--", "no-such-command"], 127, "command not found"),
         (["--", os.devnull], 126, "Permission denied"),
         (["--limit", "lots", "--", "touch", "ran"], 2, "not a size"),
-        (["--limit", "8", "--", "touch", "ran"], 2, "Give a unit"),
+        (["--limit", "8", "--", "touch", "ran"], 2, "with its unit"),
         (["--out", "/proc/none", "--", "touch", "ran"], 1, "cannot write dumps"),
         (["--out", os.devnull, "--", "touch", "ran"], 1, "Not a directory"),
         ([], 2, "needs"),

@@ -25,7 +25,7 @@ static size_t read_blocks(struct hs_target *target)
     }
     HS_AUTO_VEC hs_ranges free_ranges = {0};
     struct hs_heap_view view = {&target->memory, &target->mappings, &target->copied};
-    hs_allocators_free_ranges(hs_allocators_of(target), &view, HS_KIB, &free_ranges);
+    hs_allocators_free_ranges(hs_allocators_of(target), &view, HS_KIB, &free_ranges, &free_ranges);
     hs_vec_each (warning, &target->warnings)
         fuzz_require_inert(warning->message);
     return live;

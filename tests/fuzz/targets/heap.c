@@ -97,7 +97,7 @@ static void answer(const struct dump *dump, struct question question, struct hs_
     if (fuzz_is_refused(hs_inspector_finish(&inspector, HS_FORMAT_HTML, &report)))
         return;
     struct hs_heap_view view = {&target->memory, &target->mappings, &target->copied};
-    hs_allocators_free_ranges(hs_allocators_of(target), &view, HS_KIB, &insides);
+    hs_allocators_free_ranges(hs_allocators_of(target), &view, HS_KIB, &insides, NULL);
     fuzz_require_sound(report);
     struct hs_report *both[] = {dump->sound, report};
     if (question.kind % KIND_COUNT == KIND_GROWTH)
