@@ -10,6 +10,7 @@ libheapscope_a_SOURCES += \
 	src/analysis/growth/growth.c \
 	src/analysis/growth/matching.c \
 	src/analysis/growth/per_call.c \
+	src/analysis/growth/risers.c \
 	src/analysis/growth/trend.c \
 	src/analysis/heap.c \
 	src/analysis/holders/costs.c \

@@ -1,7 +1,5 @@
 #include "analysis/growth/per_call.h"
 
-#include "analysis/holders/source.h"
-#include "analysis/inspect/chains.h"
 #include "base/hash.h"
 
 enum {
@@ -11,24 +9,12 @@ enum {
     MOST_UNEVENNESS = 8,
     /* An object with more references is a collection, and its items have no names to offer. */
     MOST_ATTRIBUTES = 1024,
-    /* An lru_cache has its bound on the wrapper, which dominates its dict. */
-    BOUND_SEARCH_DEPTH = 2,
-    MOST_RISERS = 100,
 };
-static const struct hs_chain_limits best_chain = {.chains = 1, .nodes = SIZE_MAX};
 
-/* An object or a row that has risen at every look so far. */
-struct hs_candidate {
-    hs_addr address;
-    const char *path; /* of a row */
-    uint64_t type;    /* a hash of its name */
-    uint32_t index;   /* its node or its row, at the latest look */
-    bool gains_items;
-    int64_t least_gain, most_gain; /* in bytes, from one look to the next */
-    struct hs_kept first, last;
-    /* The bytes behind each of its references, from the second look on; INT64_MAX for one that did not rise.
-     */
-    HS_LIST(int64_t) references;
+/* One reference of an object at the first look, and what it led to. */
+struct hs_first_reference {
+    hs_edge_label label;
+    struct hs_kept kept;
 };
 
 struct look {
@@ -70,12 +56,12 @@ static void mark_counted(struct look *look, const struct hs_per_call_options *op
         look->is_counted[*node] = false;
 }
 
-static void add_kept(struct hs_kept *sum, const struct hs_kept *part, int64_t sign)
+static void add_kept(struct hs_kept *sum, const struct hs_kept *part)
 {
-    sum->bytes += sign * part->bytes;
-    sum->tensor_bytes += sign * part->tensor_bytes;
-    sum->tensors += sign * part->tensors;
-    sum->graph_nodes += sign * part->graph_nodes;
+    sum->bytes += part->bytes;
+    sum->tensor_bytes += part->tensor_bytes;
+    sum->tensors += part->tensors;
+    sum->graph_nodes += part->graph_nodes;
 }
 
 static void measure(struct look *look)
@@ -90,9 +76,9 @@ static void measure(struct look *look)
                               .tensor_bytes = payload,
                               .tensors = hs_heap_kind(heap, node) == HS_KIND_TENSOR,
                               .graph_nodes = hs_heap_kind(heap, node) == HS_KIND_AUTOGRAD};
-        add_kept(&look->rows[heap->holder_of[node]], &own, 1);
-        add_kept(&look->nodes[node], &own, 1);
-        add_kept(&look->nodes[heap->dominators.parent[node]], &look->nodes[node], 1);
+        add_kept(&look->rows[heap->holder_of[node]], &own);
+        add_kept(&look->nodes[node], &own);
+        add_kept(&look->nodes[heap->dominators.parent[node]], &look->nodes[node]);
         if (hs_heap_is_collection(heap, node))
             look->nodes[node].items = hs_heap_length(heap, node);
     }
@@ -108,15 +94,36 @@ static struct hs_candidate start_tracking(struct hs_kept kept)
     return (struct hs_candidate){.gains_items = true, .least_gain = INT64_MAX, .first = kept, .last = kept};
 }
 
+/* What `edge` of `owner` leads to, if that is the owner's alone and the label means the same at each look. */
+static hs_node own_child(const struct hs_heap *heap, hs_node owner, uint32_t edge)
+{
+    enum hs_spelling spelling = hs_edge_spelling(heap->graph.edge_labels.items[edge]);
+    hs_node child = hs_heap_content(heap, edge);
+    bool is_stable = spelling == HS_EDGE_HIDDEN ? hs_heap_role(heap, owner) == HS_ROLE_CELL
+                                                : spelling != HS_EDGE_FIELD && spelling != HS_EDGE_MEMBER;
+    return is_stable && child != HS_NO_NODE && heap->dominators.parent[child] == owner ? child : HS_NO_NODE;
+}
+
+static void start_object(struct hs_tracker *tracker, const struct look *look, hs_node node)
+{
+    const struct hs_graph *graph = &look->heap->graph;
+    struct hs_candidate object = start_tracking(look->nodes[node]);
+    object.address = hs_graph_address(graph, node);
+    object.type = type_of(look->heap, node);
+    object.first_reference = (uint32_t)tracker->references.count;
+    hs_graph_each_edge (edge, graph, node) {
+        hs_node child = own_child(look->heap, node, edge);
+        if (child != HS_NO_NODE && graph->nodes.items[node].edge_count <= MOST_ATTRIBUTES)
+            object.reference_count += hs_vec_push(&tracker->references, (struct hs_first_reference){graph->edge_labels.items[edge], look->nodes[child]});
+    }
+    hs_vec_push(&tracker->objects, object);
+}
+
 static void start(struct hs_tracker *tracker, const struct look *look, const struct hs_report *report)
 {
-    for (hs_node node = 1; node < look->heap->graph.nodes.count; node++) {
-        struct hs_candidate object = start_tracking(look->nodes[node]);
-        object.address = hs_graph_address(&look->heap->graph, node);
-        object.type = type_of(look->heap, node);
-        if (object.address && look->is_counted[node] && hs_heap_kind(look->heap, node) <= HS_KIND_FRAME)
-            hs_vec_push(&tracker->objects, object);
-    }
+    for (hs_node node = 1; node < look->heap->graph.nodes.count; node++)
+        if (look->is_counted[node] && hs_graph_address(&look->heap->graph, node) && hs_heap_kind(look->heap, node) <= HS_KIND_FRAME)
+            start_object(tracker, look, node);
     for (size_t index = 0; index < report->holders.count; index++) {
         struct hs_candidate row = start_tracking(look->rows[index]);
         row.path = hs_arena_string(&tracker->arena, report->holders.items[index].path);
@@ -135,36 +142,42 @@ static bool advance(struct hs_candidate *tracked, struct hs_kept now, int64_t ca
            (tracked->least_gain >= calls && tracked->most_gain / MOST_UNEVENNESS <= tracked->least_gain);
 }
 
-/* `self.text += line` makes a new object at each call, which only the attribute's position can follow. */
-static void follow_references(struct hs_tracker *tracker, struct hs_candidate *object, const struct look *look)
+static bool advance_object(struct hs_candidate *object, const struct look *look, int64_t calls)
 {
-    const struct hs_node_info *info = &look->heap->graph.nodes.items[object->index];
-    if (tracker->looks == 1 && !object->gains_items && info->edge_count <= MOST_ATTRIBUTES) {
-        object->references.items = hs_arena_alloc(&tracker->arena, info->edge_count, sizeof(int64_t));
-        object->references.count = object->references.items ? info->edge_count : 0;
-    }
-    if (object->references.count != info->edge_count)
-        object->references.count = 0;
-    for (uint32_t index = 0; index < object->references.count; index++) {
-        hs_node child = hs_heap_content(look->heap, info->first_edge + index);
-        bool is_own = child != HS_NO_NODE && look->heap->dominators.parent[child] == object->index;
-        int64_t *bytes = &object->references.items[index];
-        *bytes = is_own && look->nodes[child].bytes > *bytes ? look->nodes[child].bytes : INT64_MAX;
-    }
+    const struct hs_heap *heap = look->heap;
+    hs_node owner = hs_graph_find(&heap->graph, object->address);
+    if (owner == HS_NO_NODE)
+        return false;
+    hs_node node = object->is_reference ? HS_NO_NODE : owner;
+    if (object->is_reference)
+        hs_graph_each_edge (edge, &heap->graph, owner)
+            if (heap->graph.edge_labels.items[edge] == object->label)
+                node = own_child(heap, owner, edge);
+    object->index = node;
+    return node != HS_NO_NODE && advance(object, look->nodes[node], calls) && type_of(heap, owner) == object->type;
 }
 
+/* References become candidates at the second look, when few objects are left. */
 static void advance_objects(struct hs_tracker *tracker, const struct look *look, int64_t calls)
 {
-    size_t kept = 0;
+    __typeof__(tracker->objects) rising = {0};
     hs_vec_each (object, &tracker->objects) {
-        hs_node node = object->index = hs_graph_find(&look->heap->graph, object->address);
-        if (node == HS_NO_NODE || !advance(object, look->nodes[node], calls) ||
-            type_of(look->heap, node) != object->type)
+        if (!advance_object(object, look, calls) || !hs_vec_push(&rising, *object) || tracker->looks > 1)
             continue;
-        follow_references(tracker, object, look);
-        tracker->objects.items[kept++] = *object;
+        for (uint32_t index = 0; !object->gains_items && index < object->reference_count; index++) {
+            const struct hs_first_reference *first = &tracker->references.items[object->first_reference + index];
+            struct hs_candidate reference = start_tracking(first->kept);
+            reference.address = object->address;
+            reference.type = object->type;
+            reference.is_reference = true;
+            reference.label = first->label;
+            if (advance_object(&reference, look, calls))
+                hs_vec_push(&rising, reference);
+        }
     }
-    tracker->objects.count = kept;
+    hs_vec_deinit(&tracker->objects);
+    hs_vec_deinit(&tracker->references);
+    tracker->objects = rising;
 }
 
 static void advance_rows(struct hs_tracker *tracker, const struct look *look, const struct hs_report *report,
@@ -207,101 +220,10 @@ struct hs_error *hs_tracker_add(struct hs_tracker *tracker, const struct hs_per_
     return NULL;
 }
 
-static struct hs_kept gain_of(const struct hs_candidate *tracked)
-{
-    struct hs_kept gain = tracked->last;
-    add_kept(&gain, &tracked->first, -1);
-    gain.items = tracked->gains_items ? tracked->last.items - tracked->first.items : 0;
-    return gain;
-}
-
-/* The object behind the reference that rose at every look, or HS_NO_NODE. */
-static hs_node rising_attribute(const struct hs_heap *heap, const struct hs_candidate *object)
-{
-    for (uint32_t index = 0; index < object->references.count; index++)
-        if (object->references.items[index] != INT64_MAX)
-            return hs_heap_content(heap, heap->graph.nodes.items[object->index].first_edge + index);
-    return HS_NO_NODE;
-}
-
-static struct hs_riser name_object(const struct hs_heap *heap, const struct hs_holders *holders, hs_node node,
-                                   struct hs_report *report)
-{
-    struct hs_arena *arena = &report->arena;
-    const struct hs_holder *row = &report->holders.items[heap->holder_of[node]];
-    struct hs_riser riser = {.holder = {.root = row->root}};
-    struct hs_holder *holder = &riser.holder;
-    struct hs_contents contents = {0};
-    hs_holder_describe(heap, node, arena, holder);
-    hs_chains_find(heap, &holders->places, node, best_chain, arena, &contents);
-    hs_vec_each (chain, &contents.kept_by)
-        hs_vec_each (step, &chain->steps)
-            holder->steps = hs_path_extend(arena, holder->steps, step->step);
-    holder->steps = holder->steps.count ? holder->steps : row->steps;
-    holder->path = hs_path_print(arena, holder->steps);
-    hs_node above = heap->dominators.parent[node];
-    for (int depth = 0; depth < BOUND_SEARCH_DEPTH && holder->capacity == HS_UNKNOWN; depth++) {
-        if (hs_heap_role(heap, above) == HS_ROLE_FUNCTION)
-            holder->capacity = hs_heap_capacity(heap, above);
-        above = heap->dominators.parent[above];
-    }
-    hs_vec_each (binding, &holders->places.bindings) {
-        if (binding->node != node || holder->location)
-            continue;
-        struct hs_source_line source = hs_source_of(heap, &holders->places, binding->place, arena);
-        holder->location = source.location;
-        holder->function = source.function;
-    }
-    return riser;
-}
-
-static int compare_gains(const void *left, const void *right)
-{
-    const struct hs_candidate *a = left;
-    const struct hs_candidate *b = right;
-    int order = HS_ORDER(b->gains_items, a->gains_items);
-    return order ? order : HS_ORDER(gain_of(b).bytes, gain_of(a).bytes);
-}
-
-struct hs_error *hs_tracker_publish(const struct hs_tracker *tracker,
-                                    const struct hs_per_call_options *options, const struct hs_heap *heap,
-                                    const struct hs_holders *holders, struct hs_report *report)
-{
-    report->per_call = hs_arena_alloc(&report->arena, 1, sizeof(*report->per_call));
-    HS_AUTO_FREE bool *has_riser_below = hs_alloc(heap->graph.nodes.count, sizeof(bool));
-    if (!report->per_call || !has_riser_below)
-        return hs_error_no_memory();
-    report->per_call->calls = options->calls * (int64_t)(tracker->looks - 1);
-    hs_vec_each (object, &tracker->objects)
-        for (hs_node node = heap->dominators.parent[object->index]; !has_riser_below[node];
-             node = heap->dominators.parent[node])
-            has_riser_below[node] = true;
-
-    /* An owner whose growth has no name of its own is passed over if a row can name it. */
-    HS_AUTO_VEC HS_VEC(struct hs_riser) risers = {0};
-    bool needs_rows = true;
-    hs_vec_sort(&tracker->objects, compare_gains);
-    hs_vec_each (object, &tracker->objects) {
-        hs_node node = object->gains_items ? object->index : rising_attribute(heap, object);
-        if ((has_riser_below[object->index] && !object->gains_items) || risers.count == MOST_RISERS ||
-            (node == HS_NO_NODE && tracker->rows.count && hs_heap_role(heap, object->index) != HS_ROLE_OTHER))
-            continue;
-        struct hs_riser riser = name_object(heap, holders, node == HS_NO_NODE ? object->index : node, report);
-        riser.gain = gain_of(object);
-        hs_vec_push(&risers, riser);
-        needs_rows = false;
-    }
-    /* What two variables share, or only native code holds, has no object above it to rise. */
-    hs_vec_each (row, &tracker->rows)
-        if (needs_rows)
-            hs_vec_push(&risers, (struct hs_riser){report->holders.items[row->index], gain_of(row)});
-    hs_list_copy(&report->arena, &report->per_call->risers, &risers);
-    return NULL;
-}
-
 void hs_tracker_deinit(struct hs_tracker *tracker)
 {
     hs_vec_deinit(&tracker->objects);
     hs_vec_deinit(&tracker->rows);
+    hs_vec_deinit(&tracker->references);
     hs_arena_deinit(&tracker->arena);
 }

@@ -31,10 +31,26 @@ struct hs_per_call {
     HS_LIST(struct hs_riser) risers;
 };
 
+/* An object, a reference or a row that has risen at every look so far. */
+struct hs_candidate {
+    hs_addr address;
+    const char *path; /* of a row */
+    uint64_t type;    /* a hash of its name */
+    uint32_t index;   /* its node or its row, at the latest look */
+    bool gains_items;
+    int64_t least_gain, most_gain; /* in bytes, from one look to the next */
+    struct hs_kept first, last;
+    /* If set, it is whatever the object refers to by `label`, since `self.text += line` makes a new object. */
+    bool is_reference;
+    hs_edge_label label;
+    uint32_t first_reference, reference_count; /* in tracker->references */
+};
+
 /* Follows the objects from look to look. A zeroed one has seen no look. */
 struct hs_tracker {
     size_t looks;
     HS_VEC(struct hs_candidate) objects, rows;
+    HS_VEC(struct hs_first_reference) references;
     struct hs_arena arena;
 };
 
