@@ -17,7 +17,9 @@ class Heap:
         self._query = start_query([source], options)
         try:
             # A file that cannot be analysed should fail here, and not at some later question.
-            self._pid = json.loads(self._query.ask("report", "--format", "json", "--top", "1"))["process"]["pid"]
+            self._pid = json.loads(self._query.ask("report", "--format", "json", "--top", "1"))["process"][
+                "pid"
+            ]
         except BaseException:
             self.close()
             raise

@@ -77,7 +77,9 @@ def _describe(report: Report, warmup: int) -> str:
     for finding in report["findings"]:
         place = f" ({finding['location']})" if finding.get("location") else ""
         lines += [f"{finding['message']}{place}", f"  Fix: {finding['fix']}"]
-    advice = f"If it stops growing later, raise warmup (now {warmup}). If it is meant to grow, pass it in ignore."
+    advice = (
+        f"If it stops growing later, raise warmup (now {warmup}). If it is meant to grow, pass it in ignore."
+    )
     return "\n".join([*lines, advice])
 
 
@@ -98,7 +100,9 @@ def assert_no_leaks(
         raise TypeError(f"ignore must be a list of objects, as in ignore=[log], not {type(ignore).__name__}")
     ignored = list(ignore)
     if any(isinstance(each, str) for each in ignored):
-        raise TypeError("ignore takes the objects themselves, as in ignore=[trainer.log], and not their names")
+        raise TypeError(
+            "ignore takes the objects themselves, as in ignore=[trainer.log], and not their names"
+        )
 
     _repeat(step, warmup)
     # Holding these keeps their addresses from going to other objects.

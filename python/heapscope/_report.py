@@ -52,7 +52,12 @@ def whole_number(name: str, value: Any, least: int) -> int:
 
 
 def view_options(top: int, device: object, explain: bool) -> list[str]:
-    return ["--top", str(top), *(["--device", str(device)] if device else []), *(["--explain"] if explain else [])]
+    return [
+        "--top",
+        str(top),
+        *(["--device", str(device)] if device else []),
+        *(["--explain"] if explain else []),
+    ]
 
 
 class Report(Mapping[str, Any]):

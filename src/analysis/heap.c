@@ -101,14 +101,18 @@ static void add_native_share(struct hs_heap *heap, hs_node node, uint64_t bytes)
 }
 
 /* A file's pages come and go as it is read, so they do not count. */
-static void add_untouched_share(struct hs_heap *heap, hs_node node, hs_addr address, uint64_t size, bool is_tensor)
+static void add_untouched_share(struct hs_heap *heap, hs_node node, hs_addr address, uint64_t size,
+                                bool is_tensor)
 {
     const struct hs_mapping *mapping = hs_target_mapping_at(heap->target, address);
-    if (!heap->target->resident.count || !mapping || !(hs_mapping_is_anonymous(mapping) || hs_mapping_is_shared_memory(mapping)))
+    if (!heap->target->resident.count || !mapping ||
+        !(hs_mapping_is_anonymous(mapping) || hs_mapping_is_shared_memory(mapping)))
         return;
-    int64_t bytes = (int64_t)(size - hs_target_resident_in(heap->target, (struct hs_range){address, address + size}));
+    int64_t bytes =
+        (int64_t)(size - hs_target_resident_in(heap->target, (struct hs_range){address, address + size}));
     if (bytes)
-        hs_vec_push(&heap->untouched_shares, (struct hs_untouched_share){node, {is_tensor ? bytes : 0, is_tensor ? 0 : bytes}});
+        hs_vec_push(&heap->untouched_shares,
+                    (struct hs_untouched_share){node, {is_tensor ? bytes : 0, is_tensor ? 0 : bytes}});
 }
 
 static struct hs_error *measure(struct hs_heap *heap)
@@ -139,7 +143,8 @@ static struct hs_error *measure(struct hs_heap *heap)
             heap->payload_of[payload->owner] = ++owners;
         heap->payload_bytes[heap->payload_of[payload->owner]] += payload->size;
         heap->retained[payload->owner] += payload->size;
-        if (payload->size >= SMALLEST_UNTOUCHED && strcmp(heap->graph.devices.items[payload->device], "cpu") == 0)
+        if (payload->size >= SMALLEST_UNTOUCHED &&
+            strcmp(heap->graph.devices.items[payload->device], "cpu") == 0)
             add_untouched_share(heap, payload->owner, payload->address, payload->size, true);
     }
     for (size_t index = heap->dominators.count; index-- > 1;) {

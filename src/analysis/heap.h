@@ -89,7 +89,7 @@ static inline bool hs_heap_is_collection(const struct hs_heap *heap, hs_node nod
 /* Where `edge` leads, or HS_NO_NODE if it is dropped or only context. */
 static inline hs_node hs_heap_content(const struct hs_heap *heap, uint32_t edge)
 {
-    bool is_content = !(heap->graph.edge_labels.items[edge] & (HS_EDGE_DROPPED | HS_EDGE_AMBIENT));
+    bool is_content = !(heap->graph.edge_labels.items[edge] & (HS_EDGE_DROPPED | HS_EDGE_INTERNAL));
     return is_content ? heap->graph.edge_targets.items[edge] : HS_NO_NODE;
 }
 

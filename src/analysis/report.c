@@ -21,7 +21,7 @@ struct hs_report *hs_report_create(void)
         .python_layout = "",
         .pause_seconds = -1,
     };
-    report->memory = (struct hs_ledger){
+    report->memory = (struct hs_resident_memory){
         .rss = HS_UNKNOWN,
         .swap = HS_UNKNOWN,
         .limit = HS_UNKNOWN,

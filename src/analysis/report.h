@@ -152,7 +152,7 @@ struct hs_conclusion {
     bool needs_more_looks; /* the job is alive, and a second look would show what grows */
 };
 
-struct hs_ledger_part {
+struct hs_resident_part {
     const char *key;   /* the JSON name: "malloc_free" */
     const char *title; /* "free in malloc" */
     int64_t bytes;
@@ -160,12 +160,12 @@ struct hs_ledger_part {
     struct hs_trend trend; /* in a growth only, where `groups` are those that grew */
 };
 
-struct hs_ledger {
+struct hs_resident_memory {
     int64_t rss; /* the parts add up to it */
     int64_t swap, limit, limit_used;
     int64_t job_bytes;     /* what the process and its children really use together: the sum of their PSS */
     const char *allocator; /* "glibc", "jemalloc", ...; or NULL */
-    HS_LIST(struct hs_ledger_part) parts;
+    HS_LIST(struct hs_resident_part) parts;
 };
 
 enum hs_resource_kind {
@@ -228,7 +228,7 @@ struct hs_growth {
     double seconds;
     int64_t looks;
     hs_holder_list rows;
-    HS_LIST(struct hs_ledger_part) parts; /* changes */
+    HS_LIST(struct hs_resident_part) parts; /* changes */
     int64_t rss_change;
     struct hs_trend used; /* resident and swapped memory, without mapped files, which the kernel can drop */
     struct hs_trend held; /* what all holders keep, on every device */
@@ -237,7 +237,7 @@ struct hs_growth {
     struct {
         struct hs_trend count, bytes;
     } resources[HS_RESOURCE_KINDS];
-    double seconds_to_limit;  /* negative if nothing grows or no limit is known */
+    double seconds_to_limit; /* negative if nothing grows or no limit is known */
 };
 
 /* What `show` and `why` answer. */
@@ -258,7 +258,7 @@ struct hs_report {
     HS_LIST(struct hs_finding) findings;
     HS_LIST(struct hs_excuse) excused;
     struct hs_conclusion conclusion;
-    struct hs_ledger memory;
+    struct hs_resident_memory memory;
     HS_LIST(struct hs_child_row) children;
     HS_LIST(struct hs_resource_row) resources; /* largest first */
     bool knows_open_files, knows_residency;

@@ -88,7 +88,8 @@ static int open_temporary(struct hs_new_file *new_file, mode_t mode)
 {
     int kept = (int)(hs_base_name(new_file->path) - new_file->path) + MOST_KEPT_CHARACTERS;
     for (int attempt = 0; attempt < TEMPORARY_NAME_TRIES; attempt++) {
-        HS_AUTO_FREE char *name = hs_format("%.*s.%d.%d.partial", kept, new_file->path, (int)getpid(), attempt);
+        HS_AUTO_FREE char *name =
+            hs_format("%.*s.%d.%d.partial", kept, new_file->path, (int)getpid(), attempt);
         errno = ENOMEM;
         int file = name ? open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode) : -1;
         if (file >= 0) {
@@ -145,7 +146,8 @@ struct hs_error *hs_new_file_commit(struct hs_new_file *new_file)
     if (fsync(new_file->file) != 0 && errno != EINVAL)
         return hs_error_errno(errno, "cannot write %s", new_file->path);
     if (rename(new_file->temporary, new_file->path) != 0)
-        return errno == EBUSY ? copy_into_place(new_file) : hs_error_errno(errno, "cannot write %s", new_file->path);
+        return errno == EBUSY ? copy_into_place(new_file)
+                              : hs_error_errno(errno, "cannot write %s", new_file->path);
     hs_free(new_file->temporary);
     new_file->temporary = NULL;
     return NULL;

@@ -218,7 +218,8 @@ struct hs_error *hs_parse_share(const char *text, double *share)
 {
     const char *rest = text;
     struct quantity percent;
-    bool is_read = take_quantity(&rest, &percent) && !*percent.unit && *rest == '%' && !*hs_skip_blanks(rest + 1);
+    bool is_read =
+        take_quantity(&rest, &percent) && !*percent.unit && *rest == '%' && !*hs_skip_blanks(rest + 1);
     if (!is_read || !(percent.value > 0 && percent.value <= 100))
         return hs_error_remedy(not_a("share", text, is_read ? "it must be above 0% and at most 100%" : NULL),
                                "Write a percentage, such as 80%%.");

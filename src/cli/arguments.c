@@ -153,7 +153,8 @@ static struct hs_error *parse_color(const char *value, struct hs_arguments *argu
     return NULL;
 }
 
-/* A shell leaves the ~ of --out=~/dumps as it is, and a script with CRLF line ends adds a CR to a last word. */
+/* A shell leaves the ~ of --out=~/dumps as it is, and a script with CRLF line ends adds a CR to a last word.
+ */
 static const char *tidy(enum hs_option option, const char *value, struct hs_arena *arena)
 {
     const char *home = getenv("HOME");
@@ -268,7 +269,8 @@ static void choose_defaults(struct hs_arguments *arguments)
 struct hs_error *hs_arguments_parse(const struct hs_command *command, int argc, char **argv,
                                     struct hs_arguments *arguments)
 {
-    *arguments = (struct hs_arguments){.accepted = command->options, .render.top = HS_DEFAULT_TOP, .open.progress = hs_console_progress()};
+    *arguments = (struct hs_arguments){
+        .accepted = command->options, .render.top = HS_DEFAULT_TOP, .open.progress = hs_console_progress()};
     HS_TRY(take_options(command, argc, argv, arguments));
     choose_defaults(arguments);
     arguments->operands = argv + optind;

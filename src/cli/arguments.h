@@ -18,7 +18,7 @@ struct hs_arguments {
     struct hs_open_options open;
     double for_seconds;
     uint64_t max_memory;
-    uint64_t fail_on;                    /* a bit for each index of hs_finding_kind */
+    uint64_t fail_on; /* a bit for each index of hs_finding_kind */
     struct hs_per_call_options per_call;
     const char *out_folder, *limit;
     char **operands; /* ends in NULL */

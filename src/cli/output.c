@@ -54,9 +54,10 @@ static struct hs_error *spare_cores(const char *path)
 {
     if (!hs_core_recognise(path))
         return NULL;
-    return hs_error_remedy(
-        hs_error_new(HS_ERROR_USAGE, "the report would overwrite %s, which is a dump, a core or a binary", path),
-        "Name another file, such as -o report.html, or remove that one first.");
+    return hs_error_remedy(hs_error_new(HS_ERROR_USAGE,
+                                        "the report would overwrite %s, which is a dump, a core or a binary",
+                                        path),
+                           "Name another file, such as -o report.html, or remove that one first.");
 }
 
 struct hs_error *hs_output_check(const char *path, bool is_report)

@@ -47,6 +47,5 @@ struct hs_error *hs_question_answer(const struct hs_question *question, struct h
     HS_TRY(hs_progress_tick(question->progress, ""));
     HS_AUTO_TEXT struct hs_text file = {0};
     HS_TRY(hs_render(*report, &arguments.render, arguments.output ? &file : out));
-    return arguments.output ? hs_output_write_report(arguments.output, &file)
-                            : NULL;
+    return arguments.output ? hs_output_write_report(arguments.output, &file) : NULL;
 }

@@ -34,7 +34,8 @@ struct hs_error *hs_cli_prepare(const struct hs_arguments *arguments)
     /* A file-size limit then fails a write, which cleans up, and does not kill the program. */
     (void)signal(SIGXFSZ, SIG_IGN);
     hs_console_catch_interrupts();
-    return arguments->output ? hs_output_check(arguments->output, arguments->accepted & HS_OPTION_FORMAT) : NULL;
+    return arguments->output ? hs_output_check(arguments->output, arguments->accepted & HS_OPTION_FORMAT)
+                             : NULL;
 }
 
 struct hs_error *hs_cli_find_python(const char *operand, int64_t *pid)

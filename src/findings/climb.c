@@ -13,12 +13,12 @@ enum {
     LEADING_SHARE = 10 /* a holder or a group is named if it has a tenth of the growth */
 };
 
-static bool is_part(const struct hs_ledger_part *part, const char *key)
+static bool is_part(const struct hs_resident_part *part, const char *key)
 {
     return strcmp(part->key, key) == 0;
 }
 
-static bool is_free_memory(const struct hs_ledger_part *part)
+static bool is_free_memory(const struct hs_resident_part *part)
 {
     return hs_ends_with(part->key, "_free");
 }
@@ -42,7 +42,7 @@ static int64_t accounted_bytes(const struct hs_judge *judge)
     return bytes;
 }
 
-static const char *fix_for_part(const struct hs_judge *judge, const struct hs_ledger_part *part,
+static const char *fix_for_part(const struct hs_judge *judge, const struct hs_resident_part *part,
                                 const struct hs_holder *leader)
 {
     if (is_part(part, "stacks"))
@@ -78,7 +78,7 @@ static const struct hs_holder *leading_native_row(const struct hs_judge *judge, 
 }
 
 /* What a part gained, less the native blocks that variables keep or that other findings report. */
-static int64_t unowned_gain(const struct hs_judge *judge, const struct hs_ledger_part *part)
+static int64_t unowned_gain(const struct hs_judge *judge, const struct hs_resident_part *part)
 {
     int64_t bytes = part->bytes;
     hs_vec_each (row, &judge->report->growth->rows)
@@ -88,7 +88,7 @@ static int64_t unowned_gain(const struct hs_judge *judge, const struct hs_ledger
     return bytes;
 }
 
-static void accuse_part(struct hs_judge *judge, const struct hs_ledger_part *part, int64_t bytes)
+static void accuse_part(struct hs_judge *judge, const struct hs_resident_part *part, int64_t bytes)
 {
     HS_AUTO_TEXT struct hs_text text = {0};
     hs_append_growth(judge->report->growth, bytes, &text);
@@ -114,10 +114,10 @@ static void accuse_part(struct hs_judge *judge, const struct hs_ledger_part *par
 }
 
 /* Gives the part that climbed most among those that no holder counts, or NULL. */
-static const struct hs_ledger_part *leading_part(const struct hs_judge *judge)
+static const struct hs_resident_part *leading_part(const struct hs_judge *judge)
 {
     const struct hs_report *report = judge->report;
-    const struct hs_ledger_part *leader = NULL;
+    const struct hs_resident_part *leader = NULL;
     hs_vec_each (part, &report->growth->parts)
         if (hs_part_has_no_holder(part) && has_climbed(report, part->trend, part->bytes) &&
             unowned_gain(judge, part) >= (is_free_memory(part) ? LEAST_SETTLING_BYTES : LEAST_BYTES) &&
@@ -186,7 +186,7 @@ void hs_rule_climb(struct hs_judge *judge)
         return;
     /* One part often gains what another loses, as free memory does from tensors, so the total must rise too.
      */
-    const struct hs_ledger_part *part = leading_part(judge);
+    const struct hs_resident_part *part = leading_part(judge);
     int64_t unexplained = growth->used.change - accounted_bytes(judge);
     if (part && unexplained >= unowned_gain(judge, part) / 2 &&
         (growth->used.climbs || !is_free_memory(part)))

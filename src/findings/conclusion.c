@@ -35,9 +35,9 @@ static const struct hs_holder *largest_row(const struct hs_report *report, const
     return largest;
 }
 
-static const struct hs_ledger_part *largest_unheld(const struct hs_ledger_part *parts, size_t count)
+static const struct hs_resident_part *largest_unheld(const struct hs_resident_part *parts, size_t count)
 {
-    const struct hs_ledger_part *largest = NULL;
+    const struct hs_resident_part *largest = NULL;
     for (size_t index = 0; index < count; index++)
         if (hs_part_has_no_holder(&parts[index]) && parts[index].bytes > (largest ? largest->bytes : 0))
             largest = &parts[index];
@@ -56,7 +56,7 @@ static bool has_finding_at(const struct hs_report *report, const char *path)
 static void say_where_memory_is(struct hs_report *report, bool is_over, struct hs_text *text)
 {
     const struct hs_holder *holder = largest_row(report, &report->holders);
-    const struct hs_ledger_part *part =
+    const struct hs_resident_part *part =
         largest_unheld(report->memory.parts.items, report->memory.parts.count);
     int64_t held = holder ? hs_holder_bytes(report, holder) : 0;
     int64_t least = report->findings.count ? DWARFED * report->findings.items->bytes : 1;
@@ -87,7 +87,7 @@ static bool say_what_rose(struct hs_report *report, struct hs_text *text)
     int64_t rise = HS_MAX(HS_MAX(resident, held), row && row->is_steady ? row_bytes : 0);
     if (rise < NOTICEABLE_RISE)
         return false;
-    const struct hs_ledger_part *part = largest_unheld(growth->parts.items, growth->parts.count);
+    const struct hs_resident_part *part = largest_unheld(growth->parts.items, growth->parts.count);
     hs_text_printf(text, "Memory rose by %s", hs_bytes_label(rise).text);
     if (row && row_bytes > rise / 2) {
         hs_text_printf(text, ", mostly in %s", row->path);

@@ -129,8 +129,8 @@ static double room_left(const struct hs_report *report, const struct hs_holder *
 static bool is_lengthening(const struct hs_report *report, const struct hs_holder *row)
 {
     const struct hs_holder *now = hs_holder_at(report, row->path);
-    return now && !row->trends.is_filling && now->tensors >= FEWEST_CACHE_TENSORS && !row->tensors && row->length <= 0 &&
-           hs_usage_tensor_bytes(report, &row->usage) > row->usage.host_bytes;
+    return now && !row->trends.is_filling && now->tensors >= FEWEST_CACHE_TENSORS && !row->tensors &&
+           row->length <= 0 && hs_usage_tensor_bytes(report, &row->usage) > row->usage.host_bytes;
 }
 
 /* Why a row's growth is no leak, or NULL if it is one. */
@@ -186,7 +186,7 @@ static void forecast(const struct hs_judge *judge, const char *device, double ro
 static void forecast_first_limit(const struct hs_judge *judge)
 {
     const struct hs_report *report = judge->report;
-    const struct hs_ledger *memory = &report->memory;
+    const struct hs_resident_memory *memory = &report->memory;
     report->growth->seconds_to_limit = -1;
     /* A job that has died has no time left, and a supervisor's trigger says how near the limit it was. */
     if (report->process.signal || report->process.trigger)
@@ -248,7 +248,8 @@ static const char *fix_for(const struct hs_judge *judge, const struct hs_holder 
     if (is_in_piling_threads(report, row))
         return "These threads never end. Tell each to stop when its work is no longer wanted, and join() it.";
     if (row->trends.is_filling)
-        return "If that is too much, allocate a smaller buffer, use a narrower dtype, or keep it in a file with numpy.memmap.";
+        return "If that is too much, allocate a smaller buffer, use a narrower dtype, or keep it in a file "
+               "with numpy.memmap.";
     if (isfinite(room_left(report, row)))
         return "If that is too much, lower its bound or store smaller items.";
     if (row->usage.graph_nodes > 0)
@@ -297,7 +298,8 @@ static void judge_row(struct hs_judge *judge, const struct hs_holder *row)
     }
     double room = room_left(report, row);
     if (row->trends.is_filling)
-        hs_text_printf(&seen, " It was allocated earlier, and takes RAM as it fills: %s more is to come.", hs_bytes_label((int64_t)room).text);
+        hs_text_printf(&seen, " It was allocated earlier, and takes RAM as it fills: %s more is to come.",
+                       hs_bytes_label((int64_t)room).text);
     else if (isfinite(room))
         hs_text_printf(&seen, " Its bound lets it take another %s.",
                        hs_bytes_label((int64_t)fmin(room, 0x1p62)).text);

@@ -91,7 +91,7 @@ bool hs_is_nameless_native(const struct hs_judge *judge, const struct hs_holder 
     return variable && variable->native.keeper != HS_KEPT_BY_OBJECTS;
 }
 
-bool hs_part_has_no_holder(const struct hs_ledger_part *part)
+bool hs_part_has_no_holder(const struct hs_resident_part *part)
 {
     static const char *const others[] = {"tensors", "graph", "python_objects", "arrays", "files"};
     for (size_t index = 0; index < HS_COUNT(others); index++)

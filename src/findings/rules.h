@@ -59,7 +59,7 @@ int64_t hs_holder_bytes_on(const struct hs_report *report, const struct hs_holde
 bool hs_is_nameless_native(const struct hs_judge *judge, const struct hs_holder *row);
 /* Whether a part of resident memory is outside all holders. Mapped files are not: the kernel can drop them.
  */
-bool hs_part_has_no_holder(const struct hs_ledger_part *part);
+bool hs_part_has_no_holder(const struct hs_resident_part *part);
 
 /* Rules on one variable. */
 void hs_rule_native_cycle(struct hs_judge *judge, const struct hs_variable *variable);

@@ -46,7 +46,7 @@ static void offer_for_activations(struct hs_report *report, savings *list)
     int64_t most = most_saved_by_activations(report->model_memory);
     offer(report->model_memory, list,
           (struct hs_saving){"smaller-batch", "", "Halve the batch, and accumulate gradients over two.",
-                             step->device, HS_MIN(step->batch_activations / 2, most)});
+                             step->device, step->half_batch_saving});
     if (step->blocks.path)
         offer(
             report->model_memory, list,

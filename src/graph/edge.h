@@ -24,7 +24,7 @@ enum hs_spelling {
 /* A scan found it. It is dropped if the target's count has no room for it. */
 #define HS_EDGE_GUESSED (UINT64_C(1) << 61)
 /* Context, not content: an object's class, a function's globals, a class's bases. It names nothing. */
-#define HS_EDGE_AMBIENT (UINT64_C(1) << 62)
+#define HS_EDGE_INTERNAL (UINT64_C(1) << 62)
 /* Set by graph/roots.c on an edge that must not count as keeping its target alive. */
 #define HS_EDGE_DROPPED (UINT64_C(1) << 63)
 

@@ -19,7 +19,7 @@ struct hs_error *hs_referrers_init(struct hs_referrers *referrers, const struct 
             hs_edge_label label = graph->edge_labels.items[edge];
             if (!(label & HS_EDGE_DROPPED))
                 referrers->items[--first[graph->edge_targets.items[edge]]] =
-                    (struct hs_referrer){.node = node, .is_ambient = (label & HS_EDGE_AMBIENT) != 0};
+                    (struct hs_referrer){.node = node, .is_internal = (label & HS_EDGE_INTERNAL) != 0};
         }
     }
     return NULL;

@@ -5,7 +5,7 @@
 
 struct hs_referrer {
     hs_node node : 31;
-    uint32_t is_ambient : 1;
+    uint32_t is_internal : 1;
 };
 
 struct hs_referrers {

@@ -32,7 +32,8 @@ static int compare_claims(const void *left, const void *right)
 {
     const struct claim *a = left;
     const struct claim *b = right;
-    return a->range.start != b->range.start ? HS_ORDER(a->range.start, b->range.start) : HS_ORDER(a->owner, b->owner);
+    return a->range.start != b->range.start ? HS_ORDER(a->range.start, b->range.start)
+                                            : HS_ORDER(a->owner, b->owner);
 }
 
 /* What tensors, arrays and the objects' own tables have already. */
@@ -57,7 +58,8 @@ void hs_mapped_assign(struct hs_target *target, const struct hs_native *native, 
         for (size_t offset = 0; bytes && offset + 2 * sizeof(hs_addr) <= size; offset += sizeof(hs_addr)) {
             hs_addr start = hs_word(bytes, offset);
             uint64_t length = hs_word(bytes, offset + sizeof(hs_addr));
-            if (!start || start % HS_GRANULE || start >= HS_ADDRESS_LIMIT || !length || length >= HS_ADDRESS_LIMIT)
+            if (!start || start % HS_GRANULE || start >= HS_ADDRESS_LIMIT || !length ||
+                length >= HS_ADDRESS_LIMIT)
                 continue;
             struct hs_range range = {start, hs_align_up(start + length, target->page_size)};
             if (is_mapping(target, native, range))
@@ -71,10 +73,13 @@ void hs_mapped_assign(struct hs_target *target, const struct hs_native *native, 
     hs_addr reached = 0;
     hs_vec_each (claim, &claims) {
         hs_addr at = HS_MAX(claim->range.start, reached);
-        for (size_t next = hs_range_search(taken.items, taken.count, sizeof(*taken.items), 0, at); at < claim->range.end; next++) {
-            struct hs_range gap = next < taken.count ? taken.items[next] : (struct hs_range){HS_ADDRESS_LIMIT, HS_ADDRESS_LIMIT};
+        for (size_t next = hs_range_search(taken.items, taken.count, sizeof(*taken.items), 0, at);
+             at < claim->range.end; next++) {
+            struct hs_range gap = next < taken.count ? taken.items[next]
+                                                     : (struct hs_range){HS_ADDRESS_LIMIT, HS_ADDRESS_LIMIT};
             if (gap.start > at)
-                hs_graph_add_block(graph, claim->owner, at, HS_MIN(gap.start, claim->range.end) - at, HS_BLOCK_MAPPED);
+                hs_graph_add_block(graph, claim->owner, at, HS_MIN(gap.start, claim->range.end) - at,
+                                   HS_BLOCK_MAPPED);
             at = gap.end;
         }
         reached = HS_MAX(reached, claim->range.end);

@@ -1,6 +1,7 @@
 /*
- * Memory that an extension has mapped for an object, outside any malloc: mmap.mmap, and so shared memory. Such
- * an object keeps the address and then the length. Files on a disk are left out, since the kernel can drop them.
+ * Memory that an extension has mapped for an object, outside any malloc: mmap.mmap, and so shared memory.
+ * Such an object keeps the address and then the length. Files on a disk are left out, since the kernel can
+ * drop them.
  */
 #pragma once
 

@@ -97,7 +97,7 @@ static void visit_array(void *context, hs_node node, hs_addr object)
                 object);
         return;
     }
-    hs_python_link(numpy->python, node, array.format, HS_EDGE_AMBIENT);
+    hs_python_link(numpy->python, node, array.format, HS_EDGE_INTERNAL);
     /* Its strides follow its dimensions. */
     hs_graph_add_block(numpy->graph, node, array.dimensions, 2 * array.dimension_count * WORD,
                        HS_BLOCK_PYTHON);

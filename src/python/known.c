@@ -8,20 +8,20 @@
     .shape = (struct_name), .members = (const struct hs_py_known_member[]){__VA_ARGS__, {0}}
 #define NAMED(member, spelling) {(member), (spelling), 0}
 #define HIDDEN(member) {(member), NULL, 0}
-#define AMBIENT(member) {(member), NULL, HS_EDGE_AMBIENT}
+#define INTERNAL(member) {(member), NULL, HS_EDGE_INTERNAL}
 /* Not always a reference. */
-#define UNSURE(member) {(member), NULL, HS_EDGE_AMBIENT | HS_EDGE_GUESSED}
+#define UNSURE(member) {(member), NULL, HS_EDGE_INTERNAL | HS_EDGE_GUESSED}
 
 #define GENERATOR(symbol) \
     {symbol, .body = HS_PY_BODY_GENERATOR, HS_ROLE_GENERATOR, hs_py_visit_generator, \
-     MEMBERS("PyGenObject", AMBIENT("gi_code"), AMBIENT("gi_name"), AMBIENT("gi_qualname"), \
-              AMBIENT("gi_exc_state.exc_type"), \
+     MEMBERS("PyGenObject", INTERNAL("gi_code"), INTERNAL("gi_name"), INTERNAL("gi_qualname"), \
+              INTERNAL("gi_exc_state.exc_type"), \
              NAMED("gi_exc_state.exc_value", "<exception>"), \
              NAMED("gi_exc_state.exc_traceback", "<traceback>"))}
 #define WEAK_REFERENCE(symbol) {symbol, MEMBERS("PyWeakReference", NAMED("wr_callback", "__callback__"))}
 #define DESCRIPTOR(symbol) \
     {symbol, .role = HS_ROLE_FUNCTION, \
-     MEMBERS("PyDescrObject", AMBIENT("d_type"), AMBIENT("d_name"), AMBIENT("d_qualname"))}
+     MEMBERS("PyDescrObject", INTERNAL("d_type"), INTERNAL("d_name"), INTERNAL("d_qualname"))}
 #define CALLABLE(...) {__VA_ARGS__, .role = HS_ROLE_FUNCTION, .is_scanned = true}
 
 static const struct hs_py_known_type known_types[] = {
@@ -46,7 +46,7 @@ static const struct hs_py_known_type known_types[] = {
     {NULL, "managedbuffer", MEMBERS("_PyManagedBufferObject", NAMED("master.obj", "obj"))},
     {NULL, "hamt_bitmap_node", .visit = hs_py_visit_trie_node},
     {NULL, "hamt", MEMBERS("PyHamtObject", HIDDEN("h_root"))},
-    {"PyContext_Type", .role = HS_ROLE_MAPPING, MEMBERS("PyContext", HIDDEN("ctx_vars"), AMBIENT("ctx_prev"))},
+    {"PyContext_Type", .role = HS_ROLE_MAPPING, MEMBERS("PyContext", HIDDEN("ctx_vars"), INTERNAL("ctx_prev"))},
     {"PyContextVar_Type", .body = HS_PY_BODY_CONTEXT_VARIABLE,
      MEMBERS("PyContextVar", NAMED("var_name", "name"), NAMED("var_default", "<default>"))},
     {"_PyNamespace_Type", "types.SimpleNamespace", .role = HS_ROLE_INSTANCE},
@@ -56,14 +56,14 @@ static const struct hs_py_known_type known_types[] = {
     {NULL, "pybind11_object", .visit = hs_py_visit_pybind11, .is_scanned = true},
 
     {"PyModule_Type", .body = HS_PY_BODY_MODULE, HS_ROLE_MODULE, hs_py_visit_module,
-     MEMBERS("PyModuleObject", AMBIENT("md_name"))},
+     MEMBERS("PyModuleObject", INTERNAL("md_name"))},
     {"PyType_Type", .body = HS_PY_BODY_CLASS, HS_ROLE_CLASS, hs_py_visit_class,
-     MEMBERS("PyHeapTypeObject", AMBIENT("ht_type.tp_base"), AMBIENT("ht_type.tp_bases"),
-             AMBIENT("ht_type.tp_mro"), UNSURE("ht_type.tp_subclasses"), AMBIENT("ht_name"),
-             AMBIENT("ht_qualname"), AMBIENT("ht_slots"), AMBIENT("ht_module"))},
+     MEMBERS("PyHeapTypeObject", INTERNAL("ht_type.tp_base"), INTERNAL("ht_type.tp_bases"),
+             INTERNAL("ht_type.tp_mro"), UNSURE("ht_type.tp_subclasses"), INTERNAL("ht_name"),
+             INTERNAL("ht_qualname"), INTERNAL("ht_slots"), INTERNAL("ht_module"))},
     {"PyFunction_Type", .body = HS_PY_BODY_FUNCTION, HS_ROLE_FUNCTION, hs_py_visit_function,
-     MEMBERS("PyFunctionObject", AMBIENT("func_globals"), AMBIENT("func_builtins"), AMBIENT("func_name"),
-             AMBIENT("func_qualname"), AMBIENT("func_module"), NAMED("func_code", "__code__"),
+     MEMBERS("PyFunctionObject", INTERNAL("func_globals"), INTERNAL("func_builtins"), INTERNAL("func_name"),
+             INTERNAL("func_qualname"), INTERNAL("func_module"), NAMED("func_code", "__code__"),
              NAMED("func_defaults", "__defaults__"), NAMED("func_kwdefaults", "__kwdefaults__"),
              NAMED("func_doc", "__doc__"), NAMED("func_annotations", "__annotations__"),
              NAMED("func_annotate", "__annotate__"), NAMED("func_typeparams", "__type_params__"))},
@@ -71,17 +71,17 @@ static const struct hs_py_known_type known_types[] = {
      MEMBERS("PyCodeObject", NAMED("co_consts", "co_consts"), NAMED("co_names", "co_names"), HIDDEN("co_code"),
              HIDDEN("_co_code"), HIDDEN("co_exceptiontable"), HIDDEN("co_localsplusnames"),
              HIDDEN("co_localspluskinds"), HIDDEN("co_varnames"), HIDDEN("co_freevars"),
-             HIDDEN("co_cellvars"), AMBIENT("co_filename"), AMBIENT("co_name"), AMBIENT("co_qualname"),
+             HIDDEN("co_cellvars"), INTERNAL("co_filename"), INTERNAL("co_name"), INTERNAL("co_qualname"),
              HIDDEN("co_linetable"), HIDDEN("co_lnotab"))},
     {"PyCell_Type", .role = HS_ROLE_CELL, MEMBERS("PyCellObject", HIDDEN("ob_ref"))},
     {"PyMethod_Type", .body = HS_PY_BODY_METHOD, HS_ROLE_FUNCTION,
      MEMBERS("PyMethodObject", NAMED("im_func", "__func__"), NAMED("im_self", "__self__"))},
     {"PyCFunction_Type", .role = HS_ROLE_FUNCTION,
-     MEMBERS("PyCFunctionObject", NAMED("m_self", "__self__"), AMBIENT("m_module"))},
+     MEMBERS("PyCFunctionObject", NAMED("m_self", "__self__"), INTERNAL("m_module"))},
     {NULL, "functools._lru_cache_wrapper", HS_PY_BODY_CACHE, HS_ROLE_FUNCTION,
      MEMBERS("lru_cache_object", NAMED("cache", "cache"), NAMED("func", "__wrapped__"))},
     /* The cache's list of recent uses also counts one reference to each. */
-    {NULL, "functools._lru_list_elem", MEMBERS("lru_list_elem", AMBIENT("key"), HIDDEN("result")),
+    {NULL, "functools._lru_list_elem", MEMBERS("lru_list_elem", INTERNAL("key"), HIDDEN("result")),
      .unseen_references = 1},
     DESCRIPTOR("PyMethodDescr_Type"),
     DESCRIPTOR("PyClassMethodDescr_Type"),

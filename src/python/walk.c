@@ -239,7 +239,7 @@ void hs_python_link(struct hs_python *python, hs_node from, hs_addr object, hs_e
         node = add_node(python, object, info, references);
     if ((label & HS_EDGE_GUESSED) && hs_edge_spelling(label) == HS_EDGE_MEMBER &&
         (info->role == HS_ROLE_CLASS || info->role == HS_ROLE_MODULE))
-        label |= HS_EDGE_AMBIENT;
+        label |= HS_EDGE_INTERNAL;
     hs_graph_add_edge(python->graph, from, node, label);
 }
 

@@ -82,7 +82,9 @@ static json_t *holder_json(const struct writer *writer, const struct hs_holder *
     object = with(object, "tensors", integer(row->tensors));
     object = with_usage(writer, object, &row->usage);
     bool knows_residency = writer->view.report->knows_residency;
-    object = with(object, "untouched_bytes", integer(knows_residency ? row->untouched.tensor_bytes + row->untouched.host_bytes : HS_UNKNOWN));
+    object =
+        with(object, "untouched_bytes",
+             integer(knows_residency ? row->untouched.tensor_bytes + row->untouched.host_bytes : HS_UNKNOWN));
     return row->contents ? with(object, "contents", contents_json(writer, row->contents)) : object;
 }
 
@@ -126,7 +128,7 @@ static json_t *with_holders(const struct writer *writer, json_t *object)
     return with(object, "omitted", omitted_json(writer, rows, &chosen));
 }
 
-static json_t *part_sizes(const struct hs_ledger_part *parts, size_t count)
+static json_t *part_sizes(const struct hs_resident_part *parts, size_t count)
 {
     json_t *object = json_object();
     for (size_t index = 0; index < count; index++)
@@ -134,19 +136,23 @@ static json_t *part_sizes(const struct hs_ledger_part *parts, size_t count)
     return object;
 }
 
-static const char *const RESOURCE_KEYS[HS_RESOURCE_KINDS] = {"memory_files", "disk_files", "workers", "threads"};
+static const char *const RESOURCE_KEYS[HS_RESOURCE_KINDS] = {"memory_files", "disk_files", "workers",
+                                                             "threads"};
 
 static json_t *resource_json(const struct hs_resource_row *row)
 {
-    return json_pack("{ss so so so so}", "kind", RESOURCE_KEYS[row->kind], "path", string(row->owner ? row->owner->path : NULL),
-                     "count", integer(row->count), "bytes", integer(row->bytes), "example", words(row->example));
+    return json_pack("{ss so so so so}", "kind", RESOURCE_KEYS[row->kind], "path",
+                     string(row->owner ? row->owner->path : NULL), "count", integer(row->count), "bytes",
+                     integer(row->bytes), "example", words(row->example));
 }
 
 static json_t *resource_changes(const struct hs_growth *growth)
 {
     json_t *object = json_object();
     for (size_t kind = 0; kind < HS_RESOURCE_KINDS; kind++)
-        object = with(object, RESOURCE_KEYS[kind], json_pack("{so so}", "count", integer(growth->resources[kind].count.change), "bytes", integer(growth->resources[kind].bytes.change)));
+        object = with(object, RESOURCE_KEYS[kind],
+                      json_pack("{so so}", "count", integer(growth->resources[kind].count.change), "bytes",
+                                integer(growth->resources[kind].bytes.change)));
     return object;
 }
 
@@ -187,7 +193,7 @@ static json_t *process_json(const struct hs_process_row *process)
     return with(object, "missing_bytes", integer(process->missing_bytes));
 }
 
-static json_t *memory_json(const struct hs_ledger *memory)
+static json_t *memory_json(const struct hs_resident_memory *memory)
 {
     json_t *details = json_object();
     hs_vec_each (part, &memory->parts)
@@ -284,7 +290,8 @@ static json_t *report_json(const struct hs_report *report, const struct hs_rende
         object = with_growth(&writer, object, report->growth);
     object = with_holders(&writer, object);
     object = hs_json_with_layers(&writer.view, object, with_steps);
-    object = with(object, "memory", hs_json_with_gpus(memory_json(&report->memory), &writer.view, with_steps));
+    object =
+        with(object, "memory", hs_json_with_gpus(memory_json(&report->memory), &writer.view, with_steps));
     object = with(object, "children", ARRAY_OF(child, &report->children, child_json(child)));
     object = with(object, "resources", ARRAY_OF(row, &report->resources, resource_json(row)));
     object = with(object, "knows_open_files", json_boolean(report->knows_open_files));

@@ -14,12 +14,13 @@ static json_t *allocator_json(const struct hs_cuda_figures *figures)
 {
     if (!figures)
         return json_null();
-    return json_pack("{so so so so so so so so so so so}", "reserved", integer(figures->reserved), "allocated",
-                     integer(figures->allocated), "requested", integer(figures->requested), "pending_free",
-                     integer(figures->pending_free), "cached", integer(figures->cached), "largest_free_block",
-                     integer(figures->largest_free_block), "peak_allocated", integer(figures->peak_allocated),
-                     "peak_reserved", integer(figures->peak_reserved), "segments", integer(figures->segments),
-                     "retries", integer(figures->retries), "ooms", integer(figures->ooms));
+    return json_pack("{so so so so so so so so so so so}", "reserved", integer(figures->reserved),
+                     "allocated", integer(figures->allocated), "requested", integer(figures->requested),
+                     "pending_free", integer(figures->pending_free), "cached", integer(figures->cached),
+                     "largest_free_block", integer(figures->largest_free_block), "peak_allocated",
+                     integer(figures->peak_allocated), "peak_reserved", integer(figures->peak_reserved),
+                     "segments", integer(figures->segments), "retries", integer(figures->retries), "ooms",
+                     integer(figures->ooms));
 }
 
 static json_t *neighbour_json(const struct hs_gpu_neighbour *neighbour)
@@ -28,7 +29,8 @@ static json_t *neighbour_json(const struct hs_gpu_neighbour *neighbour)
                      integer(neighbour->bytes));
 }
 
-/* [bytes, part, holder]. Blocks that are too narrow to see go as one piece, whose part is null if they differ. */
+/* [bytes, part, holder]. Blocks that are too narrow to see go as one piece, whose part is null if they
+ * differ. */
 static json_t *pieces_json(const struct hs_gpu *gpu, const struct hs_cuda_segment *segment, int64_t narrowest,
                            const struct hs_report *report, json_t *paths)
 {
@@ -49,7 +51,8 @@ static json_t *pieces_json(const struct hs_gpu *gpu, const struct hs_cuda_segmen
         struct hs_label row = hs_count_label(first->holder);
         if (has_holder && !json_object_get(paths, row.text))
             json_object_set_new(paths, row.text, words(report->holders.items[first->holder].path));
-        pieces = appended(pieces, json_pack("[o o o]", integer(size), string(is_mixed ? NULL : hs_gpu_part_key(first->part)),
+        pieces = appended(pieces, json_pack("[o o o]", integer(size),
+                                            string(is_mixed ? NULL : hs_gpu_part_key(first->part)),
                                             string(has_holder ? row.text : NULL)));
     }
     return pieces;
@@ -74,9 +77,10 @@ static json_t *drawing_json(const struct hs_gpu *gpu, const struct hs_report *re
     json_t *titles = json_object();
     for (int part = 0; part < HS_GPU_PARTS; part++)
         titles = with(titles, hs_gpu_part_key(part), words(hs_gpu_part_title(part)));
-    json_t *rows = ARRAY_OF(segment, &segments,
-                            json_pack("{so so}", "bytes", integer((int64_t)segment->size), "pieces",
-                                      pieces_json(gpu, segment, (int64_t)(segment->size / each), report, paths)));
+    json_t *rows =
+        ARRAY_OF(segment, &segments,
+                 json_pack("{so so}", "bytes", integer((int64_t)segment->size), "pieces",
+                           pieces_json(gpu, segment, (int64_t)(segment->size / each), report, paths)));
     return json_pack("{so so so}", "titles", titles, "paths", paths, "segments", rows);
 }
 
@@ -89,8 +93,8 @@ static json_t *gpu_json(const struct hs_gpu *gpu, const struct hs_view *view, bo
         json_pack("{so so so so so so so so so}", "device", words(gpu->device), "process_bytes",
                   integer(gpu->process_bytes), "live_tensor_bytes", integer(gpu->tensor_bytes), "total_bytes",
                   integer(gpu->total_bytes), "free_bytes", integer(gpu->free_bytes), "parts", parts,
-                  "other_processes", ARRAY_OF(neighbour, &gpu->neighbours, neighbour_json(neighbour)), "allocator",
-                  allocator_json(gpu->allocator), "allocator_unread", string(gpu->unread));
+                  "other_processes", ARRAY_OF(neighbour, &gpu->neighbours, neighbour_json(neighbour)),
+                  "allocator", allocator_json(gpu->allocator), "allocator_unread", string(gpu->unread));
     if (!with_segments)
         return object;
     /* The page lowers `top` until it is small enough, and each process of a job has its share. */
@@ -102,11 +106,12 @@ static json_t *failure_json(const struct hs_gpu_failure *failure)
 {
     if (!failure)
         return json_null();
-    return json_pack("{so so sb so so so so so so}", "device", string(failure->gpu ? failure->gpu->device : NULL),
-                     "summary", words(failure->summary), "at_instant", failure->is_instant, "requested",
-                     integer(failure->requested), "free_bytes", integer(failure->free_bytes), "total_bytes",
-                     integer(failure->total_bytes), "allowed", integer(failure->allowed), "allocated",
-                     integer(failure->allocated), "reserved", integer(failure->reserved));
+    return json_pack("{so so sb so so so so so so}", "device",
+                     string(failure->gpu ? failure->gpu->device : NULL), "summary", words(failure->summary),
+                     "at_instant", failure->is_instant, "requested", integer(failure->requested),
+                     "free_bytes", integer(failure->free_bytes), "total_bytes", integer(failure->total_bytes),
+                     "allowed", integer(failure->allowed), "allocated", integer(failure->allocated),
+                     "reserved", integer(failure->reserved));
 }
 
 json_t *hs_json_with_gpus(json_t *memory, const struct hs_view *view, bool with_segments)
@@ -117,6 +122,7 @@ json_t *hs_json_with_gpus(json_t *memory, const struct hs_view *view, bool with_
     memory = with(memory, "gpus", ARRAY_OF(gpu, &gpus->gpus, gpu_json(gpu, view, with_segments)));
     memory = with(memory, "gpu_failure", failure_json(gpus->failure));
     return with(memory, "pinned",
-                pinned ? json_pack("{so so}", "reserved", integer(pinned->reserved), "allocated", integer(pinned->allocated))
+                pinned ? json_pack("{so so}", "reserved", integer(pinned->reserved), "allocated",
+                                   integer(pinned->allocated))
                        : json_null());
 }

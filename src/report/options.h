@@ -20,7 +20,7 @@ struct hs_render_options {
     enum hs_format format;
     size_t top;         /* rows for each measure; 0 is all */
     const char *device; /* count tensor bytes on this device alone ("cuda" is every GPU); NULL for all */
-    bool explain; /* the text also lists what was excused */
+    bool explain;       /* the text also lists what was excused */
     bool colour;
     size_t width;     /* of the terminal; 0 if there is none */
     const char *file; /* the core or dump that was read, for the command that the text suggests; or NULL */

@@ -1,6 +1,6 @@
 /*
- * Writes plain values in Python's pickle format, protocol 2. The result names no class and so runs no code, and
- * it keeps to the opcodes that memory_viz's own small reader knows.
+ * Writes plain values in Python's pickle format, protocol 2. The result names no class and so runs no code,
+ * and it keeps to the opcodes that memory_viz's own small reader knows.
  */
 #pragma once
 

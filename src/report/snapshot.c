@@ -1,6 +1,6 @@
 /*
- * The file that torch.cuda.memory._dump_snapshot writes, for PyTorch's memory_viz. That shows a stack for each
- * block, and here the stack starts with the path of the block's holder.
+ * The file that torch.cuda.memory._dump_snapshot writes, for PyTorch's memory_viz. That shows a stack for
+ * each block, and here the stack starts with the path of the block's holder.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -35,8 +35,8 @@ static void open_list(struct writer *self, const char *key)
 }
 
 /* `key` stands for the frame, which is stored once. */
-static void put_frame(struct writer *self, const void *key, const char *name, const char *file, size_t file_length,
-                      long line)
+static void put_frame(struct writer *self, const void *key, const char *name, const char *file,
+                      size_t file_length, long line)
 {
     if (hs_pickle_recall(&self->pickle, key))
         return;
@@ -63,7 +63,8 @@ static void put_owner(struct writer *self, const struct hs_gpu_block *block)
 }
 
 /* Either may be NULL. */
-static void put_frames(struct writer *self, const struct hs_gpu_block *block, const struct hs_gpu_event *event)
+static void put_frames(struct writer *self, const struct hs_gpu_block *block,
+                       const struct hs_gpu_event *event)
 {
     const struct hs_gpu_memory *memory = self->report->gpu_memory;
     open_list(self, "frames");
@@ -88,7 +89,8 @@ static void find_births(struct writer *self, const struct hs_gpu *gpu)
     hs_vec_each (event, &gpu->history) {
         bool is_birth = strcmp(event->action, "alloc") == 0;
         if (is_birth || strcmp(event->action, "free_completed") == 0)
-            hs_map_set(&self->births, event->address, is_birth ? (uint64_t)(event - gpu->history.items) + 1 : 0);
+            hs_map_set(&self->births, event->address,
+                       is_birth ? (uint64_t)(event - gpu->history.items) + 1 : 0);
     }
 }
 
@@ -190,15 +192,17 @@ static struct hs_error *check_devices(const struct hs_view *view)
         if (!hs_view_shows_device(view, gpu->device))
             continue;
         if (gpu->unread)
-            return hs_error_remedy(hs_error_new(HS_ERROR_UNSUPPORTED, "there is no snapshot of %s", gpu->device),
-                                   "%s The other formats still show its tensors.", gpu->unread);
+            return hs_error_remedy(
+                hs_error_new(HS_ERROR_UNSUPPORTED, "there is no snapshot of %s", gpu->device),
+                "%s The other formats still show its tensors.", gpu->unread);
         has_any |= gpu->allocator != NULL;
     }
     return has_any ? NULL
-                   : hs_error_remedy(hs_error_new(HS_ERROR_NOT_FOUND, "torch has no GPU memory in this process%s%s",
-                                                  view->options->device ? " on " : "",
-                                                  view->options->device ? view->options->device : ""),
-                                     "A snapshot shows only the CUDA allocator. For host memory, use --format html.");
+                   : hs_error_remedy(
+                         hs_error_new(HS_ERROR_NOT_FOUND, "torch has no GPU memory in this process%s%s",
+                                      view->options->device ? " on " : "",
+                                      view->options->device ? view->options->device : ""),
+                         "A snapshot shows only the CUDA allocator. For host memory, use --format html.");
 }
 
 struct hs_error *hs_write_snapshot(struct hs_subject subject, const struct hs_render_options *options,

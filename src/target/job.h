@@ -4,7 +4,7 @@
 #include "target/target.h"
 
 /*
- * Fills the target's children, open files and GPUs, and the process's memory_limit and memory_used. It pauses nothing, so
- * call it after the pause. What cannot be learnt stays unknown.
+ * Fills the target's children, open files and GPUs, and the process's memory_limit and memory_used. It pauses
+ * nothing, so call it after the pause. What cannot be learnt stays unknown.
  */
 void hs_job_survey(struct hs_target *target);

@@ -35,7 +35,8 @@ static void find_devices(int64_t pid, struct hs_map *is_in_memory)
         const char *type = memmem(at, (size_t)(line_end - at), " - ", 3);
         uint64_t numbers[4]; /* the mount's id and its parent's, then major:minor */
         size_t count = 0;
-        while (count < HS_COUNT(numbers) && at < line_end && hs_proc_take_number(&at, line_end, 10, &numbers[count]))
+        while (count < HS_COUNT(numbers) && at < line_end &&
+               hs_proc_take_number(&at, line_end, 10, &numbers[count]))
             at++, count++;
         if (type && count == HS_COUNT(numbers))
             hs_map_set(is_in_memory, makedev(numbers[2], numbers[3]),
@@ -74,19 +75,21 @@ void hs_open_files_survey(struct hs_target *target)
         struct stat file;
         /* A network's file system renames an open file in place of deleting it, so none of these is there. */
         if (readlinkat(folder, entry->d_name, path, sizeof(path) - 1) < 0 || !hs_path_cut_deleted(path) ||
-            strstr(path, "/.nfs") || fstatat(folder, entry->d_name, &file, 0) != 0 || !S_ISREG(file.st_mode) || file.st_nlink)
+            strstr(path, "/.nfs") || fstatat(folder, entry->d_name, &file, 0) != 0 ||
+            !S_ISREG(file.st_mode) || file.st_nlink)
             continue;
         if (!devices.count)
             find_devices(thread, &devices);
         uint64_t identity = identity_of(file.st_dev, file.st_ino);
         const uint64_t *is_in_memory = hs_map_find(&devices, file.st_dev);
         const uint64_t *mapped_bytes = hs_map_find(&mapped, identity);
-        int64_t bytes = (int64_t)file.st_blocks * STAT_BLOCK_BYTES - (int64_t)(mapped_bytes ? *mapped_bytes : 0);
+        int64_t bytes =
+            (int64_t)file.st_blocks * STAT_BLOCK_BYTES - (int64_t)(mapped_bytes ? *mapped_bytes : 0);
         if (bytes > 0)
             hs_vec_push(&target->open_files,
-                        (struct hs_open_file){strtoll(entry->d_name, NULL, 10), identity,
-                                              hs_arena_string(&target->arena, path), bytes,
-                                              hs_starts_with(path, "/memfd:") || (is_in_memory && *is_in_memory)});
+                        (struct hs_open_file){
+                            strtoll(entry->d_name, NULL, 10), identity, hs_arena_string(&target->arena, path),
+                            bytes, hs_starts_with(path, "/memfd:") || (is_in_memory && *is_in_memory)});
     }
     closedir(entries);
     target->knows_open_files = true;

@@ -1,4 +1,5 @@
-/* The nameless files that a live process keeps open. They are in no mapping, so its RSS does not show them. */
+/* The nameless files that a live process keeps open. They are in no mapping, so its RSS does not show them.
+ */
 #pragma once
 
 #include "target/target.h"

@@ -12,7 +12,7 @@
 #include "base/warnings.h"
 #include "target/memory.h"
 
-/* The most that the ledger can account for. */
+/* The most that the parts of resident memory can account for. */
 #define HS_MOST_RESIDENT_BYTES (UINT64_C(8) << 40)
 
 enum hs_source {
@@ -76,7 +76,7 @@ struct hs_open_file {
     int64_t descriptor;
     uint64_t identity; /* the same for all descriptors of one file */
     const char *name;
-    int64_t bytes; /* what it has allocated, less what the process maps of it */
+    int64_t bytes;     /* what it has allocated, less what the process maps of it */
     bool is_in_memory; /* and not on a disk */
 };
 

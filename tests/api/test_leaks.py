@@ -41,7 +41,9 @@ def test_the_smallest_leaks_are_each_named(job, scratch):
             text.log += "one more line of the log"
     """)
     found = messages(job.eval("verdict(step)"))
-    assert sorted(found) == [f"__main__.{name}" for name in ("chain.last", "state.by_step", "state.nones", "text.log")]
+    assert sorted(found) == [
+        f"__main__.{name}" for name in ("chain.last", "state.by_step", "state.nones", "text.log")
+    ]
     assert "in 18 calls it gained 18 items" in found["__main__.state.nones"]
     assert job.eval("state.count") == 3 + 18
     assert job.eval("verdict(step, ignore=[state, text, chain])")["findings"] == []
@@ -62,7 +64,9 @@ def test_bounded_growth_garbage_and_a_cache_that_has_filled_pass(job):
     """)
     verdict = job.eval("verdict(step)")
     assert verdict["findings"] == []
-    assert "bounded at 100" in {each["path"]: each["reason"] for each in verdict["excused"]}["__main__.window"]
+    assert (
+        "bounded at 100" in {each["path"]: each["reason"] for each in verdict["excused"]}["__main__.window"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -112,8 +116,12 @@ class Case(unittest.TestCase):
 """
     )
     command = [sys.executable, "-m", "pytest", "-p", "heapscope.pytest_plugin", "--strict-markers", "-rA"]
-    done = subprocess.run(command, cwd=tmp_path, env={**os.environ, **with_package}, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        command, cwd=tmp_path, env={**os.environ, **with_package}, capture_output=True, text=True, check=False
+    )
     passed = [line.split("::")[-1] for line in done.stdout.splitlines() if line.startswith("PASSED")]
     assert passed == ["test_is_noisy", "test_method"], done.stdout
     assert "store'] grows with every call" in done.stdout
-    assert "assert 1 == 2" in done.stdout and "only the keywords warmup, calls, ignore, not call" in done.stdout
+    assert (
+        "assert 1 == 2" in done.stdout and "only the keywords warmup, calls, ignore, not call" in done.stdout
+    )

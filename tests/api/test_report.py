@@ -86,7 +86,12 @@ def test_an_open_heap_lists_and_explains_tensors(job):
     rows = job.eval("rows")
     odd, row, meta = (rows[f"__main__.box['{key}']"] for key in ("odd", "row", "meta"))
     assert odd["address"] == job.eval("id(box['odd'])")
-    assert (odd["shape"], odd["dtype"], odd["device"], odd["storage_bytes"]) == ([7, 11], "float16", "cpu", 154)
+    assert (odd["shape"], odd["dtype"], odd["device"], odd["storage_bytes"]) == (
+        [7, 11],
+        "float16",
+        "cpu",
+        154,
+    )
     assert (row["bytes"], row["storage_bytes"], row["storage"]) == (22, 154, odd["storage"])
     assert (meta["device"], meta["storage_bytes"]) == ("meta", 0)
     weight = rows["__main__.model[0].weight"]

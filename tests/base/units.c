@@ -17,9 +17,9 @@ HS_TEST(units, sizes_are_read_as_people_type_them)
                  {"512M", 512 * HS_MIB},
                  {"1.5 g", 1536 * HS_MIB},
                  {"4096", 4096},
-{" +8 Gigabytes\r\n", 8 * HS_GIB},
-{"8\xc2\xa0GB", 8 * HS_GIB},
-{"8G 1M", 0},
+                 {" +8 Gigabytes\r\n", 8 * HS_GIB},
+                 {"8\xc2\xa0GB", 8 * HS_GIB},
+                 {"8G 1M", 0},
                  {"", 0},
                  {"G", 0},
                  {"-1G", 0},
@@ -41,8 +41,8 @@ HS_TEST(units, durations_are_read_as_people_type_them)
     static const struct {
         const char *text;
         double seconds;
-    } cases[] = {{"1.5m", 90}, {"250ms", 0.25}, {"7", 7}, {"1m30s", 90}, {"1h 30 min\r", 5400}, {"0m5s", 5},
-                 {"2 Minutes", 120}, {"1d", 86400}, {"1:30", 90}, {"01:00:05", 3605}};
+    } cases[] = {{"1.5m", 90}, {"250ms", 0.25},    {"7", 7},      {"1m30s", 90}, {"1h 30 min\r", 5400},
+                 {"0m5s", 5},  {"2 Minutes", 120}, {"1d", 86400}, {"1:30", 90},  {"01:00:05", 3605}};
     for (size_t index = 0; index < HS_COUNT(cases); index++) {
         double seconds = 0;
         ck_assert_msg(!hs_parse_duration(cases[index].text, &seconds), "%s", cases[index].text);
@@ -64,16 +64,22 @@ HS_TEST(units, a_refusal_names_its_cause)
     const struct {
         struct hs_error *error;
         const char *cause;
-    } cases[] = {{hs_parse_share("150%", &number), "at most 100%"}, {hs_parse_share("0%", &number), "above 0%"},
-                 {hs_parse_share("12,5%", &number), "comma"}, {hs_parse_size("50%", &bytes), "share"},
-                 {hs_parse_size("-1G", &bytes), "negative"}, {hs_parse_size("8Q", &bytes), "unit is unknown"},
-                 {hs_parse_size("9999999P", &bytes), "too large"}, {hs_parse_duration("1m30", &number), "needs a unit"},
-                 {hs_parse_duration("0s", &number), "zero"}, {hs_parse_duration("1:75", &number), "not a duration"},
-                 {hs_parse_duration("soon", &number), "not a duration"}, {hs_parse_duration("", &number), "not a duration"}};
+    } cases[] = {{hs_parse_share("150%", &number), "at most 100%"},
+                 {hs_parse_share("0%", &number), "above 0%"},
+                 {hs_parse_share("12,5%", &number), "comma"},
+                 {hs_parse_size("50%", &bytes), "share"},
+                 {hs_parse_size("-1G", &bytes), "negative"},
+                 {hs_parse_size("8Q", &bytes), "unit is unknown"},
+                 {hs_parse_size("9999999P", &bytes), "too large"},
+                 {hs_parse_duration("1m30", &number), "needs a unit"},
+                 {hs_parse_duration("0s", &number), "zero"},
+                 {hs_parse_duration("1:75", &number), "not a duration"},
+                 {hs_parse_duration("soon", &number), "not a duration"},
+                 {hs_parse_duration("", &number), "not a duration"}};
     for (size_t index = 0; index < HS_COUNT(cases); index++) {
         const struct hs_error *error = cases[index].error;
-        ck_assert_msg(error && error->kind == HS_ERROR_USAGE && strstr(error->message, cases[index].cause), "%s",
-                      cases[index].cause);
+        ck_assert_msg(error && error->kind == HS_ERROR_USAGE && strstr(error->message, cases[index].cause),
+                      "%s", cases[index].cause);
         hs_error_destroy(cases[index].error);
     }
 }

@@ -68,8 +68,7 @@ static struct hs_error *open_target(const char *command, int64_t pid, double mos
         return hs_copy_plan_update(&plan, NULL);
     }
     HS_CLEANUP(hs_pause_deinit)
-    struct hs_pause pause = {
-        .orders = {.pid = plan.target->process.pid, .most_seconds = hs_pause_limit(0)}};
+    struct hs_pause pause = {.orders = {.pid = plan.target->process.pid, .most_seconds = hs_pause_limit(0)}};
     return hs_snapshot_take_planned(&plan, &pause, &target);
 }
 

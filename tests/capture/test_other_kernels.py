@@ -60,7 +60,9 @@ assert os.read(reader, 1) == bytes([signal.SIGUSR1])
 
 
 @pytest.mark.parametrize("is_old", [False, True])
-def test_a_stack_that_starts_with_a_guard_region(heapscope, start_job, one_python, old_kernel, monkeypatch, is_old):
+def test_a_stack_that_starts_with_a_guard_region(
+    heapscope, start_job, one_python, old_kernel, monkeypatch, is_old
+):
     """glibc does this for every thread from 2.42."""
     job = start_job(one_python, THREADED)
     job.run("""

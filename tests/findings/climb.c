@@ -3,13 +3,13 @@
 /* Five looks in which one part of resident memory climbed by `bytes`, and no holder changed. */
 static struct hs_report *with_climbing(const char *key, int64_t bytes, const char *group)
 {
-    static struct hs_ledger_part part;
+    static struct hs_resident_part part;
     static struct hs_subtotal leader;
     struct hs_report *report = made_up((struct hs_variable){.is_users = true});
     struct hs_trend trend = {.change = bytes, .rises = true, .climbs = true};
     made_up_growth(report, 5, 0, 0);
     leader = (struct hs_subtotal){group, 100, bytes};
-    part = (struct hs_ledger_part){key, key, bytes, {&leader, group != NULL}, trend};
+    part = (struct hs_resident_part){key, key, bytes, {&leader, group != NULL}, trend};
     report->growth->parts.items = &part;
     report->growth->parts.count = 1;
     report->growth->used = trend;

@@ -3,8 +3,11 @@
 
 static struct hs_variable lost(int64_t bytes, int64_t blocks)
 {
-    return (struct hs_variable){.root = HS_ROOT_NATIVE, .host_bytes = bytes,
-        .native = {.keeper = HS_KEPT_BY_NOTHING, .blocks = blocks, .commonest = {"blocks of 4,096 bytes", blocks, bytes}}};
+    return (struct hs_variable){.root = HS_ROOT_NATIVE,
+                                .host_bytes = bytes,
+                                .native = {.keeper = HS_KEPT_BY_NOTHING,
+                                           .blocks = blocks,
+                                           .commonest = {"blocks of 4,096 bytes", blocks, bytes}}};
 }
 
 HS_TEST(native_rules, lost_blocks_must_be_many_and_large_or_rising)
@@ -19,8 +22,9 @@ HS_TEST(native_rules, lost_blocks_must_be_many_and_large_or_rising)
 
 HS_TEST(native_rules, a_profiler_may_record_a_few_steps)
 {
-    struct hs_variable variable = {.root = HS_ROOT_NATIVE, .host_bytes = MIB(10),
-        .native = {.keeper = HS_KEPT_BY_LIBRARY, .purpose = HS_PURPOSE_PROFILER}};
+    struct hs_variable variable = {.root = HS_ROOT_NATIVE,
+                                   .host_bytes = MIB(10),
+                                   .native = {.keeper = HS_KEPT_BY_LIBRARY, .purpose = HS_PURPOSE_PROFILER}};
     assert_excused(made_up(variable), "profiler-running", "A few steps");
     variable.host_bytes = MIB(100);
     assert_accused(made_up(variable), "profiler-running", "prof.stop()");

@@ -400,7 +400,10 @@ def test_a_finding_gives_the_line_that_adds_to_the_holder(heapscope, job):
             logger.log(weight.tanh().exp())
             logger.values[-1].backward()
         """})  # fmt: skip
-    assert (finding["path"], finding["location"].split(":")[1]) == ("case().logger.values", "8")
+    assert (finding["path"], finding["location"].split(":")[1]) == (
+        "__main__.running_case.logger.values",
+        "8",
+    )
 
 
 # These come last, because a cycle through C++ can never be freed again.

@@ -9,6 +9,7 @@ STEPS = {
     "uneven": ("Transformer(width=32, length=64)", "batch=16"),
     # The gradients set a floor under the peak, and autocast's copies of the weights do not shrink with the batch.
     "autocast": ("Transformer((128,) * 6, width=32, length=16)", "batch=8, autocast=True"),
+    "deep": ("Transformer((256,) * 6)", "batch=16"),
 }
 
 
@@ -19,6 +20,7 @@ def job(one_python, start_module_job):
 
 def savings_of(heapscope, job, model, options):
     job.run(f"run = None; gc.collect(); run = Run({model}, {options}); truth = run.stand_still()")
+    job.run("run.optimizer.zero_grad()")
     savings = heapscope.attach(job)["model_memory"]["savings"]
     job.run("run.loss = None; run.optimizer.zero_grad()")
     return {saving["kind"]: saving for saving in savings}

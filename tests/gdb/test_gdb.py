@@ -109,7 +109,9 @@ def test_ctrl_c_stops_a_report(heapscope, job, tmp_path, callback):
 
 def test_gdb_is_called_only_on_its_own_thread(heapscope, start_job, one_python, tmp_path):
     """The blocks are enough for the native scan to divide among threads, and no walker has read them."""
-    job = start_job(one_python, "import ctypes; c = ctypes.CDLL(None)\nfor _ in range(100_000): c.malloc(200)")
+    job = start_job(
+        one_python, "import ctypes; c = ctypes.CDLL(None)\nfor _ in range(100_000): c.malloc(200)"
+    )
     cores.allow_any_tracer(job)
     (tmp_path / "threads.py").write_text(
         "import ctypes, threading\n"

@@ -25,9 +25,11 @@ HS_TEST(native_blocks, the_index_agrees_with_a_search_of_every_block)
     hs_native_blocks_index(&blocks);
     hs_vec_each (block, &blocks.list) {
         struct hs_range range = hs_native_block_range(block);
-        const hs_addr probes[] = {range.start - 1, range.start, range.start + block->size / 2, range.end - 1, range.end};
+        const hs_addr probes[] = {range.start - 1, range.start, range.start + block->size / 2, range.end - 1,
+                                  range.end};
         for (size_t index = 0; index < HS_COUNT(probes); index++)
-            ck_assert_uint_eq(hs_native_blocks_find(&blocks, probes[index]), find_slowly(&blocks, probes[index]));
+            ck_assert_uint_eq(hs_native_blocks_find(&blocks, probes[index]),
+                              find_slowly(&blocks, probes[index]));
     }
     ck_assert_uint_eq(hs_native_blocks_find(&blocks, UINT64_MAX), HS_NO_NATIVE);
     hs_native_blocks_deinit(&blocks);

@@ -5,7 +5,8 @@
 #include <memory>
 #include <vector>
 
-namespace sample {
+namespace sample
+{
 struct Object {
     virtual ~Object() = default;
 };

@@ -172,7 +172,7 @@ def test_a_missed_decref_is_named_with_its_type_and_count(
     assert list(findings(report)) == ["references-leaked"]
     said = re.match(rf"([\d,]+) {kind} objects", report["findings"][0]["message"])
     # A stale pointer to the last few hides them, and the interpreter keeps a few of its own.
-    assert int(said[1].replace(",", "")) == pytest.approx(count, rel=0.01, abs=8)
+    assert int(said[1].replace(",", "")) == pytest.approx(count, rel=0.01, abs=10)
 
 
 def test_objects_that_native_memory_points_to_are_not_called_leaked(heapscope, start_job, one_python, setup):

@@ -62,7 +62,7 @@ static void print_node(struct hs_python *python, struct hs_numpy *numpy, const s
         if (!(label & HS_EDGE_DROPPED) || !(label & HS_EDGE_GUESSED))
             printf("edge\t%u\t%u\t%s\t%s%s%s\n", node, graph->edge_targets.items[edge], hs_text_string(&text),
                    label & HS_EDGE_UNCOUNTED ? "u" : "", label & HS_EDGE_GUESSED ? "g" : "",
-                   label & HS_EDGE_AMBIENT ? "a" : "");
+                   label & HS_EDGE_INTERNAL ? "a" : "");
     }
 }
 

@@ -64,14 +64,20 @@ static struct hs_finding findings[] = {
      .grows = true}};
 static struct hs_excuse excuses[] = {{"graph-kept", "train().window", "It is bounded, and small."}};
 static struct hs_subtotal libraries[] = {{"libdnnl.so", 10, MIB(80)}, {"libz.so", 1, 100}};
-static struct hs_ledger_part ledger[] = {
+static struct hs_resident_part ledger[] = {
     {"python_objects", "Python objects", MIB(412), {0}, {0}},
     {"tensors", "tensors", MIB(4100), {0}, {0}},
     {"malloc_live", "other malloc blocks", MIB(100), LIST(libraries), {0}},
     {"stacks", "stacks", MIB(1), {0}, {0}},
     {"unattributed", "unattributed", MIB(7), {0}, {0}}};
-static struct hs_gpu gpus[] = {{.device = "cuda:0", .total_bytes = MIB(81920), .free_bytes = MIB(79920), .process_bytes = MIB(2000),
-  .tensor_bytes = MIB(1200), .parts = {[HS_TENSOR_OTHER] = MIB(1200), [HS_GPU_CACHE_AND_CONTEXT] = MIB(800), [HS_GPU_FREE] = MIB(79920)}}};
+static struct hs_gpu gpus[] = {
+    {.device = "cuda:0",
+     .total_bytes = MIB(81920),
+     .free_bytes = MIB(79920),
+     .process_bytes = MIB(2000),
+     .tensor_bytes = MIB(1200),
+     .parts = {
+         [HS_TENSOR_OTHER] = MIB(1200), [HS_GPU_CACHE_AND_CONTEXT] = MIB(800), [HS_GPU_FREE] = MIB(79920)}}};
 static struct hs_gpu_memory gpu_memory = {.gpus = LIST(gpus)};
 static struct hs_child_row children[] = {
     {4250, 4242, "pt_data_worker", MIB(900), MIB(400), MIB(300), MIB(250)},
@@ -89,7 +95,7 @@ static struct hs_holder changes[] = {
      .per_second = {5333, 5333, 4.2e6, 1333}, .is_steady = true},
     {STEPS(ROOT("re"), DOT("_cache")), ROW("re._cache", "dict", 1, "", 0, 0, 0, 300)},
 };
-static struct hs_ledger_part part_changes[] = {{"graph", "autograd graphs", MIB(118), {0}, {0}}};
+static struct hs_resident_part part_changes[] = {{"graph", "autograd graphs", MIB(118), {0}, {0}}};
 static struct hs_growth growth = {
     30, 3, LIST(changes), LIST(part_changes), MIB(120), .seconds_to_limit = 900};
 static const char *warnings[] = {"3 objects could not be read, so host bytes may be too low."};

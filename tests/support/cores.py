@@ -70,4 +70,16 @@ def cut(path, size, copy):
 
 def answer(report):
     """What must not depend on where the bytes came from."""
-    return report["totals"], report["holders"]
+    # A core does not record which pages were resident.
+    return report["totals"], [{**row, "untouched_bytes": None} for row in report["holders"]]
+
+
+def exact_answer(report):
+    """The same without what the native scan finds. A core has libraries' constants, which can pass for pointers."""
+    totals = report["totals"]
+    rows = [(row["path"], row["tensor_bytes"], row["graph_nodes"]) for row in report["holders"]]
+    return (
+        totals["python_objects"],
+        totals["host_bytes"] - totals["native_bytes"],
+        [row for row in rows if any(row[1:])],
+    )

@@ -33,7 +33,8 @@ int ioctl(int fd, unsigned long request, ...)
     va_start(rest, request);
     const uint64_t *words = va_arg(rest, uint64_t *);
     va_end(rest);
-    for (int index = FIRST_MASK_WORD; request == _IOWR('f', 16, uint64_t[SCAN_WORDS]) && index < SCAN_WORDS; index++)
+    for (int index = FIRST_MASK_WORD; request == _IOWR('f', 16, uint64_t[SCAN_WORDS]) && index < SCAN_WORDS;
+         index++)
         if (words[index] & PAGE_IS_GUARD) {
             errno = EINVAL;
             return -1;

@@ -71,19 +71,22 @@ static void device_deinit(struct hs_cuda_device *device)
 
 /*
  * The lock is also held through waits for the driver, and in torch 2.0 through the out-of-memory observers.
- * So a held lock does not refuse the reading. It only explains one that does not add up.
+ * So a held lock does not refuse the reading. It explains one that does not add up, and it makes a pending
+ * block suspect: half way through a free, the block looks just like that.
  */
 static void read_device(struct hs_target *target, const struct hs_cuda_counters *counters,
                         struct hs_cuda_device *device)
 {
     HS_CLEANUP(hs_cuda_pools_deinit) struct hs_cuda_pools pools;
+    bool is_locked = (uint32_t)hs_word_or_zero(target, counters->lock);
     if (hs_cuda_pools_init(&pools, target, counters, device->fields.end) &&
-        hs_cuda_read_segments(target, &pools, device) && agrees_with_counters(target, counters, device)) {
+        hs_cuda_read_segments(target, &pools, device) && agrees_with_counters(target, counters, device) &&
+        !(is_locked && device->figures.pending_free)) {
         device->has_expandable_segments = pools.has_unmapped_blocks;
         return;
     }
     device_deinit(device);
-    device->outcome = (uint32_t)hs_word_or_zero(target, counters->lock) ? HS_CUDA_BUSY : HS_CUDA_UNREADABLE;
+    device->outcome = is_locked ? HS_CUDA_BUSY : HS_CUDA_UNREADABLE;
 }
 
 /* The allocators of several devices are often neighbours, and a search in one must not run into the next. */

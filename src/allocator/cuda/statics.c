@@ -21,15 +21,18 @@ struct search {
 /* An item of a std::map from a cuBLAS handle and a stream to a DataPtr. */
 struct workspace {
     hs_addr stream, handle;
-    hs_addr data, context, deleter;
+    hs_addr data;
+    hs_addr owner[2]; /* the data again and its deleter, in an order that depends on the release */
 };
 
 static bool read_workspace(struct hs_target *target, hs_addr item, struct workspace *workspace)
 {
     if (!hs_read(&target->memory, item, workspace, sizeof(*workspace)) || !workspace->handle ||
-        !workspace->data || workspace->data != workspace->context)
+        !workspace->data ||
+        (workspace->data != workspace->owner[0] && workspace->data != workspace->owner[1]))
         return false;
-    const struct hs_module *deleter = hs_module_at(target, workspace->deleter);
+    const struct hs_module *deleter =
+        hs_module_at(target, workspace->owner[workspace->data == workspace->owner[0]]);
     return deleter && hs_starts_with(hs_base_name(deleter->path), "libc10_");
 }
 

@@ -149,7 +149,8 @@ void hs_spans_list_blocks(struct hs_span_search *search, uint64_t most_blocks, s
     }
 }
 
-void hs_spans_free_ranges(struct hs_span_search *search, uint64_t smallest, hs_ranges *ranges, hs_ranges *live)
+void hs_spans_free_ranges(struct hs_span_search *search, uint64_t smallest, hs_ranges *ranges,
+                          hs_ranges *live)
 {
     struct free_set set;
     order_spans(search);

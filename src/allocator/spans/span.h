@@ -59,7 +59,8 @@ void hs_span_add(struct hs_span_search *search, const struct hs_span *span);
 /* Fills an empty list with the blocks of the spans, up to about `most_blocks`. */
 void hs_spans_list_blocks(struct hs_span_search *search, uint64_t most_blocks, struct hs_block_list *list);
 /* As hs_allocators_free_ranges: the free spans and the insides of free blocks, and apart the live blocks. */
-void hs_spans_free_ranges(struct hs_span_search *search, uint64_t smallest, hs_ranges *ranges, hs_ranges *live);
+void hs_spans_free_ranges(struct hs_span_search *search, uint64_t smallest, hs_ranges *ranges,
+                          hs_ranges *live);
 
 /* Marks as cached the live block that starts at `address` and has `size` bytes (0 for any). False if none
  * does. */

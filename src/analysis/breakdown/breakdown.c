@@ -88,10 +88,11 @@ static int compare_groups(const void *left, const void *right)
 static void publish_parts(struct hs_breakdown *breakdown)
 {
     struct hs_report *report = breakdown->report;
-    HS_AUTO_VEC HS_VEC(struct hs_ledger_part) parts = {0};
+    HS_AUTO_VEC HS_VEC(struct hs_resident_part) parts = {0};
     for (size_t part = 0; part < HS_PART_COUNT; part++) {
         struct hs_part_total *total = &breakdown->parts[part];
-        struct hs_ledger_part row = {.key = PARTS[part].key, .title = PARTS[part].title, .bytes = HS_UNKNOWN};
+        struct hs_resident_part row = {
+            .key = PARTS[part].key, .title = PARTS[part].title, .bytes = HS_UNKNOWN};
         if (!total->is_unknown && (breakdown->knows_residency || !PARTS[part].needs_residency)) {
             row.bytes = total->bytes;
             hs_vec_sort(&total->groups, compare_groups);

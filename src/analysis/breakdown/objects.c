@@ -45,10 +45,10 @@ static void describe_mapped_payload(struct hs_breakdown *breakdown, hs_addr addr
 {
     const struct hs_mapping *mapping = hs_target_mapping_at(breakdown->target, address);
     if (mapping && mapping->flags & (HS_MAPPING_SHARED | HS_MAPPING_FILE))
-        hs_breakdown_describe(
-            breakdown, HS_PART_TENSORS,
-            (struct hs_subtotal){hs_mapping_is_shared_memory(mapping) ? "in shared memory" : "in mapped files", 1,
-                                 bytes});
+        hs_breakdown_describe(breakdown, HS_PART_TENSORS,
+                              (struct hs_subtotal){hs_mapping_is_shared_memory(mapping) ? "in shared memory"
+                                                                                        : "in mapped files",
+                                                   1, bytes});
 }
 
 static void add_payloads(struct hs_breakdown *breakdown)
@@ -98,7 +98,8 @@ static void add_mapped(struct hs_breakdown *breakdown, struct hs_range range)
 {
     if (hs_mapping_is_anonymous(hs_target_mapping_at(breakdown->target, range.start)))
         hs_breakdown_describe(breakdown, HS_PART_ARRAYS,
-                              (struct hs_subtotal){"mapped by extensions", 1, hs_breakdown_take(breakdown, HS_PART_ARRAYS, range)});
+                              (struct hs_subtotal){"mapped by extensions", 1,
+                                                   hs_breakdown_take(breakdown, HS_PART_ARRAYS, range)});
 }
 
 static void add_graph_blocks(struct hs_breakdown *breakdown)

@@ -90,17 +90,19 @@ static void trace_cycle(const struct hs_survey *survey, hs_node start, struct hs
 /*
  * backward(create_graph=True) gives a leaf a .grad whose graph leads back to the leaf. The largest cycle of
  * its holder may be a shorter one, such as that of the tensor's Python and C++ halves, so each tensor is
- * asked.
+ * asked. They are the cause if they stand for half of the holder's cycles.
  */
 static void find_gradient_cycles(const struct hs_survey *survey)
 {
     const struct hs_heap *heap = survey->heap;
-    for (hs_node node = 0; node < heap->graph.nodes.count; node++) {
+    HS_AUTO_FREE int64_t *counts = hs_alloc(survey->variables.count, sizeof(*counts));
+    for (hs_node node = 0; counts && node < heap->graph.nodes.count; node++) {
         struct hs_surveyed *owner =
             hs_heap_kind(heap, node) == HS_KIND_TENSOR ? hs_survey_owner(survey, node) : NULL;
         struct hs_tensor_facts facts;
         if (owner && owner->measures.cycles.count && hs_heap_tensor_facts(heap, node, &facts) &&
-            facts.grad != HS_NO_NODE && hs_heap_has_history(heap, facts.grad))
+            facts.grad != HS_NO_NODE && hs_heap_has_history(heap, facts.grad) &&
+            2 * ++counts[owner - survey->variables.items] >= owner->measures.cycles.count)
             owner->measures.cycles.passes_through_grad = owner->measures.cycles.is_hidden_from_gc = true;
     }
 }

@@ -24,7 +24,8 @@ static void copy_blocks(struct join *self)
         return;
     hs_list_copy(arena, &gpu->segments, &device->segments);
     hs_vec_each (segment, &gpu->segments) {
-        const uint8_t parts[] = {[HS_CUDA_FREE] = hs_cuda_is_private(segment) ? HS_GPU_PRIVATE_CACHED : HS_GPU_CACHED,
+        const uint8_t parts[] = {[HS_CUDA_FREE] =
+                                     hs_cuda_is_private(segment) ? HS_GPU_PRIVATE_CACHED : HS_GPU_CACHED,
                                  [HS_CUDA_ALLOCATED] = HS_GPU_NO_TENSOR,
                                  [HS_CUDA_PENDING] = HS_GPU_PENDING};
         gpu->uses_expandable_segments |= segment->is_expandable;
@@ -41,8 +42,10 @@ static void copy_blocks(struct join *self)
 static struct hs_gpu_block *block_around(const struct join *self, hs_addr address, uint64_t size)
 {
     int64_t index = hs_cuda_block_at(self->device, address);
-    struct hs_gpu_block *block = (uint64_t)index < self->gpu->blocks.count ? &self->gpu->blocks.items[index] : NULL;
-    return block && block->state == HS_CUDA_ALLOCATED && size <= block->address + (uint64_t)block->size - address
+    struct hs_gpu_block *block =
+        (uint64_t)index < self->gpu->blocks.count ? &self->gpu->blocks.items[index] : NULL;
+    return block && block->state == HS_CUDA_ALLOCATED &&
+                   size <= block->address + (uint64_t)block->size - address
                ? block
                : NULL;
 }
@@ -65,7 +68,8 @@ static void add_tensors(struct join *self)
         if (payload->device != device)
             continue;
         gpu->tensor_bytes += size;
-        struct hs_gpu_block *block = self->device ? block_around(self, payload->address, payload->size) : NULL;
+        struct hs_gpu_block *block =
+            self->device ? block_around(self, payload->address, payload->size) : NULL;
         if (self->device && !block) {
             gpu->foreign_tensor_bytes += size;
             continue;
@@ -80,7 +84,6 @@ static void add_tensors(struct join *self)
         holding->storages++;
     }
 }
-
 
 static void name_workspaces(struct join *self)
 {
@@ -154,7 +157,8 @@ static void list_holdings(struct join *self)
     hs_list_copy(&report->arena, &self->gpu->holdings, &list);
 }
 
-void hs_gpu_join(const struct hs_gpu_sources *sources, const struct hs_cuda_device *device, struct hs_gpu *gpu)
+void hs_gpu_join(const struct hs_gpu_sources *sources, const struct hs_cuda_device *device,
+                 struct hs_gpu *gpu)
 {
     size_t holders = sources->report->holders.count;
     HS_AUTO_FREE struct hs_gpu_holding *holdings = hs_alloc(holders + 1, sizeof(*holdings));

@@ -18,4 +18,5 @@ struct hs_gpu_sources {
  * Fills in the parts of `gpu` that torch has, its holdings, and its segments and blocks. `device` is NULL if
  * the allocator could not be read: then only the tensors are counted.
  */
-void hs_gpu_join(const struct hs_gpu_sources *sources, const struct hs_cuda_device *device, struct hs_gpu *gpu);
+void hs_gpu_join(const struct hs_gpu_sources *sources, const struct hs_cuda_device *device,
+                 struct hs_gpu *gpu);

@@ -31,14 +31,16 @@ size_t hs_frames_before_observer(const struct hs_heap *heap, const hs_nodes *fra
 {
     for (size_t depth = 0; depth < frames->count; depth++) {
         struct hs_code_place place;
-        if (frames->items[depth] != HS_NO_NODE && hs_python_place(heap->python, frames->items[depth], &place) &&
+        if (frames->items[depth] != HS_NO_NODE &&
+            hs_python_place(heap->python, frames->items[depth], &place) &&
             hs_is_gpu_observer(place.function, place.file))
             return depth;
     }
     return frames->count;
 }
 
-/* The frames of the call that failed. The autograd engine's threads have none: the main thread waits for them. */
+/* The frames of the call that failed. The autograd engine's threads have none: the main thread waits for
+ * them. */
 static hs_nodes failed_frames(const struct hs_heap *heap)
 {
     size_t count = 0;
@@ -58,7 +60,8 @@ static uint32_t find_step(const struct hs_heap *heap, const hs_nodes *frames)
 {
     for (uint32_t index = 0; index < frames->count; index++) {
         struct hs_code_place place;
-        if (frames->items[index] != HS_NO_NODE && hs_python_place(heap->python, frames->items[index], &place) &&
+        if (frames->items[index] != HS_NO_NODE &&
+            hs_python_place(heap->python, frames->items[index], &place) &&
             hs_phase_of_call(place.function, place.file) != HS_PHASE_NONE)
             return index + 1;
     }

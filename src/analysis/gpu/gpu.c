@@ -30,11 +30,13 @@ static int index_of(const char *device)
 static const char *why_unread(const struct hs_cuda *cuda, const struct hs_cuda_device *device)
 {
     if (cuda->backend == HS_CUDA_MALLOC_ASYNC)
-        return "The job uses the cudaMallocAsync back end, whose cache is inside the driver and cannot be read.";
+        return "The job uses the cudaMallocAsync back end, whose cache is inside the driver and cannot be "
+               "read.";
     if (cuda->backend == HS_CUDA_PLUGGABLE)
         return "The job has plugged in an allocator of its own, whose cache cannot be read.";
     if (device && device->outcome == HS_CUDA_BUSY)
-        return "The job was stopped in the middle of a change to torch's allocator, so its cache was not read. "
+        return "The job was stopped in the middle of a change to torch's allocator, so its cache was not "
+               "read. "
                "Look again.";
     return "torch's allocator was not read: heapscope does not know this release's, or its memory is missing "
            "or damaged.";

@@ -14,8 +14,8 @@ enum hs_gpu_part {
     HS_GPU_NO_TENSOR,
     HS_GPU_PENDING,
     HS_GPU_CACHED,
-    HS_GPU_PRIVATE_CACHED, /* free, but only for the CUDA graph or MemPool whose pool it is in */
-    HS_GPU_CONTEXT,        /* the rest of this process's: the context, and libraries that bypass torch */
+    HS_GPU_PRIVATE_CACHED,    /* free, but only for the CUDA graph or MemPool whose pool it is in */
+    HS_GPU_CONTEXT,           /* the rest of this process's: the context, and libraries that bypass torch */
     HS_GPU_CACHE_AND_CONTEXT, /* in place of all those since the roles, if the allocator was not read */
     HS_GPU_OTHER_PROCESSES,
     HS_GPU_DRIVER,       /* in use, but by no process that the driver lists */

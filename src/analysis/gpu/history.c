@@ -17,7 +17,8 @@ static hs_frame_list name_frames(struct tracebacks *self)
     HS_AUTO_VEC HS_VEC(struct hs_stack_frame) frames = {0};
     hs_vec_each (raw, &self->raw) {
         struct hs_code_place place;
-        if (hs_python_code_place(self->heap->python, raw->code, (uint64_t)HS_MAX(raw->instruction, 0), &place))
+        if (hs_python_code_place(self->heap->python, raw->code, (uint64_t)HS_MAX(raw->instruction, 0),
+                                 &place))
             hs_vec_push(&frames,
                         (struct hs_stack_frame){hs_arena_string(self->arena, place.function),
                                                 hs_arena_string(self->arena, place.file ? place.file : "?"),
@@ -57,8 +58,9 @@ void hs_gpu_describe_history(const struct hs_heap *heap, struct hs_report *repor
         gpu->history.items = hs_arena_alloc(&report->arena, events.count + 1, sizeof(*gpu->history.items));
         for (size_t index = 0; gpu->history.items && index < events.count; index++) {
             const struct hs_cuda_event *event = &events.items[index];
-            gpu->history.items[gpu->history.count++] = (struct hs_gpu_event){
-                event->action, event->address, event->size, event->stream, index_of(&tracebacks, event->traceback)};
+            gpu->history.items[gpu->history.count++] =
+                (struct hs_gpu_event){event->action, event->address, event->size, event->stream,
+                                      index_of(&tracebacks, event->traceback)};
         }
     }
     hs_list_copy(&report->arena, &report->gpu_memory->tracebacks, &tracebacks.list);

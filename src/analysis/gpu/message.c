@@ -52,8 +52,8 @@ static int64_t either(int64_t first, int64_t second)
 
 bool hs_oom_message_parse(const char *text, struct hs_oom_message *message)
 {
-    static const char *const phrases[] = {"CUDA out of memory",        "HIP out of memory",
-                                          "CUDA error: out of memory", "HIP error: out of memory",
+    static const char *const phrases[] = {"CUDA out of memory",         "HIP out of memory",
+                                          "CUDA error: out of memory",  "HIP error: out of memory",
                                           "CUBLAS_STATUS_ALLOC_FAILED", "CUDNN_STATUS_ALLOC_FAILED"};
     const char *start = NULL;
     for (size_t index = 0; !start && index < HS_COUNT(phrases); index++)

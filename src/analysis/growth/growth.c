@@ -75,9 +75,14 @@ static int64_t figure_of(const struct hs_path_total *total, enum figure figure)
 {
     if (!total)
         return 0;
-    const int64_t figures[] = {total->tensor_bytes, total->graph_nodes,
-                               total->host_bytes,   total->native_bytes,
-                               total->tensors,      total->length == HS_UNKNOWN ? 0 : total->length, total->untouched.tensor_bytes, total->untouched.host_bytes};
+    const int64_t figures[] = {total->tensor_bytes,
+                               total->graph_nodes,
+                               total->host_bytes,
+                               total->native_bytes,
+                               total->tensors,
+                               total->length == HS_UNKNOWN ? 0 : total->length,
+                               total->untouched.tensor_bytes,
+                               total->untouched.host_bytes};
     return figures[figure];
 }
 
@@ -88,8 +93,10 @@ static struct hs_trend trend_at(const struct measuring *measuring, const char *p
     return hs_trend_of(measuring->values, measuring->count);
 }
 
-/* If a holder's buffers are steadily filling, this makes `trend` that of their resident pages. Gives what that adds. */
-static int64_t count_filling(const struct measuring *measuring, const char *path, enum figure allocated, enum figure untouched, struct hs_trend *trend)
+/* If a holder's buffers are steadily filling, this makes `trend` that of their resident pages. Gives what
+ * that adds. */
+static int64_t count_filling(const struct measuring *measuring, const char *path, enum figure allocated,
+                             enum figure untouched, struct hs_trend *trend)
 {
     for (size_t look = 0; look < measuring->count; look++)
         measuring->values[look] = -figure_of(hs_path_total(&measuring->totals[look], path), untouched);
@@ -137,8 +144,10 @@ static bool measure_row(const struct measuring *measuring, const struct hs_holde
     struct hs_trend trends[ITEMS + 1];
     for (enum figure figure = 0; figure <= ITEMS; figure++)
         trends[figure] = trend_at(measuring, holder->path, figure);
-    int64_t filled_tensors = count_filling(measuring, holder->path, TENSOR_BYTES, UNTOUCHED_TENSOR_BYTES, &trends[TENSOR_BYTES]);
-    int64_t filled_host = count_filling(measuring, holder->path, HOST_BYTES, UNTOUCHED_HOST_BYTES, &trends[HOST_BYTES]);
+    int64_t filled_tensors =
+        count_filling(measuring, holder->path, TENSOR_BYTES, UNTOUCHED_TENSOR_BYTES, &trends[TENSOR_BYTES]);
+    int64_t filled_host =
+        count_filling(measuring, holder->path, HOST_BYTES, UNTOUCHED_HOST_BYTES, &trends[HOST_BYTES]);
     if (!trends[TENSOR_BYTES].change && !trends[GRAPH_NODES].change &&
         llabs(trends[HOST_BYTES].change) < NOISE_BYTES)
         return false;
@@ -148,7 +157,8 @@ static bool measure_row(const struct measuring *measuring, const struct hs_holde
     for (size_t device = 0; row->usage.tensor_bytes && device < measuring->report->devices.count; device++)
         if (strcmp(measuring->report->devices.items[device], "cpu") == 0)
             row->usage.tensor_bytes[device] += filled_tensors;
-    const struct hs_path_total *newest = hs_path_total(&measuring->totals[measuring->count - 1], holder->path);
+    const struct hs_path_total *newest =
+        hs_path_total(&measuring->totals[measuring->count - 1], holder->path);
     row->untouched = newest ? newest->untouched : (struct hs_untouched){0};
     row->tensors = trends[TENSORS].change;
     /* A collection that had no row of its own at the first look has no known length there. */
@@ -160,7 +170,8 @@ static bool measure_row(const struct measuring *measuring, const struct hs_holde
         trends[GRAPH_NODES],
         trends[HOST_BYTES],
         trends[ITEMS],
-        .is_filling = 2 * (filled_tensors + filled_host) > llabs(trends[TENSOR_BYTES].change + trends[HOST_BYTES].change),
+        .is_filling = 2 * (filled_tensors + filled_host) >
+                      llabs(trends[TENSOR_BYTES].change + trends[HOST_BYTES].change),
         .was_there_first = oldest,
         .was_there_midway = hs_path_total(&measuring->totals[(measuring->count - 1) / 2], holder->path)};
     double seconds = measuring->report->growth->seconds;
@@ -192,11 +203,11 @@ static void measure_rows(const struct measuring *measuring)
     hs_list_copy(&report->arena, &report->growth->rows, &rows);
 }
 
-/* Of a part of the ledger, or of RSS if `key` is NULL. False if some look could not tell. */
-static bool ledger_trend(const struct measuring *measuring, const char *key, struct hs_trend *trend)
+/* Of a part of resident memory, or of RSS if `key` is NULL. False if some look could not tell. */
+static bool part_trend(const struct measuring *measuring, const char *key, struct hs_trend *trend)
 {
     for (size_t look = 0; look < measuring->count; look++) {
-        const struct hs_ledger *memory = &measuring->looks[look]->memory;
+        const struct hs_resident_memory *memory = &measuring->looks[look]->memory;
         measuring->values[look] = key ? HS_UNKNOWN : memory->rss;
         hs_vec_each (part, &memory->parts)
             if (key && strcmp(part->key, key) == 0)
@@ -216,7 +227,7 @@ static int compare_groups(const void *left, const void *right)
 }
 
 /* Replaces a part's groups with what each has gained since the first look, the most first. */
-static void measure_groups(const struct measuring *measuring, struct hs_ledger_part *part)
+static void measure_groups(const struct measuring *measuring, struct hs_resident_part *part)
 {
     HS_AUTO_VEC HS_VEC(struct hs_subtotal) gains = {0};
     hs_vec_each (group, &part->groups) {
@@ -266,11 +277,11 @@ static struct hs_trend total_trend(const struct measuring *measuring,
     return hs_trend_of(measuring->values, measuring->count);
 }
 
-static void measure_ledger(const struct measuring *measuring)
+static void measure_parts(const struct measuring *measuring)
 {
     struct hs_report *report = measuring->report;
     struct hs_trend trend = {0};
-    report->growth->rss_change = ledger_trend(measuring, NULL, &trend) ? trend.change : HS_UNKNOWN;
+    report->growth->rss_change = part_trend(measuring, NULL, &trend) ? trend.change : HS_UNKNOWN;
     report->growth->used = total_trend(measuring, used_bytes);
     report->growth->held = total_trend(measuring, held_bytes);
     report->growth->children = total_trend(measuring, children_bytes);
@@ -278,12 +289,13 @@ static void measure_ledger(const struct measuring *measuring)
     hs_list_copy(&report->arena, &report->growth->parts, &report->memory.parts);
     hs_vec_each (part, &report->growth->parts) {
         measure_groups(measuring, part);
-        part->bytes = ledger_trend(measuring, part->key, &trend) ? trend.change : HS_UNKNOWN;
+        part->bytes = part_trend(measuring, part->key, &trend) ? trend.change : HS_UNKNOWN;
         part->trend = part->bytes == HS_UNKNOWN ? (struct hs_trend){0} : trend;
     }
 }
 
-static struct hs_trend resource_trend(const struct measuring *measuring, enum hs_resource_kind kind, bool of_count)
+static struct hs_trend resource_trend(const struct measuring *measuring, enum hs_resource_kind kind,
+                                      bool of_count)
 {
     for (size_t look = 0; look < measuring->count; look++) {
         if (kind <= HS_RESOURCE_DISK_FILES && !measuring->looks[look]->knows_open_files)
@@ -356,7 +368,7 @@ struct hs_error *hs_growth_measure(struct hs_report *const *looks, size_t count)
     }
     measure_rows(&measuring);
     mark_multiplying_classes(&measuring);
-    measure_ledger(&measuring);
+    measure_parts(&measuring);
     for (enum hs_resource_kind kind = 0; kind < HS_RESOURCE_KINDS; kind++) {
         report->growth->resources[kind].count = resource_trend(&measuring, kind, true);
         report->growth->resources[kind].bytes = resource_trend(&measuring, kind, false);

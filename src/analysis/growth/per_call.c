@@ -114,7 +114,9 @@ static void start_object(struct hs_tracker *tracker, const struct look *look, hs
     hs_graph_each_edge (edge, graph, node) {
         hs_node child = own_child(look->heap, node, edge);
         if (child != HS_NO_NODE && graph->nodes.items[node].edge_count <= MOST_ATTRIBUTES)
-            object.reference_count += hs_vec_push(&tracker->references, (struct hs_first_reference){graph->edge_labels.items[edge], look->nodes[child]});
+            object.reference_count +=
+                hs_vec_push(&tracker->references,
+                            (struct hs_first_reference){graph->edge_labels.items[edge], look->nodes[child]});
     }
     hs_vec_push(&tracker->objects, object);
 }
@@ -122,7 +124,8 @@ static void start_object(struct hs_tracker *tracker, const struct look *look, hs
 static void start(struct hs_tracker *tracker, const struct look *look, const struct hs_report *report)
 {
     for (hs_node node = 1; node < look->heap->graph.nodes.count; node++)
-        if (look->is_counted[node] && hs_graph_address(&look->heap->graph, node) && hs_heap_kind(look->heap, node) <= HS_KIND_FRAME)
+        if (look->is_counted[node] && hs_graph_address(&look->heap->graph, node) &&
+            hs_heap_kind(look->heap, node) <= HS_KIND_FRAME)
             start_object(tracker, look, node);
     for (size_t index = 0; index < report->holders.count; index++) {
         struct hs_candidate row = start_tracking(look->rows[index]);
@@ -154,7 +157,8 @@ static bool advance_object(struct hs_candidate *object, const struct look *look,
             if (heap->graph.edge_labels.items[edge] == object->label)
                 node = own_child(heap, owner, edge);
     object->index = node;
-    return node != HS_NO_NODE && advance(object, look->nodes[node], calls) && type_of(heap, owner) == object->type;
+    return node != HS_NO_NODE && advance(object, look->nodes[node], calls) &&
+           type_of(heap, owner) == object->type;
 }
 
 /* References become candidates at the second look, when few objects are left. */
@@ -165,7 +169,8 @@ static void advance_objects(struct hs_tracker *tracker, const struct look *look,
         if (!advance_object(object, look, calls) || !hs_vec_push(&rising, *object) || tracker->looks > 1)
             continue;
         for (uint32_t index = 0; !object->gains_items && index < object->reference_count; index++) {
-            const struct hs_first_reference *first = &tracker->references.items[object->first_reference + index];
+            const struct hs_first_reference *first =
+                &tracker->references.items[object->first_reference + index];
             struct hs_candidate reference = start_tracking(first->kept);
             reference.address = object->address;
             reference.type = object->type;

@@ -40,7 +40,8 @@ struct hs_candidate {
     bool gains_items;
     int64_t least_gain, most_gain; /* in bytes, from one look to the next */
     struct hs_kept first, last;
-    /* If set, it is whatever the object refers to by `label`, since `self.text += line` makes a new object. */
+    /* If set, it is whatever the object refers to by `label`, since `self.text += line` makes a new object.
+     */
     bool is_reference;
     hs_edge_label label;
     uint32_t first_reference, reference_count; /* in tracker->references */

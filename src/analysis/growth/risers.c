@@ -14,7 +14,9 @@ static struct hs_kept gain_of(const struct hs_candidate *tracked)
 {
     const struct hs_kept *first = &tracked->first;
     const struct hs_kept *last = &tracked->last;
-    return (struct hs_kept){last->bytes - first->bytes, last->tensor_bytes - first->tensor_bytes, last->tensors - first->tensors, last->graph_nodes - first->graph_nodes, tracked->gains_items ? last->items - first->items : 0};
+    return (struct hs_kept){last->bytes - first->bytes, last->tensor_bytes - first->tensor_bytes,
+                            last->tensors - first->tensors, last->graph_nodes - first->graph_nodes,
+                            tracked->gains_items ? last->items - first->items : 0};
 }
 
 static struct hs_riser name_object(const struct hs_heap *heap, const struct hs_holders *holders, hs_node node,
@@ -49,7 +51,8 @@ static struct hs_riser name_object(const struct hs_heap *heap, const struct hs_h
 }
 
 /* For each row, whether one of `nodes` dominates a part of it. NULL when out of memory. */
-static bool *rows_below(const struct hs_heap *heap, const struct hs_map *nodes, const struct hs_report *report)
+static bool *rows_below(const struct hs_heap *heap, const struct hs_map *nodes,
+                        const struct hs_report *report)
 {
     HS_AUTO_FREE bool *is_below = hs_alloc(heap->graph.nodes.count, sizeof(bool));
     bool *rows = is_below ? hs_alloc(report->holders.count + 1, sizeof(bool)) : NULL;
@@ -90,8 +93,8 @@ struct hs_error *hs_tracker_publish(const struct hs_tracker *tracker,
         hs_node node = object->index;
         /* What rose in a namespace is shared by several of its variables, which a row can name. */
         bool is_for_a_row = hs_map_find(&holders->places.place_of_split, node) && tracker->rows.count;
-        if ((!object->gains_items && (has_riser_below[node] || is_for_a_row)) || risers.count == MOST_RISERS ||
-            hs_map_find(&named, node) || !hs_map_set(&named, node, true))
+        if ((!object->gains_items && (has_riser_below[node] || is_for_a_row)) ||
+            risers.count == MOST_RISERS || hs_map_find(&named, node) || !hs_map_set(&named, node, true))
             continue;
         struct hs_riser riser = name_object(heap, holders, node, report);
         riser.gain = gain_of(object);
@@ -111,4 +114,3 @@ struct hs_error *hs_tracker_publish(const struct hs_tracker *tracker,
     hs_list_copy(&report->arena, &report->per_call->risers, &risers);
     return NULL;
 }
-

@@ -29,7 +29,7 @@ void hs_cost_root(const struct hs_heap *heap, struct hs_place *place, bool *is_i
 
 static uint32_t step_cost(const struct hs_heap *heap, const struct hs_place *from, const struct hs_place *to)
 {
-    if (heap->graph.edge_labels.items[to->edge] & HS_EDGE_AMBIENT)
+    if (heap->graph.edge_labels.items[to->edge] & HS_EDGE_INTERNAL)
         return to->position.slot == HS_SLOT_GLOBALS && from->is_users ? COST_STEP : COST_CONTEXT;
     if (to->position.slot != HS_SLOT_VALUE || from->position.slot == HS_SLOT_SUBMODULES)
         return 0;

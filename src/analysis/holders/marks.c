@@ -31,7 +31,8 @@ uint8_t *hs_marks_create(const struct hs_heap *heap)
     hs_vec_each (payload, &heap->graph.payloads)
         hs_vec_push(&stack, payload->owner);
     hs_vec_each (resource, &heap->resources)
-        if (resource->node != HS_NO_NODE && (resource->kind != HS_RESOURCE_THREADS || resource->bytes >= (int64_t)HS_NOTABLE_BYTES))
+        if (resource->node != HS_NO_NODE &&
+            (resource->kind != HS_RESOURCE_THREADS || resource->bytes >= (int64_t)HS_NOTABLE_BYTES))
             hs_vec_push(&stack, resource->node);
     hs_vec_each (node, &stack)
         marks[*node] |= HS_MARK_SIGNIFICANT;
@@ -41,7 +42,7 @@ uint8_t *hs_marks_create(const struct hs_heap *heap)
         if (marks[node] & HS_MARK_NAMED_ROOT)
             continue;
         hs_each_referrer (referrer, &heap->referrers, node) {
-            if (!referrer->is_ambient && !(marks[referrer->node] & HS_MARK_SIGNIFICANT)) {
+            if (!referrer->is_internal && !(marks[referrer->node] & HS_MARK_SIGNIFICANT)) {
                 marks[referrer->node] |= HS_MARK_SIGNIFICANT;
                 hs_vec_push(&stack, referrer->node);
             }

@@ -1,4 +1,5 @@
-/* Flags on nodes. A node is significant if it leads to tensor data, graph nodes, much host memory or a resource. */
+/* Flags on nodes. A node is significant if it leads to tensor data, graph nodes, much host memory or a
+ * resource. */
 #pragma once
 
 #include "analysis/heap.h"

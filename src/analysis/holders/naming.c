@@ -126,7 +126,7 @@ static bool is_worth_following(const struct namer *namer, const struct hs_place 
                hs_edge_spelling(label) == HS_EDGE_ATTRIBUTES;
     enum hs_role role = hs_heap_role(heap, child);
     return marks & HS_MARK_SIGNIFICANT &&
-           (!(label & HS_EDGE_AMBIENT) || role == HS_ROLE_CLASS || role == HS_ROLE_MAPPING);
+           (!(label & HS_EDGE_INTERNAL) || role == HS_ROLE_CLASS || role == HS_ROLE_MAPPING);
 }
 
 static bool stays_in_model(const struct hs_heap *heap, const struct hs_place *from, struct hs_position to)

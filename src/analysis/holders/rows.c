@@ -298,7 +298,8 @@ static struct hs_error *build(struct builder *builder, struct hs_heap *heap, hs_
     /* Their objects are small, so the rows that name them are about to be merged away. */
     hs_vec_each (resource, &heap->resources)
         if (resource->node != HS_NO_NODE && builder->places->marks[resource->node] & HS_MARK_SIGNIFICANT)
-            resource->place = builder->rows.items[builder->row_of_group[builder->owners.group_of[resource->node]]].place;
+            resource->place =
+                builder->rows.items[builder->row_of_group[builder->owners.group_of[resource->node]]].place;
     find_largest_rows(builder);
     merge_rows(builder);
     return keep_final_rows(builder, heap, rows);

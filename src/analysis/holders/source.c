@@ -64,7 +64,7 @@ static void consider_methods(struct search *search, hs_node owner)
             consider_functions_of(search, classes[next]);
         hs_graph_each_edge (edge, graph, classes[next]) {
             hs_node above = graph->edge_targets.items[edge];
-            if (count < MOST_CLASSES && graph->edge_labels.items[edge] & HS_EDGE_AMBIENT &&
+            if (count < MOST_CLASSES && graph->edge_labels.items[edge] & HS_EDGE_INTERNAL &&
                 hs_heap_role(search->heap, above) == HS_ROLE_CLASS)
                 classes[count++] = above;
         }

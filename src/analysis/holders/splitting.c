@@ -212,8 +212,8 @@ static bool is_attribute_dict(const struct hs_heap *heap, hs_node node)
     hs_each_referrer (referrer, &heap->referrers, node) {
         if (++seen > MOST_REFERRERS_SEEN)
             break;
-        if (referrer->is_ambient || (!hs_heap_is_collection(heap, referrer->node) &&
-                                     hs_heap_follow(heap, referrer->node, HS_EDGE_ATTRIBUTES) == node))
+        if (referrer->is_internal || (!hs_heap_is_collection(heap, referrer->node) &&
+                                      hs_heap_follow(heap, referrer->node, HS_EDGE_ATTRIBUTES) == node))
             return true;
     }
     return false;

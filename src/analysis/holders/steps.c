@@ -35,7 +35,7 @@ static enum hs_slot slot_after(const struct hs_heap *heap, struct hs_position fr
         return HS_SLOT_ATTRIBUTES;
     if (hs_heap_role(heap, heap->graph.edge_targets.items[edge]) != HS_ROLE_MAPPING)
         return HS_SLOT_VALUE;
-    if (label & HS_EDGE_AMBIENT)
+    if (label & HS_EDGE_INTERNAL)
         return HS_SLOT_GLOBALS;
     if (!hs_heap_has_flag(heap, from.owner, HS_TYPE_MODEL) || from.slot > HS_SLOT_ATTRIBUTES)
         return HS_SLOT_VALUE;

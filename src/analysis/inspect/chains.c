@@ -48,7 +48,7 @@ static void search_backwards(struct search *search, hs_node object, size_t most_
         hs_node node = queue.items[next];
         hs_node previous = HS_NO_NODE;
         hs_each_referrer (referrer, &search->heap->referrers, node) {
-            if (referrer->is_ambient || referrer->node == previous)
+            if (referrer->is_internal || referrer->node == previous)
                 continue;
             previous = referrer->node;
             const uint64_t *place = hs_map_find(&search->places->place_of_split, previous);

@@ -1,6 +1,7 @@
 libheapscope_a_SOURCES += \
 	src/analysis/layers/activations.c \
 	src/analysis/layers/attributes.c \
+	src/analysis/layers/backward.c \
 	src/analysis/layers/charges.c \
 	src/analysis/layers/folds.c \
 	src/analysis/layers/layers.c \

@@ -75,7 +75,7 @@ struct hs_repeated_blocks {
 struct hs_step_memory {
     uint32_t device;
     int64_t activations;       /* 0 if there is no live graph */
-    int64_t batch_activations; /* those that grow with the batch: all but copies of weights */
+    int64_t half_batch_saving; /* how much lower its backward pass would peak with half the batch */
     bool is_partial;           /* the forward pass is not over, or the backward pass has freed much of it */
     struct hs_repeated_blocks blocks; /* those, not checkpointed yet, for which checkpointing would do most */
 };

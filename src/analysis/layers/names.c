@@ -107,7 +107,7 @@ static void add_model(struct spelling *spelling, struct hs_module_namer *namer, 
         hs_each_referrer (referrer, &heap->referrers, found[next].node) {
             if (count == MOST_REFERRERS)
                 break;
-            if (!referrer->is_ambient)
+            if (!referrer->is_internal)
                 found[count++] = (struct ascent){referrer->node, next};
         }
     }

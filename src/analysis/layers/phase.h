@@ -26,5 +26,6 @@ struct hs_step_position {
     const struct hs_stack_frame *frame;
 };
 
-/* Of the thread that ran out of memory, or else the one that is furthest into a step, or else the main one. */
+/* Of the thread that ran out of memory, or else the one that is furthest into a step, or else the main one.
+ */
 struct hs_step_position hs_step_position(const struct hs_report *report);

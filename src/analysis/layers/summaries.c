@@ -1,6 +1,7 @@
 #include "analysis/layers/summaries.h"
 
 #include "analysis/inspect/histograms.h"
+#include "analysis/layers/backward.h"
 #include "analysis/layers/operations.h"
 #include "base/hash.h"
 
@@ -189,8 +190,8 @@ void hs_summarise_step(const struct hs_activations *activations, const struct hs
         if (activation->device != step->device)
             continue;
         step->activations += (int64_t)activation->bytes;
-        step->batch_activations += activation->is_weight_copy ? 0 : (int64_t)activation->bytes;
         add_to_blocks(activation, rows, &memory->layers, blocks);
     }
+    step->half_batch_saving = hs_backward_half_batch_saving(rows->charges, saved, count, step->device);
     step->blocks = choose_blocks(blocks, rows, memory);
 }

@@ -3,4 +3,5 @@
 
 #include "analysis/holders/holders.h"
 
-void hs_resources_describe(const struct hs_heap *heap, const struct hs_holders *holders, struct hs_report *report);
+void hs_resources_describe(const struct hs_heap *heap, const struct hs_holders *holders,
+                           struct hs_report *report);

@@ -20,15 +20,20 @@ static void find_owners(const struct hs_heap *heap, struct owners *owners)
     for (size_t index = 0; handles && index < graph->types.count; index++) {
         const struct hs_type *type = &graph->types.items[index];
         if (type->kind == HS_KIND_OBJECT)
-            handles[index] = type->flags & HS_TYPE_BUILTIN ? (strcmp(type->name, "FileIO") == 0 ? FILE_HANDLE : NO_HANDLE)
-                             : strcmp(type->name, "Popen") == 0 ? PROCESS_HANDLE : NO_HANDLE;
+            handles[index] = type->flags & HS_TYPE_BUILTIN
+                                 ? (strcmp(type->name, "FileIO") == 0 ? FILE_HANDLE : NO_HANDLE)
+                             : strcmp(type->name, "Popen") == 0 ? PROCESS_HANDLE
+                                                                : NO_HANDLE;
     }
     for (hs_node node = 0; handles && node < graph->nodes.count; node++) {
         enum handle handle = handles[graph->nodes.items[node].type];
         int64_t number = 0;
-        if (handle == FILE_HANDLE && hs_python_file_descriptor(heap->python, hs_graph_address(graph, node), &number))
+        if (handle == FILE_HANDLE &&
+            hs_python_file_descriptor(heap->python, hs_graph_address(graph, node), &number))
             hs_map_set(&owners->of_descriptor, (uint64_t)number, node);
-        else if (handle == PROCESS_HANDLE && hs_python_int_attribute(heap->python, hs_graph_address(graph, node), "pid", &number) && number > 0)
+        else if (handle == PROCESS_HANDLE &&
+                 hs_python_int_attribute(heap->python, hs_graph_address(graph, node), "pid", &number) &&
+                 number > 0)
             hs_map_set(&owners->of_pid, (uint64_t)number, node);
     }
 }
@@ -39,7 +44,8 @@ static hs_node owner_in(const struct hs_map *map, int64_t number)
     return node ? (hs_node)*node : HS_NO_NODE;
 }
 
-static bool add(struct hs_heap *heap, enum hs_resource_kind kind, hs_node node, int64_t bytes, const char *name)
+static bool add(struct hs_heap *heap, enum hs_resource_kind kind, hs_node node, int64_t bytes,
+                const char *name)
 {
     return hs_vec_push(&heap->resources, (struct hs_resource){kind, node, UINT32_MAX, bytes, name});
 }
@@ -53,7 +59,8 @@ static void add_files(struct hs_heap *heap, const struct owners *owners)
         const uint64_t *index = hs_map_find(&known, file->identity >> 1);
         if (index && heap->resources.items[*index].node == HS_NO_NODE)
             heap->resources.items[*index].node = node;
-        else if (!index && add(heap, file->is_in_memory ? HS_RESOURCE_MEMORY_FILES : HS_RESOURCE_DISK_FILES, node, file->bytes, file->name))
+        else if (!index && add(heap, file->is_in_memory ? HS_RESOURCE_MEMORY_FILES : HS_RESOURCE_DISK_FILES,
+                               node, file->bytes, file->name))
             hs_map_set(&known, file->identity >> 1, heap->resources.count - 1);
     }
 }
@@ -67,7 +74,8 @@ static void add_workers(struct hs_heap *heap, const struct owners *owners)
         node = node == HS_NO_NODE ? owner_in(&owner_of_pid, child->parent) : node;
         if (child->pid >= 0)
             hs_map_set(&owner_of_pid, (uint64_t)child->pid, node);
-        add(heap, HS_RESOURCE_WORKERS, node, HS_MIN(HS_MAX(child->uss, 0), (int64_t)HS_MOST_RESIDENT_BYTES), child->name);
+        add(heap, HS_RESOURCE_WORKERS, node, HS_MIN(HS_MAX(child->uss, 0), (int64_t)HS_MOST_RESIDENT_BYTES),
+            child->name);
     }
 }
 
@@ -86,9 +94,14 @@ static void add_threads(struct hs_heap *heap)
         if (thread->id == target->process.pid || !stack || !target->resident.count)
             continue;
         /* The kernel may have joined a stack to its neighbours, but it lies below the thread's own record. */
-        struct hs_range range = {stack->range.start, HS_MIN(stack->range.end, hs_align_up(HS_MAX(thread->stack_pointer, thread->thread_pointer), target->page_size))};
-        add(heap, HS_RESOURCE_THREADS, index ? hs_graph_find(&heap->graph, threads[*index].object) : HS_NO_NODE,
-            (int64_t)hs_target_resident_in(target, range), index && threads[*index].name ? threads[*index].name : "");
+        struct hs_range range = {
+            stack->range.start,
+            HS_MIN(stack->range.end,
+                   hs_align_up(HS_MAX(thread->stack_pointer, thread->thread_pointer), target->page_size))};
+        add(heap, HS_RESOURCE_THREADS,
+            index ? hs_graph_find(&heap->graph, threads[*index].object) : HS_NO_NODE,
+            (int64_t)hs_target_resident_in(target, range),
+            index && threads[*index].name ? threads[*index].name : "");
     }
 }
 

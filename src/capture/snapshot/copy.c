@@ -145,13 +145,19 @@ static void withhold_new_payloads(struct hs_copy *copy, const struct hs_copy_pla
 
     HS_AUTO_VEC hs_ranges pending = {0};
     list_pending(copy, &pending);
-    struct hs_survey survey = {&copy->live.remote, &target->mappings, &target->memory,
-                               target->page_size,  &plan->kinds,      deadline, NULL};
+    struct hs_survey survey = {&copy->live.remote,
+                               &target->mappings,
+                               &target->memory,
+                               target->page_size,
+                               &plan->kinds,
+                               deadline,
+                               NULL};
     hs_survey_run(&survey, &pending, &owners, NULL);
     hs_payloads_confirmed(&owners, &plan->kinds, target, &copy->withheld);
 }
 
-static void withhold_plain_blocks(struct hs_copy *copy, const struct hs_copy_plan *plan, hs_ranges *live_blocks)
+static void withhold_plain_blocks(struct hs_copy *copy, const struct hs_copy_plan *plan,
+                                  hs_ranges *live_blocks)
 {
     if (!plan->plain_blocks.count)
         return;
@@ -162,7 +168,8 @@ static void withhold_plain_blocks(struct hs_copy *copy, const struct hs_copy_pla
     hs_ranges_unite(&written, &copy->before.written);
     hs_vec_each (block, &plan->plain_blocks)
         hs_vec_push(&blocks, *block);
-    struct hs_plain_search search = {&copy->live.remote, plan->kinds.allocators, &target->mappings, &written, target->page_size};
+    struct hs_plain_search search = {&copy->live.remote, plan->kinds.allocators, &target->mappings, &written,
+                                     target->page_size};
     hs_plain_blocks_confirm(&search, live_blocks, &blocks);
     hs_plain_blocks_pages(&blocks, target->page_size, &copy->withheld);
 }

@@ -112,14 +112,16 @@ static struct hs_error *survey_once(struct hs_copy_plan *plan, bool is_first, hs
     plan->payloads.count = plan->plain_blocks.count = 0;
     hs_copy_plan_unrelated_data(plan, &mappings, &plan->payloads);
     struct hs_heap_view view = {&plan->target->memory, &mappings, &pages.written};
-    hs_payloads_free_blocks(&plan->kinds, &view, plan->target->page_size, &plan->payloads, &plan->plain_blocks);
+    hs_payloads_free_blocks(&plan->kinds, &view, plan->target->page_size, &plan->payloads,
+                            &plan->plain_blocks);
     hs_ranges_subtract(&pages.written, &plan->payloads);
-    struct hs_survey survey = {&live->remote,           &mappings,    &plan->target->memory,
-                               plan->target->page_size, &plan->kinds, 0, &plan->plain_blocks};
+    struct hs_survey survey = {&live->remote, &mappings, &plan->target->memory, plan->target->page_size,
+                               &plan->kinds,  0,         &plan->plain_blocks};
     hs_survey_run(&survey, &pages.written, &plan->owners, unclaimed);
     hs_payloads_seen(&plan->owners, plan->target->page_size, &plan->payloads);
     hs_live_forget(live);
-    struct hs_plain_search plain = {&live->remote, plan->kinds.allocators, &mappings, &pages.written, plan->target->page_size};
+    struct hs_plain_search plain = {&live->remote, plan->kinds.allocators, &mappings, &pages.written,
+                                    plan->target->page_size};
     hs_plain_blocks_pick(&plain, &plan->payloads, &plan->plain_blocks);
     hs_plain_blocks_pages(&plan->plain_blocks, plan->target->page_size, &plan->payloads);
 

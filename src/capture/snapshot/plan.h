@@ -15,10 +15,10 @@ struct hs_copy_plan {
     struct hs_owners owners;
     HS_VEC(struct hs_module) unrelated; /* see capture/unrelated.h */
     /* Ordered sets of pages. */
-    hs_ranges objects;   /* small objects: copied without a second thought */
-    hs_ranges payloads;  /* probably need no copy */
-    hs_ranges constants; /* read-only mappings of files, with no page of their own */
-    hs_ranges globals;   /* of the unrelated libraries' zeroed data, those that point into the heap */
+    hs_ranges objects;      /* small objects: copied without a second thought */
+    hs_ranges payloads;     /* probably need no copy */
+    hs_ranges constants;    /* read-only mappings of files, with no page of their own */
+    hs_ranges globals;      /* of the unrelated libraries' zeroed data, those that point into the heap */
     hs_ranges plain_blocks; /* each apart: see plain.h */
     uint64_t expected_bytes;
     hs_cuda_counters_list cuda_devices;

@@ -18,7 +18,8 @@ static struct hs_stop trapped(int status)
     return (struct hs_stop){HS_STOP_TRAPPED, status >> EVENT_SHIFT, status & SIGNAL_MASK};
 }
 
-/* PTRACE_GETSIGINFO succeeds only in a stop. For an event, si_code is what waitid would give as the status. */
+/* PTRACE_GETSIGINFO succeeds only in a stop. For an event, si_code is what waitid would give as the status.
+ */
 static struct hs_stop peek_without_waiting(int64_t thread)
 {
     siginfo_t info = {0};

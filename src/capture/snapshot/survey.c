@@ -6,6 +6,8 @@
 
 /* Reads start at one page after a leap, and double up to what stays in a core's cache. */
 #define LARGEST_WINDOW (128 * HS_KIB)
+/* A bytes or a str has the pointer to its type this near its block's header. */
+#define OBJECT_HEADER_REACH UINT64_C(32)
 #define LONGEST_BLIND_LEAP (8 * HS_MIB)
 
 enum {
@@ -94,8 +96,8 @@ static void consider_leap(struct cursor *cursor)
     hs_addr plain = after_last_pointer(cursor, 0);
     struct hs_search_window window = {cursor->window, cursor->bytes, cursor->region.end,
                                       page_size,      read_beyond,   cursor->search};
-    struct hs_block_guess block =
-        hs_allocators_guess_large_block(cursor->search->survey->kinds->allocators, &window, plain);
+    struct hs_block_guess block = hs_allocators_guess_large_block(cursor->search->survey->kinds->allocators,
+                                                                  &window, plain - OBJECT_HEADER_REACH);
     if (hs_range_size(block.range)) {
         hs_vec_push(&cursor->worker->blocks, hs_range_whole_pages(block.range, page_size));
         hs_vec_push(&cursor->worker->headed, block.range);

@@ -14,7 +14,7 @@ struct hs_survey {
     struct hs_memory *memory;
     uint64_t page_size;
     const struct hs_payload_kinds *kinds;
-    double deadline; /* on the monotonic clock; 0 for none */
+    double deadline;          /* on the monotonic clock; 0 for none */
     hs_ranges *headed_blocks; /* unless NULL, gets in no order each large block whose header was seen */
 };
 

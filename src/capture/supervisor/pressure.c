@@ -41,7 +41,10 @@ struct hs_error *hs_pressure_init(struct hs_pressure *pressure, const char *limi
     if (!error && pressure->size < HS_MIB)
         error = hs_error_new(HS_ERROR_USAGE, "--limit '%s' is only %s, less than any job takes", limit,
                              hs_bytes_label((int64_t)pressure->size).text);
-    return error ? hs_error_remedy(error, "Give --limit a size with its unit, such as 8G or 512M, or a share such as 90%%.") : NULL;
+    return error
+               ? hs_error_remedy(
+                     error, "Give --limit a size with its unit, such as 8G or 512M, or a share such as 90%%.")
+               : NULL;
 }
 
 static bool is_known(const struct hs_memory_use *use)

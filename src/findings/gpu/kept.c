@@ -14,9 +14,9 @@ static bool is_suspect_collection(const struct hs_judge *judge, const struct hs_
                                   const struct hs_gpu_holding *holding)
 {
     int64_t plain = holding->roles.of[HS_TENSOR_OTHER];
-    return holding->holder->length >= MANY_ITEMS && holding->storages >= MANY_ITEMS && !holding->is_temporary &&
-           plain > holding->bytes / 2 && hs_shortage_is_explained_by(shortage, plain) &&
-           !hs_cause_at(judge, holding->holder->path);
+    return holding->holder->length >= MANY_ITEMS && holding->storages >= MANY_ITEMS &&
+           !holding->is_temporary && plain > holding->bytes / 2 &&
+           hs_shortage_is_explained_by(shortage, plain) && !hs_cause_at(judge, holding->holder->path);
 }
 
 static bool is_idle_mapping(const struct hs_judge *judge, const struct hs_shortage *shortage,
@@ -72,18 +72,20 @@ static void judge_copy(struct hs_judge *judge, const struct hs_shortage *shortag
     if (!hs_shortage_is_explained_by(shortage, bytes))
         return;
     if (is_trained)
-        hs_accuse(judge, copy->holder, bytes,
-                  "If it is from an earlier run, fold or trial, delete it and its optimizer before the next "
-                  "starts, and keep only a state_dict() on the CPU.",
-                  "%s is another trained model of the same size as %s, which is running. With its gradients and "
-                  "optimizer state it takes %s of %s.",
-                  copy->holder->path, running->holder->path, hs_share_label(bytes, shortage->limit).text,
-                  shortage->gpu->device);
+        hs_accuse(
+            judge, copy->holder, bytes,
+            "If it is from an earlier run, fold or trial, delete it and its optimizer before the next "
+            "starts, and keep only a state_dict() on the CPU.",
+            "%s is another trained model of the same size as %s, which is running. With its gradients and "
+            "optimizer state it takes %s of %s.",
+            copy->holder->path, running->holder->path, hs_share_label(bytes, shortage->limit).text,
+            shortage->gpu->device);
     else
-        hs_excuse(judge, copy->holder,
-                  "It is a second model of the same size as %s, but has no gradients or optimizer state, so it "
-                  "may be a teacher or a moving average.",
-                  running->holder->path);
+        hs_excuse(
+            judge, copy->holder,
+            "It is a second model of the same size as %s, but has no gradients or optimizer state, so it "
+            "may be a teacher or a moving average.",
+            running->holder->path);
 }
 
 void hs_rule_gpu_stale_holder(struct hs_judge *judge)
@@ -97,7 +99,8 @@ void hs_rule_gpu_stale_holder(struct hs_judge *judge)
             holding->all_parameter_bytes % running->all_parameter_bytes == 0 &&
             !is_used_by_step(&shortage, holding) && !hs_cause_at(judge, holding->holder->path))
             judge_copy(judge, &shortage, holding, running);
-        else if (is_suspect_collection(judge, &shortage, holding) && is_idle_mapping(judge, &shortage, holding))
+        else if (is_suspect_collection(judge, &shortage, holding) &&
+                 is_idle_mapping(judge, &shortage, holding))
             hs_accuse(judge, holding->holder, holding->bytes,
                       "Delete it once it has been used, or keep it on the CPU. A checkpoint goes there with "
                       "torch.load(..., map_location=\"cpu\").",

@@ -20,20 +20,21 @@ void hs_rule_pinned_cache(struct hs_judge *judge)
     int sizes = 0;
     for (size_t index = 0; index < HS_COUNT(pinned->cached_by_size); index++)
         sizes += (double)pinned->cached_by_size[index] >= NOTABLE_SHARE_OF_CACHE * (double)cached;
-    const char *seen = hs_arena_printf(&judge->report->arena,
-                                       "torch keeps %s of pinned host memory that no tensor uses, beside %s in use.",
-                                       hs_bytes_label(cached).text, hs_bytes_label(pinned->allocated).text);
+    const char *seen = hs_arena_printf(
+        &judge->report->arena, "torch keeps %s of pinned host memory that no tensor uses, beside %s in use.",
+        hs_bytes_label(cached).text, hs_bytes_label(pinned->allocated).text);
     bool is_host_full = report->process.trigger && !report->gpu_memory->failure;
     if ((double)cached < NOTABLE_SHARE_OF_RSS * (double)report->memory.rss)
         hs_excuse(judge, NULL, "%s That is a small part of resident memory.", seen);
     else if (sizes < MANY_SIZES && !is_host_full)
-        hs_excuse(judge, NULL, "%s Its blocks are of one or two sizes, so the next batches may take them again.",
-                  seen);
+        hs_excuse(judge, NULL,
+                  "%s Its blocks are of one or two sizes, so the next batches may take them again.", seen);
     else
-        hs_accuse(judge, NULL, cached,
-                  "Pad batches to one shape, lower prefetch_factor, or pass pin_memory=False. From torch 2.5, "
-                  "torch._C._host_emptyCache() gives the memory back.",
-                  "%s It rounds each pin_memory() up to a power of two, and keeps every block for the next "
-                  "request of that size.",
-                  seen);
+        hs_accuse(
+            judge, NULL, cached,
+            "Pad batches to one shape, lower prefetch_factor, or pass pin_memory=False. From torch 2.5, "
+            "torch._C._host_emptyCache() gives the memory back.",
+            "%s It rounds each pin_memory() up to a power of two, and keeps every block for the next "
+            "request of that size.",
+            seen);
 }

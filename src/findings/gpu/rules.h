@@ -22,5 +22,6 @@ void hs_rule_gpu_large_tensors(struct hs_judge *judge);
 /* pinned.c */
 void hs_rule_pinned_cache(struct hs_judge *judge);
 
-/* If a GPU ran out of memory: says where, and puts the finding that says why first. The rules have all run. */
+/* If a GPU ran out of memory: says where, and puts the finding that says why first. The rules have all run.
+ */
 void hs_gpu_give_verdict(struct hs_judge *judge);

@@ -56,12 +56,14 @@ static void measure(const struct hs_judge *judge, struct needs *needs)
             needs->temporaries += has_results(holding) ? holding->roles.of[HS_TENSOR_OTHER] : 0;
             continue;
         }
-        /* What a rule has accused is no need of the step. A stale model's finding counts its optimizer too. */
+        /* What a rule has accused is no need of the step. A stale model's finding counts its optimizer too.
+         */
         int64_t plain = holding->roles.of[HS_TENSOR_OTHER];
         int64_t saved = holding->roles.of[HS_TENSOR_ACTIVATIONS];
         bytes[OTHER_TENSORS] -= plain;
         bytes[ACTIVATIONS] -= saved;
-        bytes[MODEL_STATE] -= (hs_starts_with(cause->kind, "gpu-") ? cause->bytes : holding->bytes) - plain - saved;
+        bytes[MODEL_STATE] -=
+            (hs_starts_with(cause->kind, "gpu-") ? cause->bytes : holding->bytes) - plain - saved;
     }
     bytes[OTHER_TENSORS] -= needs->temporaries;
     needs->temporaries += needs->position.phase ? needs->shortage.unwound : 0;
@@ -79,7 +81,8 @@ static bool is_largest(const struct hs_judge *judge, enum need need, struct need
     hs_vec_each (finding, &judge->findings) {
         if (hs_is_on_step_memory(finding))
             return false;
-        needs->bytes[NOTHING] = HS_MAX(needs->bytes[NOTHING], hs_shortage_stake(judge, &needs->shortage, finding));
+        needs->bytes[NOTHING] =
+            HS_MAX(needs->bytes[NOTHING], hs_shortage_stake(judge, &needs->shortage, finding));
     }
     measure(judge, needs);
     for (enum need other = NOTHING; other < NEEDS; other++)
@@ -108,15 +111,18 @@ void hs_rule_gpu_huge_request(struct hs_judge *judge)
     const struct hs_stack_frame *frame = needs.position.frame;
     HS_AUTO_TEXT struct hs_text line = {0};
     if (frame)
-        hs_text_printf(&line, "%s %s:%d", needs.position.phase == HS_PHASE_BACKWARD ? " in the backward pass of" : " at",
+        hs_text_printf(&line, "%s %s:%d",
+                       needs.position.phase == HS_PHASE_BACKWARD ? " in the backward pass of" : " at",
                        hs_base_name(frame->file), frame->line);
-    hs_accuse(judge, NULL, shortage->requested,
-              "Check the shapes there: a broadcast, or a matrix of all pairs, grows with the square of a length. "
-              "Compute it in chunks; for attention, use F.scaled_dot_product_attention.",
-              "One tensor%s would take %s, %s the %s that %s.", hs_text_string(&line),
-              hs_bytes_label(shortage->requested).text,
-              hs_shortage_is_hopeless(shortage) ? "more than all of" : "out of", hs_bytes_label(shortage->limit).text,
-              shortage->failure->allowed > 0 ? "the job allows itself" : "the device has");
+    hs_accuse(
+        judge, NULL, shortage->requested,
+        "Check the shapes there: a broadcast, or a matrix of all pairs, grows with the square of a length. "
+        "Compute it in chunks; for attention, use F.scaled_dot_product_attention.",
+        "One tensor%s would take %s, %s the %s that %s.", hs_text_string(&line),
+        hs_bytes_label(shortage->requested).text,
+        hs_shortage_is_hopeless(shortage) ? "more than all of" : "out of",
+        hs_bytes_label(shortage->limit).text,
+        shortage->failure->allowed > 0 ? "the job allows itself" : "the device has");
     locate(judge, frame);
 }
 
@@ -159,7 +165,8 @@ static void append_smaller_batch(const struct needs *needs, int64_t whole, struc
 {
     const struct hs_shortage *shortage = &needs->shortage;
     int64_t room = needs->bytes[ACTIVATIONS] + shortage->requested - shortage->missing;
-    double wanted = HEADROOM * (double)(HS_MAX(whole + needs->temporaries, needs->bytes[ACTIVATIONS]) + shortage->requested);
+    double wanted = HEADROOM * (double)(HS_MAX(whole + needs->temporaries, needs->bytes[ACTIVATIONS]) +
+                                        shortage->requested);
     int divisor = 2;
     while (divisor < LARGEST_DIVISOR && wanted / divisor > (double)room)
         divisor *= 2;
@@ -182,21 +189,23 @@ void hs_rule_gpu_activations(struct hs_judge *judge)
 
     HS_AUTO_TEXT struct hs_text detail = {0};
     if (layer)
-        hs_text_printf(&detail, ", %s of it in %s", hs_bytes_label(layer->total[device].of[HS_TENSOR_ACTIVATIONS]).text,
-                       layer->path);
+        hs_text_printf(&detail, ", %s of it in %s",
+                       hs_bytes_label(layer->total[device].of[HS_TENSOR_ACTIVATIONS]).text, layer->path);
     if (needs.position.phase == HS_PHASE_FORWARD && whole > needs.bytes[ACTIVATIONS])
         hs_text_printf(&detail, ". The whole forward pass would need about %s", hs_bytes_label(whole).text);
     HS_AUTO_TEXT struct hs_text fix = {0};
     append_smaller_batch(&needs, whole, &fix);
     hs_text_append(&fix, is_training ? ", and accumulate gradients" : ", or shorten the inputs");
-    if (has_step && memory->step.blocks.path && hs_saving_by_checkpoint(&memory->step) > needs.shortage.missing)
+    if (has_step && memory->step.blocks.path &&
+        hs_saving_by_checkpoint(&memory->step) > needs.shortage.missing)
         hs_text_printf(&fix, "; or run each of %s under torch.utils.checkpoint", memory->step.blocks.path);
     hs_text_append(&fix, is_training && needs.position.phase != HS_PHASE_BACKWARD
                              ? ". If this is evaluation, run it under torch.no_grad()."
                              : ".");
     hs_accuse(judge, NULL, needs.bytes[ACTIVATIONS], hs_text_string(&fix), "%s take %s of %s%s.",
               is_training ? "One step's activations" : "The intermediate results of one call",
-              hs_share_label(needs.bytes[ACTIVATIONS], needs.shortage.limit).text, gpu->device, hs_text_string(&detail));
+              hs_share_label(needs.bytes[ACTIVATIONS], needs.shortage.limit).text, gpu->device,
+              hs_text_string(&detail));
     locate(judge, needs.position.frame);
 }
 
@@ -211,7 +220,8 @@ static const struct hs_holder *append_models(const struct hs_gpu *gpu, struct hs
             models[count++] = holding;
     for (size_t index = 0; count > 1 && index < count; index++)
         hs_text_printf(text, "%s %s (%s)%s", index ? "," : " The parameters are those of",
-                       models[index]->holder->path, hs_bytes_label(models[index]->roles.of[HS_TENSOR_PARAMETERS]).text,
+                       models[index]->holder->path,
+                       hs_bytes_label(models[index]->roles.of[HS_TENSOR_PARAMETERS]).text,
                        index + 1 == count ? ": delete any that is no longer needed." : "");
     return count ? models[0]->holder : NULL;
 }
@@ -224,13 +234,16 @@ static const char *fix_for_state(const struct needs *needs)
     /* With two moments for every gradient the state is complete, and only the step's own copies are not. */
     if (position->phase == HS_PHASE_OPTIMIZER &&
         hs_gpu_part(gpu, HS_TENSOR_OPTIMIZER) >= 2 * hs_gpu_part(gpu, HS_TENSOR_GRADIENTS))
-        return "Pass fused=True or foreach=False to the optimizer: its default step copies all the parameters "
+        return "Pass fused=True or foreach=False to the optimizer: its default step copies all the "
+               "parameters "
                "at once. Or use one with less state (SGD, Adafactor, an 8-bit one).";
     if (position->phase == HS_PHASE_OPTIMIZER || hs_gpu_part(gpu, HS_TENSOR_OPTIMIZER))
-        return "Use an optimizer with less state (SGD, Adafactor, an 8-bit one), train fewer parameters (LoRA), "
+        return "Use an optimizer with less state (SGD, Adafactor, an 8-bit one), train fewer parameters "
+               "(LoRA), "
                "or shard the model over several GPUs (FSDP).";
     if (position->phase == HS_PHASE_BACKWARD || hs_gpu_part(gpu, HS_TENSOR_GRADIENTS) > parameters / 2)
-        return "Train fewer parameters (freeze layers, or LoRA), keep them in bfloat16, or shard the model over "
+        return "Train fewer parameters (freeze layers, or LoRA), keep them in bfloat16, or shard the model "
+               "over "
                "several GPUs (FSDP).";
     return "Load the weights in bfloat16 or quantised, or split the model over several GPUs.";
 }
@@ -251,8 +264,9 @@ void hs_rule_gpu_model_state(struct hs_judge *judge)
     }
     hs_text_append(&detail, ". None of that shrinks with the batch.");
     const struct hs_holder *model = append_models(gpu, &detail);
-    hs_accuse(judge, model, needs.bytes[MODEL_STATE], fix_for_state(&needs), "The model's own state takes %s of %s%s",
-              hs_share_label(all, needs.shortage.limit).text, gpu->device, hs_text_string(&detail));
+    hs_accuse(judge, model, needs.bytes[MODEL_STATE], fix_for_state(&needs),
+              "The model's own state takes %s of %s%s", hs_share_label(all, needs.shortage.limit).text,
+              gpu->device, hs_text_string(&detail));
 }
 
 void hs_rule_gpu_large_tensors(struct hs_judge *judge)
@@ -266,9 +280,10 @@ void hs_rule_gpu_large_tensors(struct hs_judge *judge)
             holding->roles.of[HS_TENSOR_OTHER] > (largest ? largest->roles.of[HS_TENSOR_OTHER] : 0))
             largest = holding;
     if (largest)
-        hs_accuse(judge, largest->holder, needs.bytes[OTHER_TENSORS],
-                  "Delete each when it has been used, or keep it on the CPU and move one batch at a time.",
-                  "Tensors that are neither a model's state nor activations take %s of %s, and %s has %s of that.",
-                  hs_share_label(needs.bytes[OTHER_TENSORS], needs.shortage.limit).text, needs.shortage.gpu->device,
-                  largest->holder->path, hs_bytes_label(largest->roles.of[HS_TENSOR_OTHER]).text);
+        hs_accuse(
+            judge, largest->holder, needs.bytes[OTHER_TENSORS],
+            "Delete each when it has been used, or keep it on the CPU and move one batch at a time.",
+            "Tensors that are neither a model's state nor activations take %s of %s, and %s has %s of that.",
+            hs_share_label(needs.bytes[OTHER_TENSORS], needs.shortage.limit).text, needs.shortage.gpu->device,
+            largest->holder->path, hs_bytes_label(largest->roles.of[HS_TENSOR_OTHER]).text);
 }

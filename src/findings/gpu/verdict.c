@@ -2,7 +2,8 @@
 #include "analysis/layers/phase.h"
 #include "findings/gpu/shortage.h"
 
-/* Memory that is wasted or kept by mistake counts this much more than a step's own: ending that costs nothing. */
+/* Memory that is wasted or kept by mistake counts this much more than a step's own: ending that costs
+ * nothing. */
 #define WEIGHT_OF_WASTE 2
 
 static void append_place(const struct hs_report *report, struct hs_text *text)
@@ -33,7 +34,8 @@ static const char *summarise(struct hs_report *report, const struct hs_gpu_failu
         hs_text_printf(&text, " The job limits itself to %s (set_per_process_memory_fraction).",
                        hs_bytes_label(failure->allowed).text);
     if (!failure->is_instant)
-        hs_text_append(&text, " It was captured after the exception had unwound, so the tables lack what that freed.");
+        hs_text_append(
+            &text, " It was captured after the exception had unwound, so the tables lack what that freed.");
     return hs_arena_string(&report->arena, hs_text_string(&text));
 }
 
@@ -47,7 +49,8 @@ static int64_t weigh(const struct hs_judge *judge, const struct hs_shortage *sho
         return 0;
     /* Growth is the symptom of whatever else was found on the same holder. */
     hs_vec_each (other, &judge->findings)
-        if (other != finding && strcmp(finding->kind, "growth") == 0 && strcmp(other->path, finding->path) == 0)
+        if (other != finding && strcmp(finding->kind, "growth") == 0 &&
+            strcmp(other->path, finding->path) == 0)
             return 0;
     return hs_is_on_step_memory(finding) ? stake : stake * WEIGHT_OF_WASTE;
 }
@@ -60,11 +63,12 @@ static const char *rule_out_fragmentation(const struct hs_judge *judge, const st
             return "";
     if (shortage->cached == HS_UNKNOWN || !shortage->requested)
         return "";
-    return hs_arena_printf(&judge->report->arena,
-                           (double)shortage->cached < HS_GPU_NOTABLE_SHARE * (double)shortage->limit
-                               ? " This is not fragmentation: only %s was cached and unused."
-                               : " This is not fragmentation: the %s that was cached and unused is too little.",
-                           hs_bytes_label(shortage->cached).text);
+    return hs_arena_printf(
+        &judge->report->arena,
+        (double)shortage->cached < HS_GPU_NOTABLE_SHARE * (double)shortage->limit
+            ? " This is not fragmentation: only %s was cached and unused."
+            : " This is not fragmentation: the %s that was cached and unused is too little.",
+        hs_bytes_label(shortage->cached).text);
 }
 
 void hs_gpu_give_verdict(struct hs_judge *judge)
@@ -85,7 +89,9 @@ void hs_gpu_give_verdict(struct hs_judge *judge)
     if (!verdict)
         return;
     struct hs_finding first = *verdict;
-    first.message = hs_arena_printf(&judge->report->arena, "%s%s", first.message, rule_out_fragmentation(judge, &shortage));
-    memmove(judge->findings.items + 1, judge->findings.items, (size_t)(verdict - judge->findings.items) * sizeof(first));
+    first.message = hs_arena_printf(&judge->report->arena, "%s%s", first.message,
+                                    rule_out_fragmentation(judge, &shortage));
+    memmove(judge->findings.items + 1, judge->findings.items,
+            (size_t)(verdict - judge->findings.items) * sizeof(first));
     judge->findings.items[0] = first;
 }

@@ -5,7 +5,38 @@
 enum {
     POINTED_TO_BY_OBJECTS = 1 << 0,
     POINTED_TO_BY_OTHERS = 1 << 1,
+    SHORTEST_FREE_ARRAY = 6,
 };
+
+/* An object in one of Python's free lists still points to what it held. It starts with a zero: no link, or no
+ * count. */
+static bool is_dead_object(const struct hs_block_owners *owners, uint32_t index)
+{
+    const struct hs_native_block *block = &owners->pointers->blocks->list.items[index];
+    uint64_t first = 1;
+    return block->is_in_pool && hs_read_u64(&owners->pointers->target->memory, block->start, &first) &&
+           !first;
+}
+
+/* Up to 3.12 the interpreter's free lists of lists and dicts are arrays, whose unused part is stale. */
+static bool is_in_free_array(const struct hs_block_owners *owners, const struct hs_node_pointer *pointer)
+{
+    const __typeof__(owners->pointers->to_nodes) *all = &owners->pointers->to_nodes;
+    const struct hs_graph *graph = owners->pointers->graph;
+    const char *type = hs_graph_type(graph, pointer->node)->name;
+    if ((strcmp(type, "list") != 0 && strcmp(type, "dict") != 0) ||
+        (pointer->from != HS_NO_NATIVE &&
+         (!owners->routes[pointer->from].is_settled ||
+          hs_block_source(owners, pointer->from)->kind != HS_FROM_INTERPRETER)))
+        return false;
+    size_t index = (size_t)(pointer - all->items);
+    size_t alike = 0;
+    for (size_t near = index - HS_MIN(index, (size_t)SHORTEST_FREE_ARRAY);
+         near < HS_MIN(index + SHORTEST_FREE_ARRAY, all->count); near++)
+        alike += all->items[near].from == pointer->from &&
+                 hs_graph_type(graph, all->items[near].node)->name == type;
+    return alike >= SHORTEST_FREE_ARRAY;
+}
 
 static void mark_nodes(const struct hs_block_owners *owners, const hs_node *node_of,
                        hs_node_pointers *from_objects, struct hs_native *native)
@@ -15,7 +46,9 @@ static void mark_nodes(const struct hs_block_owners *owners, const hs_node *node
         bool is_reached = !is_in_block || owners->routes[pointer->from].is_settled;
         if (is_in_block && is_reached && hs_block_source(owners, pointer->from)->kind == HS_FROM_OBJECT)
             hs_vec_push(from_objects, (struct hs_node_pointer){node_of[pointer->from], pointer->node});
-        else if (is_reached || !native->is_swept)
+        else if ((is_reached || !native->is_swept) &&
+                 !(is_in_block && is_dead_object(owners, pointer->from)) &&
+                 !is_in_free_array(owners, pointer))
             native->is_pointed_to[pointer->node] |= POINTED_TO_BY_OTHERS;
     }
 }

@@ -33,7 +33,7 @@ void hs_py_visit_class(struct hs_python *python, const struct hs_py_object *obje
         return;
     hs_py_add_block(python, object->node, keys, table.keys_size);
     for (uint64_t index = 0; index < table.count; index++)
-        hs_python_link(python, object->node, hs_py_table_entry(python, &table, index).key, HS_EDGE_AMBIENT);
+        hs_python_link(python, object->node, hs_py_table_entry(python, &table, index).key, HS_EDGE_INTERNAL);
 }
 
 void hs_py_note_closure(struct hs_python *python, hs_addr function)

@@ -57,7 +57,7 @@ static void link_namespace(struct hs_python *python, hs_node node, hs_addr frame
     hs_addr dict = hs_py_get(python, frame, python->at->frame_namespace);
     hs_edge_label label = hs_edge(HS_EDGE_ATTRIBUTES, 0);
     if (dict >= HS_ADDRESS_LIMIT || hs_map_find(&python->walk->module_dicts, dict))
-        label = HS_EDGE_AMBIENT;
+        label = HS_EDGE_INTERNAL;
     else if (hs_py_variable_count(python, code) &&
              dict != hs_py_get(python, frame, python->at->frame_globals))
         label = hs_edge_field("f_locals");
@@ -72,15 +72,15 @@ static void link_frame(struct hs_python *python, hs_node node, hs_addr frame)
         return;
     link_slots(python, node, frame, code);
     link_namespace(python, node, frame, code);
-    link_slot(python, node, hs_py_get(python, frame, at->frame_code), HS_EDGE_AMBIENT);
-    link_slot(python, node, hs_py_get(python, frame, at->frame_function), HS_EDGE_AMBIENT);
+    link_slot(python, node, hs_py_get(python, frame, at->frame_code), HS_EDGE_INTERNAL);
+    link_slot(python, node, hs_py_get(python, frame, at->frame_function), HS_EDGE_INTERNAL);
     hs_addr frame_object = hs_py_get(python, frame, at->frame_object);
     if (frame_object != hs_graph_address(python->graph, node))
-        hs_python_link(python, node, frame_object, HS_EDGE_AMBIENT);
-    hs_edge_label globals = hs_edge_field("f_globals") | HS_EDGE_AMBIENT;
+        hs_python_link(python, node, frame_object, HS_EDGE_INTERNAL);
+    hs_edge_label globals = hs_edge_field("f_globals") | HS_EDGE_INTERNAL;
     if (hs_py_frames_are_objects(python)) {
         hs_python_link(python, node, hs_py_get(python, frame, at->frame_globals), globals);
-        hs_python_link(python, node, hs_py_get(python, frame, at->frame_builtins), HS_EDGE_AMBIENT);
+        hs_python_link(python, node, hs_py_get(python, frame, at->frame_builtins), HS_EDGE_INTERNAL);
     } else if (hs_map_find(&python->walk->running_frames, frame)) {
         hs_python_link(python, node, hs_py_get(python, frame, at->frame_globals),
                        globals | HS_EDGE_UNCOUNTED);
@@ -102,11 +102,11 @@ void hs_py_visit_generator(struct hs_python *python, const struct hs_py_object *
     const struct hs_py_fields *at = python->at;
     hs_addr frame = hs_py_frame_of(python, object->address, object->info);
     if (hs_py_frames_are_objects(python))
-        hs_python_link(python, object->node, frame, HS_EDGE_AMBIENT);
+        hs_python_link(python, object->node, frame, HS_EDGE_INTERNAL);
     else if (!frame && !at->generator_code.is_present)
         link_slot(python, object->node,
                   hs_py_get(python, object->address + at->generator_frame.offset, at->frame_code),
-                  HS_EDGE_AMBIENT | HS_EDGE_GUESSED);
+                  HS_EDGE_INTERNAL | HS_EDGE_GUESSED);
     link_frame(python, object->node, frame);
 }
 

@@ -90,7 +90,7 @@ void hs_py_visit_object(void *context, hs_node node)
     if (info->visit)
         info->visit(python, &object);
     if (info->flags & at->constant.is_heap_type)
-        hs_python_link(python, node, info->address, HS_EDGE_AMBIENT);
+        hs_python_link(python, node, info->address, HS_EDGE_INTERNAL);
     if (own.cursor.has_fault)
         hs_py_warn_torn(python, node);
     if (info->extension.visit)

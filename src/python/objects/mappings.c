@@ -129,7 +129,7 @@ void hs_py_visit_thread_local(struct hs_python *python, const struct hs_py_objec
          offset += HS_PY_WORD) {
         hs_addr member = offset == weak_list ? 0 : hs_py_word(python, object->address + offset);
         hs_edge_label label =
-            link_thread_dicts(python, object->node, member) ? HS_EDGE_AMBIENT : hs_edge(HS_EDGE_MEMBER, 0);
+            link_thread_dicts(python, object->node, member) ? HS_EDGE_INTERNAL : hs_edge(HS_EDGE_MEMBER, 0);
         hs_python_link(python, object->node, member, label | HS_EDGE_GUESSED);
     }
 }

@@ -39,7 +39,12 @@ function segmentLegend(groups, explorer) {
   const rest = all.filter(isRest);
   const shown = all.filter((group) => !isRest(group));
   if (rest.length) {
-    shown.push({ ...rest[0], isHolder: false, title: "other holders", size: sumOf(rest, (group) => group.size) });
+    shown.push({
+      ...rest[0],
+      isHolder: false,
+      title: "other holders",
+      size: sumOf(rest, (group) => group.size),
+    });
   }
   const name = ({ isHolder, title }) => {
     const open = isHolder && explorer.opener(title);
@@ -72,7 +77,10 @@ function segmentMap(gpu, explorer) {
   return html(
     "details",
     { open: "" },
-    html("summary", count > segments.length ? `The ${segments.length} largest of ${count} segments` : "Segments"),
+    html(
+      "summary",
+      count > segments.length ? `The ${segments.length} largest of ${count} segments` : "Segments",
+    ),
     html("p.muted", "torch can give a segment back to the driver only when all of it is unused."),
     segmentLegend(groups, explorer),
     html("div.segments", segments.map(row)),
@@ -109,6 +117,9 @@ export function gpuSection({ process, memory: { gpus, pinned, gpu_failure: failu
       gpus.map((gpu) => gpuDetail(gpu, explorer)),
       failure && html("p.muted", process.trigger),
       pinned &&
-        html("p", `Pinned host memory: ${bytes(pinned.reserved)}, of which ${bytes(pinned.allocated)} is in use.`),
+        html(
+          "p",
+          `Pinned host memory: ${bytes(pinned.reserved)}, of which ${bytes(pinned.allocated)} is in use.`,
+        ),
     );
 }

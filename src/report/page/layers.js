@@ -37,7 +37,8 @@ function roleBar(split, whole) {
 function deviceSplit([device, split]) {
   const whole = allRoles(split);
   const key = ([role, amount]) =>
-    amount > 0 && html("span.key", html(`span.swatch.role-${role}`), `${TENSOR_ROLES[role]} ${bytes(amount)}`);
+    amount > 0 &&
+    html("span.key", html(`span.swatch.role-${role}`), `${TENSOR_ROLES[role]} ${bytes(amount)}`);
   return html(
     "div.device",
     html("p", html("strong", device), ` ${bytes(whole)}`),
@@ -105,7 +106,11 @@ class LayerTable {
       ...(this.#isOpen(node) ? this.#lines(node.children, depth + 1) : []),
     ]);
     const rest = nodes.slice(MOST_SUBLAYERS);
-    const more = html("span.muted", { style: { paddingLeft: `${depth + 1}em` } }, `${count(rest.length)} more`);
+    const more = html(
+      "span.muted",
+      { style: { paddingLeft: `${depth + 1}em` } },
+      `${count(rest.length)} more`,
+    );
     return rest.length ? [...lines, [more, "", bytes(sumOf(rest, (node) => allRoles(node.split)))]] : lines;
   }
 
@@ -142,7 +147,8 @@ function activationTable({ largest_activations: groups, devices }) {
 
 function graphTable({ graphs, graph_count: total }) {
   const line = (graph) => [pathText(graph.path), count(graph.nodes), bytes(graph.bytes)];
-  return total > 1 && table([`Holders of ${count(total)} live graphs`, ">Nodes", ">Activations"], graphs.map(line));
+  return total > 1 &&
+    table([`Holders of ${count(total)} live graphs`, ">Nodes", ">Activations"], graphs.map(line));
 }
 
 function savingTable({ savings }) {

@@ -88,7 +88,8 @@ static void print_gpu(struct hs_sheet *sheet, const struct hs_gpu *gpu)
     if (gpu->total_bytes != HS_UNKNOWN)
         hs_text_printf(&remark, " has %s", hs_bytes_label(gpu->total_bytes).text);
     if (gpu->process_bytes != HS_UNKNOWN)
-        hs_text_printf(&remark, "; nvidia-smi shows %s for this process", hs_bytes_label(gpu->process_bytes).text);
+        hs_text_printf(&remark, "; nvidia-smi shows %s for this process",
+                       hs_bytes_label(gpu->process_bytes).text);
     hs_sheet_heading(sheet, "GPU memory", remark.items);
     print_parts(sheet, gpu);
     if (gpu->allocator)
@@ -117,7 +118,8 @@ void hs_print_gpus(struct hs_sheet *sheet)
         return;
     HS_AUTO_TEXT struct hs_text remark = {0};
     hs_text_printf(&remark, "%s of the host's: %s in use, %s cached by torch",
-                   hs_bytes_label(memory->pinned->reserved).text, hs_bytes_label(memory->pinned->allocated).text,
+                   hs_bytes_label(memory->pinned->reserved).text,
+                   hs_bytes_label(memory->pinned->allocated).text,
                    hs_bytes_label(memory->pinned->reserved - memory->pinned->allocated).text);
     hs_sheet_heading(sheet, "Pinned memory", remark.items);
 }

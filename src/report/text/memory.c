@@ -22,7 +22,7 @@ void hs_put_share(struct hs_sheet *sheet, int64_t bytes, int64_t whole)
         hs_sheet_cell(sheet, HS_RIGHT, "%.0f%%", percent);
 }
 
-static void put_part(struct hs_sheet *sheet, const struct hs_ledger_part *part, int64_t rss)
+static void put_part(struct hs_sheet *sheet, const struct hs_resident_part *part, int64_t rss)
 {
     HS_AUTO_TEXT struct hs_text groups = {0};
     for (size_t index = 0; index < HS_MIN(part->groups.count, GROUPS_NAMED); index++) {
@@ -38,12 +38,12 @@ static void put_part(struct hs_sheet *sheet, const struct hs_ledger_part *part, 
 
 static int by_bytes(const void *left, const void *right)
 {
-    const struct hs_ledger_part *a = left;
-    const struct hs_ledger_part *b = right;
+    const struct hs_resident_part *a = left;
+    const struct hs_resident_part *b = right;
     return a->bytes != b->bytes ? HS_ORDER(b->bytes, a->bytes) : strcmp(a->key, b->key);
 }
 
-static void print_ledger_heading(struct hs_sheet *sheet, const struct hs_ledger *memory)
+static void print_resident_heading(struct hs_sheet *sheet, const struct hs_resident_memory *memory)
 {
     HS_AUTO_TEXT struct hs_text remark = {0};
     hs_phrase(&remark, "%s", hs_bytes_label(memory->rss).text);
@@ -59,17 +59,17 @@ static void print_ledger_heading(struct hs_sheet *sheet, const struct hs_ledger 
     hs_sheet_heading(sheet, "Resident memory", remark.items);
 }
 
-void hs_print_ledger(struct hs_sheet *sheet)
+void hs_print_resident_memory(struct hs_sheet *sheet)
 {
-    const struct hs_ledger *memory = &sheet->view.report->memory;
+    const struct hs_resident_memory *memory = &sheet->view.report->memory;
 
-    HS_AUTO_VEC HS_VEC(struct hs_ledger_part) parts = {0};
+    HS_AUTO_VEC HS_VEC(struct hs_resident_part) parts = {0};
     hs_vec_each (part, &memory->parts)
         if (part->bytes > 0)
             hs_vec_push(&parts, *part);
     hs_vec_sort(&parts, by_bytes);
     if (memory->rss != HS_UNKNOWN)
-        print_ledger_heading(sheet, memory);
+        print_resident_heading(sheet, memory);
     else if (parts.count)
         hs_sheet_heading(sheet, "Memory", "as allocated: this source does not tell what was resident");
     int64_t rss = HS_MAX(memory->rss, 0);
@@ -93,7 +93,11 @@ void hs_print_ledger(struct hs_sheet *sheet)
 
 void hs_print_resources(struct hs_sheet *sheet)
 {
-    static const char *const titles[HS_RESOURCE_KINDS][2] = {{"deleted file in RAM", "deleted files in RAM"}, {"deleted file on disk", "deleted files on disk"}, {"child process", "child processes"}, {"thread's stack", "threads' stacks"}};
+    static const char *const titles[HS_RESOURCE_KINDS][2] = {
+        {"deleted file in RAM", "deleted files in RAM"},
+        {"deleted file on disk", "deleted files on disk"},
+        {"child process", "child processes"},
+        {"thread's stack", "threads' stacks"}};
     const struct hs_report *report = sheet->view.report;
     size_t shown = 0;
     hs_vec_each (row, &report->resources) {
@@ -103,8 +107,10 @@ void hs_print_resources(struct hs_sheet *sheet)
         if (!shown++)
             hs_sheet_heading(sheet, "Outside the heap", NULL);
         hs_sheet_bytes(sheet, row->bytes);
-        hs_sheet_text(sheet, row->owner ? HS_NAME : HS_DIM, row->owner ? row->owner->path : "no Python object");
-        hs_sheet_cell(sheet, HS_PLAIN, "%s %s", hs_count_label(row->count).text, titles[row->kind][row->count != 1]);
+        hs_sheet_text(sheet, row->owner ? HS_NAME : HS_DIM,
+                      row->owner ? row->owner->path : "no Python object");
+        hs_sheet_cell(sheet, HS_PLAIN, "%s %s", hs_count_label(row->count).text,
+                      titles[row->kind][row->count != 1]);
         hs_sheet_text(sheet, HS_DIM, row->example);
         hs_sheet_end_row(sheet);
         if (shown == sheet->view.options->top)

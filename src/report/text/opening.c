@@ -63,7 +63,8 @@ void hs_print_ending(struct hs_sheet *sheet)
     const struct hs_gpu_failure *failure = hs_gpu_failure_of(sheet->view.report);
     /* torch's own message is a long paragraph, so the section on GPUs has it. */
     if (process->trigger)
-        hs_sheet_paragraph(sheet, 0, HS_ALERT, "%s", failure && failure->summary ? failure->summary : process->trigger);
+        hs_sheet_paragraph(sheet, 0, HS_ALERT, "%s",
+                           failure && failure->summary ? failure->summary : process->trigger);
     if (name && !(process->trigger && strstr(process->trigger, name)))
         hs_sheet_paragraph(sheet, 0, HS_ALERT, "The process was ended by %s.", name);
     else if (!name && process->signal)

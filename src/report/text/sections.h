@@ -31,7 +31,7 @@ void hs_print_peak(struct hs_sheet *sheet);
 void hs_print_layers(struct hs_sheet *sheet);
 
 /* memory.c */
-void hs_print_ledger(struct hs_sheet *sheet);
+void hs_print_resident_memory(struct hs_sheet *sheet);
 void hs_print_resources(struct hs_sheet *sheet);
 void hs_print_children(struct hs_sheet *sheet);
 /* Two cells: the bytes, and their percentage of `whole` if that is known. */

@@ -85,7 +85,7 @@ static void print_report(struct hs_sheet *sheet)
         hs_print_gpus(sheet);
     hs_print_holders(sheet);
     hs_print_layers(sheet);
-    hs_print_ledger(sheet);
+    hs_print_resident_memory(sheet);
     if (!hs_gpu_failure_of(report))
         hs_print_gpus(sheet);
     hs_print_resources(sheet);

@@ -13,5 +13,6 @@
 /* `name` is for error messages. */
 struct hs_error *hs_core_unpack(int file, const char *name, const struct hs_progress *progress,
                                 struct hs_span *image);
-/* Whether `path` is a regular file that starts as a core does: an ELF file, packed or not, or an apport report. */
+/* Whether `path` is a regular file that starts as a core does: an ELF file, packed or not, or an apport
+ * report. */
 bool hs_core_recognise(const char *path);

@@ -1,6 +1,6 @@
 /*
- * cuda-driver PID COUNT: stops a process so many times, wherever it happens to be, and reads its first device's
- * allocator at each stop. Unlike heapscope it never waits for the allocator's lock.
+ * cuda-driver PID COUNT: stops a process so many times, wherever it happens to be, and reads its first
+ * device's allocator at each stop. Unlike heapscope it never waits for the allocator's lock.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -22,7 +22,8 @@ static void require(struct hs_error *error)
 static void look(struct hs_target *target)
 {
     static const char *const outcomes[] = {"read", "busy", "unreadable"};
-    HS_CLEANUP(hs_pause_deinit) struct hs_pause pause = {.orders = {.pid = target->process.pid, .most_seconds = 60}};
+    HS_CLEANUP(hs_pause_deinit)
+    struct hs_pause pause = {.orders = {.pid = target->process.pid, .most_seconds = 60}};
     HS_CLEANUP(hs_cuda_deinit) struct hs_cuda cuda;
     require(hs_pause_begin(&pause));
     hs_live_forget(target->state);
@@ -30,8 +31,9 @@ static void look(struct hs_target *target)
     require(hs_pause_end(&pause));
     const struct hs_cuda_device *device = cuda.devices.items;
     struct hs_cuda_figures figures = device ? device->figures : (struct hs_cuda_figures){0};
-    printf("%s %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n", device ? outcomes[device->outcome] : "absent",
-           figures.reserved, figures.allocated, figures.requested, figures.allocated + figures.pending_free);
+    printf("%s %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n",
+           device ? outcomes[device->outcome] : "absent", figures.reserved, figures.allocated,
+           figures.requested, figures.allocated + figures.pending_free);
 }
 
 int main(int count, char **arguments)

@@ -17,7 +17,9 @@ LOOKS = int(os.environ.get("HEAPSCOPE_TEST_GPU_LOOKS", "200"))
 @pytest.fixture(scope="module")
 def seen(heapscope, start_module_job, simulated_gpu, each_python, tmp_path_factory):
     gpu, folder = simulated_gpu(each_python, SETTINGS), tmp_path_factory.mktemp("states")
-    job = start_module_job(each_python, "import torch, states; kept = states.every_state()", **gpu.job_options)
+    job = start_module_job(
+        each_python, "import torch, states; kept = states.every_state()", **gpu.job_options
+    )
     with gpu.neighbour(each_python, 100) as neighbour:
         heapscope.run("dump", job.pid, "-o", folder / "dump", env=gpu.environment)
     heapscope.run("core", folder / "dump", "-o", folder / "snapshot.pickle")
@@ -33,7 +35,9 @@ def seen(heapscope, start_module_job, simulated_gpu, each_python, tmp_path_facto
 
 
 def test_the_figures_are_torchs_own(seen):
-    assert {gpu["device"]: gpu["allocator"] for gpu in seen.report["memory"]["gpus"]} == seen.truth["allocators"]
+    assert {gpu["device"]: gpu["allocator"] for gpu in seen.report["memory"]["gpus"]} == seen.truth[
+        "allocators"
+    ]
     assert seen.truth["allocators"]["cuda:0"]["pending_free"] > 0
     assert seen.truth["allocators"]["cuda:0"]["ooms"] == 2
 
@@ -72,12 +76,20 @@ def test_a_block_is_named_for_its_holder(seen):
 def test_the_history_is_torchs_own(seen):
     def outline(events):
         return [
-            (event["action"], event.get("addr"), event["size"], [(f["filename"], f["line"]) for f in event["frames"]])
+            (
+                event["action"],
+                event.get("addr"),
+                event["size"],
+                [(f["filename"], f["line"]) for f in event["frames"]],
+            )
             for event in events
         ]
 
     found = [
-        {**event, "frames": [frame for frame in event["frames"] if Path(frame["filename"]).suffix == ".py"][-4:]}
+        {
+            **event,
+            "frames": [frame for frame in event["frames"] if Path(frame["filename"]).suffix == ".py"][-4:],
+        }
         for event in seen.snapshot["device_traces"][0]
     ]
     own = [{**event, "frames": event["frames"][-4:]} for event in seen.truth["device_traces"][0]]
@@ -102,7 +114,9 @@ def test_the_pinned_cache_is_that_of_the_job(seen):
     pinned = seen.report["memory"]["pinned"]
     live = seen.job.eval("[each.nelement() * 4 for each in kept['pinned_cache']]")
     pending = 5 * 2 * MIB
-    assert pinned["allocated"] == sum(1 << (size - 1).bit_length() for size in live) + pending
+    least = sum(1 << (size - 1).bit_length() for size in live) + pending
+    # Before 2.4 a request takes any larger free block, and the cache has one of 8 MiB.
+    assert pinned["allocated"] == least + (6 * MIB if seen.version < (2, 4) else 0)
     assert pinned["reserved"] > pinned["allocated"]
     if seen.truth["pinned"]:
         assert pinned["reserved"] == seen.truth["pinned"]["reserved"]
@@ -111,7 +125,11 @@ def test_the_pinned_cache_is_that_of_the_job(seen):
 
 
 def test_torchs_own_tools_read_the_snapshot(seen):
-    seen.job.run(f"import pickle; from torch.cuda import _memory_viz; data = pickle.load(open({str(seen.path)!r}, 'rb'))")
+    if seen.version < (2, 1):
+        pytest.skip("this release's segsum divides by zero on any full segment")
+    seen.job.run(
+        f"import pickle; from torch.cuda import _memory_viz; data = pickle.load(open({str(seen.path)!r}, 'rb'))"
+    )
     assert "total_reserved" in seen.job.eval("_memory_viz.segsum(data)")
 
 
@@ -138,11 +156,17 @@ def test_no_figure_is_wrong_wherever_a_busy_job_stops(heapscope, simulated_gpu, 
         assert tuple(figures[key] for key in ("reserved", "allocated", "requested", "allocated")) in states
 
 
-def test_another_back_end_gets_a_statement_and_no_figures(heapscope, start_job, simulated_gpu, one_python, tmp_path):
+def test_another_back_end_gets_a_statement_and_no_figures(
+    heapscope, start_job, simulated_gpu, one_python, tmp_path
+):
     gpu = simulated_gpu(one_python, {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"})
     job = start_job(one_python, "import torch; kept = torch.empty(1 << 20, device='cuda')", **gpu.job_options)
     (device,) = heapscope.attach(job)["memory"]["gpus"]
-    assert (device["allocator"], device["live_tensor_bytes"], device["parts"]["cached"]) == (None, 4 * MIB, None)
+    assert (device["allocator"], device["live_tensor_bytes"], device["parts"]["cached"]) == (
+        None,
+        4 * MIB,
+        None,
+    )
     assert "cudaMallocAsync" in device["allocator_unread"]
     refusal = heapscope.run("attach", job.pid, "-o", tmp_path / "snapshot.pickle", status=1)
     assert "cudaMallocAsync" in refusal.stderr

@@ -2,6 +2,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+struct memory {
+    unsigned long long total, free, used;
+};
+
 struct process {
     unsigned pid;
     unsigned long long used;
@@ -42,9 +46,10 @@ int nvmlDeviceGetName(const int *device, char *name, unsigned capacity)
     return snprintf(name, capacity, "%s", *device ? "same" : getenv("MOCK_FIRST_MODEL")) < 0;
 }
 
-int nvmlDeviceGetMemoryInfo(const int *device, unsigned long long *total)
+int nvmlDeviceGetMemoryInfo(const int *device, struct memory *memory)
 {
-    *total = (*device == 2 ? 8192ULL : 1024ULL) << 20;
+    unsigned long long total = (*device == 2 ? 8192ULL : 1024ULL) << 20;
+    *memory = (struct memory){.total = total, .free = total - (705ULL << 20), .used = 705ULL << 20};
     return 0;
 }
 

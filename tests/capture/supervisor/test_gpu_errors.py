@@ -41,7 +41,9 @@ loss.backward()
     (dump,) = jobs.files("*.dump")
     report = jobs.heapscope.json("core", dump)
     failure, verdict = report["memory"]["gpu_failure"], report["findings"][0]
-    message = next(line for line in log.splitlines() if "OutOfMemoryError: " in line and line.startswith("torch."))
+    message = next(
+        line for line in log.splitlines() if "OutOfMemoryError: " in line and line.startswith("torch.")
+    )
     assert message.partition(": ")[2].strip() in report["process"]["trigger"]
     # torch 2.0 cannot be observed safely, so there the figures are those of its message.
     assert failure["at_instant"] == (not output.startswith("2.0."))

@@ -7,7 +7,9 @@ import subprocess
 import pytest
 from support.gpu import FIXTURES, expectation
 
-each_trouble = pytest.mark.parametrize("program", sorted(FIXTURES.glob("troubles/*.py")), ids=lambda path: path.stem)
+each_trouble = pytest.mark.parametrize(
+    "program", sorted(FIXTURES.glob("troubles/*.py")), ids=lambda path: path.stem
+)
 
 
 @each_trouble

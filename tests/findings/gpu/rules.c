@@ -16,8 +16,11 @@ static struct hs_report *running(int part, int64_t bytes)
     struct hs_report *report = made_up((struct hs_variable){.role = HS_ROLE_SEQUENCE});
     figures = (struct hs_cuda_figures){0};
     holding = (struct hs_gpu_holding){.holder = made_up_holder(report), .storages = 1};
-    gpu = (struct hs_gpu){.device = "cuda:0", .total_bytes = DEVICE, .allocator = &figures,
-                          .holdings = {&holding, 1}, .has_expandable_segments = true};
+    gpu = (struct hs_gpu){.device = "cuda:0",
+                          .total_bytes = DEVICE,
+                          .allocator = &figures,
+                          .holdings = {&holding, 1},
+                          .has_expandable_segments = true};
     gpu.parts[part] = bytes;
     if (part < HS_TENSOR_ROLES)
         holding.bytes = holding.roles.of[part] = bytes;
@@ -30,8 +33,12 @@ static struct hs_report *running(int part, int64_t bytes)
 static struct hs_report *failed(int part, int64_t bytes, int64_t requested)
 {
     struct hs_report *report = running(part, bytes);
-    failure = (struct hs_gpu_failure){.gpu = &gpu, .is_instant = true, .requested = requested,
-                                      .free_bytes = MIB(100), .total_bytes = DEVICE, .allowed = HS_UNKNOWN};
+    failure = (struct hs_gpu_failure){.gpu = &gpu,
+                                      .is_instant = true,
+                                      .requested = requested,
+                                      .free_bytes = MIB(100),
+                                      .total_bytes = DEVICE,
+                                      .allowed = HS_UNKNOWN};
     memory.failure = &failure;
     report->process.trigger = "It ran out of memory.";
     return report;
@@ -141,9 +148,12 @@ HS_TEST(gpu_rules, each_wording_of_the_message_gives_the_same_figures)
     static const char *const texts[] = {
         "CUDA out of memory. Tried to allocate 1.50 GiB (GPU 3; 8.00 GiB total capacity; 6.00 GiB already "
         "allocated; 512.00 MiB free; 7.00 GiB allowed; 6.25 GiB reserved in total by PyTorch)",
-        "HIP out of memory. Tried to allocate 1.50 GiB. GPU 3 has a total capacty of 8.00 GiB of which 512.00 "
-        "MiB is free. Process 7 has 1.00 GiB memory in use. 7.00 GiB allowed; Of the allocated memory 6.12 GiB is "
-        "allocated by PyTorch, with 122.88 MiB allocated in private pools (e.g., CUDA Graphs), and 133.12 MiB is "
+        "HIP out of memory. Tried to allocate 1.50 GiB. GPU 3 has a total capacty of 8.00 GiB of which "
+        "512.00 "
+        "MiB is free. Process 7 has 1.00 GiB memory in use. 7.00 GiB allowed; Of the allocated memory 6.12 "
+        "GiB is "
+        "allocated by PyTorch, with 122.88 MiB allocated in private pools (e.g., CUDA Graphs), and 133.12 "
+        "MiB is "
         "reserved by PyTorch but unallocated.",
     };
     struct hs_oom_message message;

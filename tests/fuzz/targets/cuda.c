@@ -1,6 +1,6 @@
 /*
- * The readers of the CUDA allocator, over damaged dumps of real processes. FUZZ_DUMPS lists those, like PATH. An
- * input is a list of changes to words that the readers read, and its length chooses the dump.
+ * The readers of the CUDA allocator, over damaged dumps of real processes. FUZZ_DUMPS lists those, like PATH.
+ * An input is a list of changes to words that the readers read, and its length chooses the dump.
  */
 #include "allocator/cuda/history.h"
 #include "allocator/cuda/statics.h"
@@ -35,8 +35,10 @@ static void require_sound(const struct hs_cuda_device *device)
     hs_vec_each (segment, &device->segments) {
         FUZZ_REQUIRE(segment->address >= end);
         end = segment->address;
-        for (uint32_t index = segment->first_block; index < segment->first_block + segment->block_count; index++) {
-            FUZZ_REQUIRE(device->blocks.items[index].address == end && hs_cuda_block_at(device, end) == index);
+        for (uint32_t index = segment->first_block; index < segment->first_block + segment->block_count;
+             index++) {
+            FUZZ_REQUIRE(device->blocks.items[index].address == end &&
+                         hs_cuda_block_at(device, end) == index);
             end += device->blocks.items[index].size;
         }
         FUZZ_REQUIRE(end == segment->address + segment->size);
@@ -108,8 +110,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     for (size_t index = 0; index < HS_MIN(size / sizeof(struct change), MOST_CHANGES); index++) {
         struct change change;
         memcpy(&change, bytes + index * sizeof(change), sizeof(change));
-        const struct fuzz_event *read = fuzz_site_sample(&dump->reads.items[change.site % dump->reads.count], change.sample);
-        hs_addr address = hs_align_down(read->address + change.word * HS_WORD % HS_MAX(read->size, 1), HS_WORD);
+        const struct fuzz_event *read =
+            fuzz_site_sample(&dump->reads.items[change.site % dump->reads.count], change.sample);
+        hs_addr address =
+            hs_align_down(read->address + change.word * HS_WORD % HS_MAX(read->size, 1), HS_WORD);
         hs_addr granule = hs_align_down(address, HS_GRANULE);
         const uint8_t *original = hs_memory_at(memory, granule);
         if (!original)

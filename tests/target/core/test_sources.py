@@ -6,6 +6,7 @@ import signal
 import time
 from pathlib import Path
 
+import pytest
 from support import cores
 from support.cores import answer
 from support.program import held_by
@@ -42,7 +43,9 @@ def test_every_source_gives_the_same_holders(heapscope, start_job, each_python, 
     )
     assert report.exists(), done.stderr
     assert answer(json.loads(report.read_text())) == answer(attached)
-    assert answer(heapscope.json("core", core)) == answer(attached)
+    from_core = heapscope.json("core", core)
+    assert cores.exact_answer(from_core) == cores.exact_answer(attached)
+    assert from_core["totals"]["native_bytes"] == pytest.approx(attached["totals"]["native_bytes"], rel=0.02)
     core.unlink()
 
     os.kill(job.pid, signal.SIGCONT)
