@@ -15,7 +15,7 @@ dist-hook:
 	$(TOOLS)/packaging/copy-sources $(distdir)
 
 .PHONY: bench bench-run check-growth check-guest check-processes check-storm check-install coverage lint matrix wheel
-.PHONY: check-acceptance check-advice check-healthy check-release
+.PHONY: check-acceptance check-advice check-gpu check-healthy check-models check-release
 
 # `make check` runs the unit tests; this runs those on real processes. PYTEST_FLAGS="-k gdb" picks some.
 check-processes: all $(check_PROGRAMS)
@@ -68,6 +68,14 @@ check-healthy: all
 # Every entry of the table of advice, on its real library. `make check-processes` runs only the quick ones.
 check-advice: all
 	HEAPSCOPE_TEST_ALL_ADVICE=1 $(MAKE) check-processes PYTEST_FLAGS="-k test_advice $(PYTEST_FLAGS)"
+
+# Every job of fixtures/gpu/troubles with its fix, and 1,000 looks at a busy allocator, on the simulated GPU.
+check-gpu: all $(check_PROGRAMS)
+	HEAPSCOPE_TEST_GPU_LOOKS=1000 $(TOOLS)/run-pytest -rP tests/findings/gpu/long_troubles.py tests/allocator/cuda
+
+# Layers and --peak on GPT-2, BERT and ResNet-50, against hooks and torch's MemTracker.
+check-models: all
+	$(TOOLS)/run-pytest -n0 -rP tests/analysis/layers/check_real_models.py $(PYTEST_FLAGS)
 
 # What `heapscope run` costs a training job. BENCH_FLAGS="--python .venv/bin/python" names one with torch.
 bench-run: all

@@ -1,7 +1,6 @@
 #include "analysis/heap.h"
 
 #include "analysis/notes.h"
-#include "analysis/resources/find.h"
 #include "analysis/user_code.h"
 #include "base/prefault.h"
 #include "base/prefetch.h"
@@ -62,7 +61,7 @@ static struct hs_error *walk(struct hs_heap *heap, const struct hs_progress *pro
         HS_TRY(hs_torch_finish(heap->torch, progress));
     HS_TRY(hs_native_scan(&heap->native, heap->target, heap->python, &heap->graph, progress));
     hs_mapped_assign(heap->target, &heap->native, &heap->graph);
-    hs_resources_find(heap);
+    hs_resources_find(heap->target, heap->python, &heap->graph, &heap->resources);
     root_failed_frames(heap);
     hs_graph_trim(&heap->graph);
     hs_root_coroutines(&heap->graph, heap->python);

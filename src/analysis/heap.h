@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/report.h"
+#include "analysis/resources/find.h"
 #include "base/map.h"
 #include "graph/dominators.h"
 #include "native/native.h"
@@ -37,13 +38,7 @@ struct hs_heap {
         struct hs_untouched bytes;
     }) untouched_shares;
     /* Open files, child processes and threads. Files in memory are in `host_bytes` too. */
-    HS_VEC(struct hs_resource {
-        enum hs_resource_kind kind;
-        hs_node node;   /* the object that stands for it, or HS_NO_NODE */
-        uint32_t place; /* the variable that holds that object; set by hs_holders_find */
-        int64_t bytes;
-        const char *name; /* raw */
-    }) resources;
+    hs_resources resources;
 };
 
 /* Walks the heap: the referrers, dominators and sizes are left to hs_heap_settle. */

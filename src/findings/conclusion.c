@@ -66,7 +66,7 @@ static void say_where_memory_is(struct hs_report *report, bool is_over, struct h
         if (part->groups.count && part->groups.items->bytes > part->bytes / 2)
             hs_text_printf(text, ", mostly %s", part->groups.items->name);
         hs_text_append(text, ".");
-    } else if (held >= HS_MAX(least, report->memory.rss / NOTABLE_SHARE) &&
+    } else if (holder && held >= HS_MAX(least, report->memory.rss / NOTABLE_SHARE) &&
                !has_finding_at(report, holder->path)) {
         hs_text_printf(text, " The largest holder is %s, with %s.", holder->path, hs_bytes_label(held).text);
         report->conclusion.path = holder->path;

@@ -43,7 +43,8 @@ def statistic(name):
     value, size = ctypes.c_size_t(), ctypes.c_size_t(8)
     if hasattr(libc, "mallctl"):
         libc.mallctl(b"epoch", None, None, ctypes.byref(value), size)
-        assert libc.mallctl(name.encode(), ctypes.byref(value), ctypes.byref(size), None, ctypes.c_size_t(0)) == 0
+        places = ctypes.byref(value), ctypes.byref(size)
+        assert libc.mallctl(name.encode(), *places, None, ctypes.c_size_t(0)) == 0
     else:
         assert libc.MallocExtension_GetNumericProperty(name.encode(), ctypes.byref(value))
     return value.value

@@ -1,4 +1,4 @@
-"""Memory outside the heap, and buffers that fill: descriptors, mappings, workers, threads and untouched pages."""
+"""Memory outside the heap (descriptors, mappings, workers and threads), and buffers that fill."""
 
 import pytest
 from support.program import rows_naming

@@ -18,7 +18,8 @@ class Link:
     def __init__(self, rest=None, **fields):
         vars(self).update(fields, rest=rest)
 
-keys = {"it's": [block()], "y" * 200: {1: block()}, 'a\\n"b': collections.deque([block()]), "a.b[0]": Link(x=block())}
+keys = {"it's": [block()], "y" * 200: {1: block()}, 'a\\n"b': collections.deque([block()])}
+keys["a.b[0]"] = Link(x=block())
 alike = {Link(**{f"field{name}": block()}): [block()] for name in "abcdefghij"}
 spaced = Link(**{"not a name": [block()]})
 chained = tail = Link(kept=[block() for _ in range(20)])

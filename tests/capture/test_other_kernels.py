@@ -19,7 +19,7 @@ kept = [bytearray(2**20) for _ in range(8)]
 def old_kernel(tmp_path_factory):
     library = tmp_path_factory.mktemp("shim") / "old_kernel.so"
     source = Path(__file__).parent.parent / "support/old_kernel.c"
-    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library], check=True)
+    subprocess.run(["cc", "-shared", "-fPIC", "-D_GNU_SOURCE", source, "-o", library], check=True)
     return library
 
 

@@ -7,7 +7,7 @@ TOLERANCE = 0.15
 
 STEPS = {
     "uneven": ("Transformer(width=32, length=64)", "batch=16"),
-    # The gradients set a floor under the peak, and autocast's copies of the weights do not shrink with the batch.
+    # The gradients set a floor under the peak, and autocast's copies of the weights keep their size.
     "autocast": ("Transformer((128,) * 6, width=32, length=16)", "batch=8, autocast=True"),
     "deep": ("Transformer((256,) * 6)", "batch=16"),
 }

@@ -1,5 +1,5 @@
 # Only tools/fuzz builds these programs, in a folder that it configures for clang and the sanitizers.
-fuzz_programs = fuzz-blocks fuzz-core fuzz-heap fuzz-layout fuzz-text faults
+fuzz_programs = fuzz-blocks fuzz-core fuzz-cuda fuzz-heap fuzz-layout fuzz-text faults
 EXTRA_PROGRAMS = $(fuzz_programs)
 
 fuzz_support = \
@@ -18,6 +18,9 @@ fuzz_blocks_LDFLAGS = -fsanitize=fuzzer
 fuzz_core_SOURCES = tests/fuzz/targets/core.c $(fuzz_support)
 fuzz_core_LDADD = $(ENGINE_LIBS)
 fuzz_core_LDFLAGS = -fsanitize=fuzzer
+fuzz_cuda_SOURCES = tests/fuzz/targets/cuda.c $(fuzz_support)
+fuzz_cuda_LDADD = $(ENGINE_LIBS)
+fuzz_cuda_LDFLAGS = -fsanitize=fuzzer
 fuzz_heap_SOURCES = tests/fuzz/targets/heap.c tests/fuzz/support/mutator.c $(fuzz_support)
 fuzz_heap_LDADD = $(ENGINE_LIBS)
 fuzz_heap_LDFLAGS = -fsanitize=fuzzer

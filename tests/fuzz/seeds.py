@@ -16,7 +16,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from support import elf
+from support import elf, gpu
 
 HERE = Path(__file__).resolve().parent
 LAYOUTS = HERE.parents[1] / "layouts"
@@ -55,6 +55,15 @@ def dump_mallocs(heapscope, folder, python):
         dump(heapscope, folder / "arrow.dump", python, "-B", subject, "mimalloc", "jemalloc")
     else:
         print("seeds.py: pyarrow is not installed, so mimalloc 3 is not fuzzed", file=sys.stderr)
+
+
+def dump_gpus(heapscope, folder, pythons):
+    folder.mkdir()
+    subprocess.run([gpu.FIXTURES / "build", folder], check=True)
+    simulated = gpu.SimulatedGpu(folder, folder, {"SIMGPU_MIB": "8192", "SIMGPU_DEVICES": "2", "SIMGPU_LAG": "1"})
+    for index, python in enumerate(filter(gpu.has_cuda_build, pythons)):
+        command = [*simulated.prefix, python, "-Wignore", HERE / "subjects/cuda.py"]
+        dump(heapscope, folder / f"{index}.dump", *command, **simulated.settings)
 
 
 def small_core(folder):
@@ -189,12 +198,14 @@ def main(heapscope, folder, *pythons):
         if subprocess.run([python, "-c", HAS_TORCH], check=False).returncode == 0:
             dump(heapscope, folder / f"torch{index}.dump", python, "-Wignore", HERE / "subjects/tensors.py")
     dump_mallocs(heapscope, folder / "mallocs", pythons[0])
+    dump_gpus(heapscope, folder / "gpus", pythons)
     for target, seeds in {
         "core": core_seeds(folder, folder / "python0.dump"),
         "layout": layout_seeds(),
         "text": text_seeds(),
         "python": heap_seeds(),
         "torch": heap_seeds(),
+        "cuda": (random.randbytes(length) for length in range(8, 40)),
         "blocks": (bytes([index]) + random.randbytes(63) for index in range(20)),
     }.items():
         (folder / target).mkdir()

@@ -75,7 +75,7 @@ def answer(report):
 
 
 def exact_answer(report):
-    """The same without what the native scan finds. A core has libraries' constants, which can pass for pointers."""
+    """The same without the native scan: a core has libraries' constants, which can pass for pointers."""
     totals = report["totals"]
     rows = [(row["path"], row["tensor_bytes"], row["graph_nodes"]) for row in report["holders"]]
     return (

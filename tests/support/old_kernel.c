@@ -1,5 +1,4 @@
 /* Preloaded into heapscope, this makes the kernel answer as older ones do. */
-#define _GNU_SOURCE
 #include <errno.h>
 #include <stdarg.h>
 #include <stdint.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "allocator/cuda/cuda.h"
+#include "allocator/cuda/device.h"
 
 /* Each counter is an int64_t, which its peak follows. */
 struct hs_cuda_counters {

@@ -7,5 +7,5 @@
 
 #include "analysis/totals.h"
 
-/* Moves each variable of `older` to the path that it has in `newest`. The sums stay the same. */
-void hs_match_look(struct hs_path_totals *older, const struct hs_report *newest);
+/* Moves each variable of an older look's `totals` to the path that it has in `newest`. The sums stay the same. */
+void hs_match_look(struct hs_path_totals *totals, const struct hs_report *newest);

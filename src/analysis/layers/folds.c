@@ -50,7 +50,7 @@ static const char *folded_step(const struct hs_map *counts, const struct hs_laye
 static bool start_fold(layer_vec *folds, const struct hs_layer *layer, uint32_t parent, const char *step,
                        size_t devices, struct hs_arena *arena)
 {
-    bool is_whole = parent == HS_NO_LAYER || strcmp(layer->path, layer->step) == 0;
+    bool is_whole = parent >= folds->count || strcmp(layer->path, layer->step) == 0;
     struct hs_layer fold = {
         .path = is_whole ? step : hs_arena_printf(arena, "%s%s", folds->items[parent].path, step),
         .step = step,
@@ -89,7 +89,7 @@ static bool gather(struct hs_layer_rows *rows, const hs_layer_list *layers, laye
         uint32_t parent = layer->parent == HS_NO_LAYER ? HS_NO_LAYER : rows->fold_of[layer->parent];
         const char *step = folded_step(&counts, layer, rows->patterns[row]);
         uint64_t *number = hs_map_insert(&numbers, key_of(parent, step, layer->type));
-        if (!number || (!*number && !start_fold(folds, layer, parent, step, devices, arena)))
+        if (!number || (!*number && !start_fold(folds, layer, parent, step, devices, arena)) || !folds->items)
             return false;
         *number = *number ? *number : folds->count;
         rows->fold_of[row] = (uint32_t)*number - 1;

@@ -1,10 +1,13 @@
 #include "analysis/resources/find.h"
 
-#include "analysis/heap.h"
+#include "base/map.h"
 
-/* From a descriptor or a pid to the node that has it. */
-struct owners {
-    struct hs_map of_descriptor, of_pid;
+struct finder {
+    const struct hs_target *target;
+    struct hs_python *python;
+    const struct hs_graph *graph;
+    hs_resources *resources;
+    struct hs_map of_descriptor, of_pid; /* to the node that has it */
 };
 
 enum handle {
@@ -13,9 +16,9 @@ enum handle {
     PROCESS_HANDLE, /* subprocess and each start method of multiprocessing have a class of this name */
 };
 
-static void find_owners(const struct hs_heap *heap, struct owners *owners)
+static void find_owners(struct finder *self)
 {
-    const struct hs_graph *graph = &heap->graph;
+    const struct hs_graph *graph = self->graph;
     HS_AUTO_FREE uint8_t *handles = hs_alloc(graph->types.count, sizeof(*handles));
     for (size_t index = 0; handles && index < graph->types.count; index++) {
         const struct hs_type *type = &graph->types.items[index];
@@ -29,12 +32,12 @@ static void find_owners(const struct hs_heap *heap, struct owners *owners)
         enum handle handle = handles[graph->nodes.items[node].type];
         int64_t number = 0;
         if (handle == FILE_HANDLE &&
-            hs_python_file_descriptor(heap->python, hs_graph_address(graph, node), &number))
-            hs_map_set(&owners->of_descriptor, (uint64_t)number, node);
+            hs_python_file_descriptor(self->python, hs_graph_address(graph, node), &number))
+            hs_map_set(&self->of_descriptor, (uint64_t)number, node);
         else if (handle == PROCESS_HANDLE &&
-                 hs_python_int_attribute(heap->python, hs_graph_address(graph, node), "pid", &number) &&
+                 hs_python_int_attribute(self->python, hs_graph_address(graph, node), "pid", &number) &&
                  number > 0)
-            hs_map_set(&owners->of_pid, (uint64_t)number, node);
+            hs_map_set(&self->of_pid, (uint64_t)number, node);
     }
 }
 
@@ -44,47 +47,47 @@ static hs_node owner_in(const struct hs_map *map, int64_t number)
     return node ? (hs_node)*node : HS_NO_NODE;
 }
 
-static bool add(struct hs_heap *heap, enum hs_resource_kind kind, hs_node node, int64_t bytes,
+static bool add(struct finder *self, enum hs_resource_kind kind, hs_node node, int64_t bytes,
                 const char *name)
 {
-    return hs_vec_push(&heap->resources, (struct hs_resource){kind, node, UINT32_MAX, bytes, name});
+    return hs_vec_push(self->resources, (struct hs_resource){kind, node, UINT32_MAX, bytes, name});
 }
 
 /* Several descriptors of one file count once. */
-static void add_files(struct hs_heap *heap, const struct owners *owners)
+static void add_files(struct finder *self)
 {
     HS_CLEANUP(hs_map_deinit) struct hs_map known = {0};
-    hs_vec_each (file, &heap->target->open_files) {
-        hs_node node = owner_in(&owners->of_descriptor, file->descriptor);
+    hs_vec_each (file, &self->target->open_files) {
+        hs_node node = owner_in(&self->of_descriptor, file->descriptor);
         const uint64_t *index = hs_map_find(&known, file->identity >> 1);
-        if (index && heap->resources.items[*index].node == HS_NO_NODE)
-            heap->resources.items[*index].node = node;
-        else if (!index && add(heap, file->is_in_memory ? HS_RESOURCE_MEMORY_FILES : HS_RESOURCE_DISK_FILES,
+        if (index && self->resources->items[*index].node == HS_NO_NODE)
+            self->resources->items[*index].node = node;
+        else if (!index && add(self, file->is_in_memory ? HS_RESOURCE_MEMORY_FILES : HS_RESOURCE_DISK_FILES,
                                node, file->bytes, file->name))
-            hs_map_set(&known, file->identity >> 1, heap->resources.count - 1);
+            hs_map_set(&known, file->identity >> 1, self->resources->count - 1);
     }
 }
 
 /* A process with no object of its own counts with its parent, which comes before it. */
-static void add_workers(struct hs_heap *heap, const struct owners *owners)
+static void add_workers(struct finder *self)
 {
     HS_CLEANUP(hs_map_deinit) struct hs_map owner_of_pid = {0};
-    hs_vec_each (child, &heap->target->children) {
-        hs_node node = owner_in(&owners->of_pid, child->inner_pid);
+    hs_vec_each (child, &self->target->children) {
+        hs_node node = owner_in(&self->of_pid, child->inner_pid);
         node = node == HS_NO_NODE ? owner_in(&owner_of_pid, child->parent) : node;
         if (child->pid >= 0)
             hs_map_set(&owner_of_pid, (uint64_t)child->pid, node);
-        add(heap, HS_RESOURCE_WORKERS, node, HS_MIN(HS_MAX(child->uss, 0), (int64_t)HS_MOST_RESIDENT_BYTES),
+        add(self, HS_RESOURCE_WORKERS, node, HS_MIN(HS_MAX(child->uss, 0), (int64_t)HS_MOST_RESIDENT_BYTES),
             child->name);
     }
 }
 
-static void add_threads(struct hs_heap *heap)
+static void add_threads(struct finder *self)
 {
-    const struct hs_target *target = heap->target;
+    const struct hs_target *target = self->target;
     HS_CLEANUP(hs_map_deinit) struct hs_map python_threads = {0};
     size_t count = 0;
-    const struct hs_python_thread *threads = hs_python_threads(heap->python, &count);
+    const struct hs_python_thread *threads = hs_python_threads(self->python, &count);
     for (size_t index = 1; index < count; index++)
         if (threads[index].id > 0)
             hs_map_set(&python_threads, (uint64_t)threads[index].id, index);
@@ -98,21 +101,21 @@ static void add_threads(struct hs_heap *heap)
             stack->range.start,
             HS_MIN(stack->range.end,
                    hs_align_up(HS_MAX(thread->stack_pointer, thread->thread_pointer), target->page_size))};
-        add(heap, HS_RESOURCE_THREADS,
-            index ? hs_graph_find(&heap->graph, threads[*index].object) : HS_NO_NODE,
+        add(self, HS_RESOURCE_THREADS,
+            index ? hs_graph_find(self->graph, threads[*index].object) : HS_NO_NODE,
             (int64_t)hs_target_resident_in(target, range),
             index && threads[*index].name ? threads[*index].name : "");
     }
 }
 
-void hs_resources_find(struct hs_heap *heap)
+void hs_resources_find(const struct hs_target *target, struct hs_python *python, const struct hs_graph *graph, hs_resources *resources)
 {
-    struct owners owners = {0};
-    if (heap->target->open_files.count || heap->target->children.count)
-        find_owners(heap, &owners);
-    add_files(heap, &owners);
-    add_workers(heap, &owners);
-    add_threads(heap);
-    hs_map_deinit(&owners.of_descriptor);
-    hs_map_deinit(&owners.of_pid);
+    struct finder self = {.target = target, .python = python, .graph = graph, .resources = resources};
+    if (target->open_files.count || target->children.count)
+        find_owners(&self);
+    add_files(&self);
+    add_workers(&self);
+    add_threads(&self);
+    hs_map_deinit(&self.of_descriptor);
+    hs_map_deinit(&self.of_pid);
 }

@@ -73,7 +73,7 @@ def _find_cause(error: object) -> "BaseException | None":
 
 
 class _GpuWatch:
-    """Waits for torch to be imported, as an import finder that finds nothing, and then observes its allocator."""
+    """An import finder that finds nothing. Once torch is imported, it observes the allocator."""
 
     def __init__(self) -> None:
         self.is_copied = False  # The supervisor was asked for a copy at the latest failure.
@@ -109,7 +109,7 @@ _gpu = _GpuWatch()
 
 
 def _place_in_script() -> object:
-    """The outermost two lines of the script that are running. A search and the run after it differ in these."""
+    """The script's two outermost running lines. A search and the run after it differ in these."""
     lines = []
     frame: Any = sys._current_frames().get(sys.modules["threading"].main_thread().ident)
     while frame:

@@ -115,7 +115,7 @@ int hs_debug_file_open_supplement(struct hs_target *target, int file, const stru
     HS_AUTO_TEXT struct hs_text id = {0};
     hs_text_append_hex(&id, bytes, (size_t)HS_MAX(length, 0));
     int found = open_by_build_id(target, id.items);
-    if (found < 0 && id.count && *path == '/')
+    if (found < 0 && id.count && path && *path == '/')
         found = open_matching(target, id.items, hs_strdup(path), 0);
     dwarf_end(dwarf);
     return found < 0 ? hs_debuginfod_fetch(HS_DEBUGINFOD_SYMBOLS, id.items, progress, NULL) : found;

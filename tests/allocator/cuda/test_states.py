@@ -128,9 +128,9 @@ def test_torchs_own_tools_read_the_snapshot(seen):
     if seen.version < (2, 1):
         pytest.skip("this release's segsum divides by zero on any full segment")
     seen.job.run(
-        f"import pickle; from torch.cuda import _memory_viz; data = pickle.load(open({str(seen.path)!r}, 'rb'))"
+        f"import pickle, torch.cuda._memory_viz as viewer; data = pickle.load(open({str(seen.path)!r}, 'rb'))"
     )
-    assert "total_reserved" in seen.job.eval("_memory_viz.segsum(data)")
+    assert "total_reserved" in seen.job.eval("viewer.segsum(data)")
 
 
 def test_no_figure_is_wrong_wherever_a_busy_job_stops(heapscope, simulated_gpu, one_python):

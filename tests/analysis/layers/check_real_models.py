@@ -1,4 +1,4 @@
-"""Layers and --peak on models of full size. `make check-models` runs this; the default run does not collect it.
+"""Layers and --peak on models of full size. `make check-models` runs this, and the default run does not.
 
 HEAPSCOPE_TEST_PEAKS is the number of tries of --peak on each model.
 """
@@ -100,7 +100,7 @@ def naps(pid):
 
 
 def step_under_polling(heapscope, job):
-    """One step is too few for heapscope to look, so it only polls. Gives the step's times and the poller's."""
+    """With one step heapscope only polls, and never looks. Gives the step's times and the poller's."""
     command = [heapscope.path, "attach", str(job.pid), "--peak-wait", "10m"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as poller:
         while naps(poller.pid) < NAPS_ONCE_POLLING:
@@ -125,7 +125,7 @@ def test_peak_is_near_the_true_peak_and_leaves_the_job_alone(heapscope, start_jo
     clock, processor = (statistics.median(polled[at] / alone[at] for alone, polled in pairs) for at in (0, 1))
     share = sum(polled[2] for _, polled in pairs) / sum(polled[0] for _, polled in pairs)
     print(
-        f"{name}: a polled step takes {clock:.3f} times as long, and {processor:.3f} times the processor time;"
+        f"{name}: a polled step takes {clock:.3f} times as long, and {processor:.3f} times the CPU time;"
     )
     print(f"  the poller uses {share:.1%} of one processor")
 

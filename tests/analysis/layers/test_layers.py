@@ -8,7 +8,8 @@ from support.layers import IMPORTS, ROLES, bytes_under, mismatches, rows_under
 MODELS = """
 import tempfile
 plain, llama, convnet = Transformer(), Transformer(norm=RMSNorm), ConvNet()
-lora, cast, fused, foreach = with_lora(Transformer()), Transformer((64, 64), length=16), Transformer(), Transformer()
+lora, cast = with_lora(Transformer()), Transformer((64, 64), length=16)
+fused, foreach = Transformer(), Transformer()
 reentrant, recomputed, replica, bucketed = Transformer(), Transformer(), Transformer(), Transformer()
 reentrant.reentrant, recomputed.reentrant = True, False
 start_process_group(0, 1, tempfile.mkdtemp() + "/group")
@@ -20,7 +21,7 @@ runs = {
     "convnet": Run(convnet, optimizer=lambda weights, lr: torch.optim.SGD(weights, lr, momentum=0.9)),
     "lora": Run(lora, batch=1),
     "cast": Run(cast, batch=1, autocast=True),
-    "foreach": Run(foreach, batch=1, optimizer=lambda weights, lr: torch.optim.Adam(weights, lr, foreach=True)),
+    "foreach": Run(foreach, batch=1, optimizer=lambda each, lr: torch.optim.Adam(each, lr, foreach=True)),
     "reentrant": Run(reentrant, batch=1, checkpointed=True),
     "recomputed": Run(recomputed, batch=1, checkpointed=True),
     "replica": Run(replica, batch=1, call=ddp),
@@ -32,8 +33,9 @@ if torch.__version__ >= "2.6":
     for block in compiled.blocks:
         block.compile(backend="aot_eager")
     del block
-    runs["fused"] = Run(fused, batch=1, optimizer=lambda weights, lr: torch.optim.AdamW(weights, lr, fused=True))
-    runs.update(sharded=Run(sharded, batch=1), flat=Run(flat, batch=1, call=fsdp), compiled=Run(compiled, batch=1))
+    runs["fused"] = Run(fused, batch=1, optimizer=lambda each, lr: torch.optim.AdamW(each, lr, fused=True))
+    runs.update(sharded=Run(sharded, batch=1), flat=Run(flat, batch=1, call=fsdp))
+    runs["compiled"] = Run(compiled, batch=1)
 in_norm = saved_by_part(llama, ["blocks.1.norm1"], runs["llama"].forward)["blocks.1.norm1"]
 truths = {name: run.stand_still() for name, run in runs.items()}
 
@@ -58,7 +60,8 @@ class Custom(nn.Module):
 
 custom, packed = Custom(), nn.Sequential(nn.Linear(100, 100), nn.Linear(100, 100))
 custom_loss = custom(torch.ones(100, 8))
-with torch.autograd.graph.saved_tensors_hooks(lambda x: ("packed", x.detach().half()), lambda pair: pair[1].float()):
+hooks = lambda x: ("packed", x.detach().half()), lambda pair: pair[1].float()
+with torch.autograd.graph.saved_tensors_hooks(*hooks):
     packed_loss = packed(torch.ones(50, 100))
 
 sparse = nn.Embedding(1000, 16, sparse=True)

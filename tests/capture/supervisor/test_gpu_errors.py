@@ -6,7 +6,8 @@ SEARCH = """
 import torch
 from torch import nn
 
-model = nn.Sequential(*(nn.Sequential(nn.Linear(512, 512), nn.Tanh()) for _ in range(8)), nn.Linear(512, 4096)).cuda()
+blocks = (nn.Sequential(nn.Linear(512, 512), nn.Tanh()) for _ in range(8))
+model = nn.Sequential(*blocks, nn.Linear(512, 4096)).cuda()
 
 def step(batch):
     model(torch.empty(batch, 512, device="cuda")).sum(1).square().mean().backward()

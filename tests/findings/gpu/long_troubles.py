@@ -1,4 +1,4 @@
-"""Each job of fixtures/gpu/troubles/ gets its verdict, and finishes once it is fixed. `make check-gpu` runs this."""
+"""Each job of fixtures/gpu/troubles/ gets its verdict, and finishes once fixed: `make check-gpu`."""
 
 import contextlib
 import re

@@ -1,4 +1,4 @@
-"""A small heap with live, free and cached blocks of many sizes, in malloc and in the Arrow pools that are named."""
+"""A small heap with live, free and cached blocks of many sizes, in malloc and the named Arrow pools."""
 
 import ctypes
 import sys

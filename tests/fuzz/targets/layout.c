@@ -1,9 +1,9 @@
-/* Layout files, and the code that turns a layout into the walkers' fields and plans. */
+/* Layout files, and the code that turns a layout into the walkers' fields and reference maps. */
 #include "fuzz/support/checks.h"
 #include "layout/file/format.h"
 #include "python/fields.h"
 #include "torch/fields.h"
-#include "torch/plan.h"
+#include "torch/refmap.h"
 
 static void resolve(const struct hs_layout *layout)
 {
@@ -12,12 +12,11 @@ static void resolve(const struct hs_layout *layout)
     fuzz_is_refused(hs_py_fields_resolve(layout, &python));
     fuzz_is_refused(hs_torch_fields_init(&torch, layout));
 
-    HS_CLEANUP(hs_arena_deinit) struct hs_arena names = {0};
-    HS_CLEANUP(hs_plans_deinit) struct hs_plans plans = {.names = &names};
+    HS_CLEANUP(hs_ref_maps_deinit) struct hs_ref_maps maps = {0};
     for (size_t index = 0; index < hs_layout_shape_count(layout); index++) {
         const struct hs_shape *shape = hs_layout_shape_at(layout, index);
         struct hs_field field;
-        hs_plan_of(&plans, shape);
+        hs_ref_map_of(&maps, shape);
         if (shape->field_count && hs_shape_field(shape, shape->fields[shape->field_count - 1].name, &field))
             FUZZ_REQUIRE(field.offset <= shape->size);
     }

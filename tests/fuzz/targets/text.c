@@ -151,7 +151,7 @@ static void parse_path(const char *bytes, size_t size)
     struct hs_lookup found;
     const char *typed = hs_arena_printf(&arena, "%.*s", (int)size, bytes);
     if (is_accepted(hs_lookup_path(sound.heap, &sound.holders, typed, &arena, &found)))
-        FUZZ_REQUIRE(found.position.node < sound.heap->graph.nodes.count && *found.path);
+        FUZZ_REQUIRE(found.position.node < sound.heap->graph.nodes.count && found.path.count);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
