@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "allocator/cuda/counters.h"
+#include "allocator/cuda/cuda.h"
 #include "capture/snapshot/pause.h"
 #include "target/live.h"
 #include "target/live/source.h"
