@@ -122,6 +122,7 @@ static struct hs_error *add_to_graph(struct scan *scan)
     hs_sharing_assign(&scan->owners, &scan->types, scan->graph, node_of, &edges);
     hs_native_rows_assign(&scan->owners, &scan->types, scan->graph, node_of, native);
     hs_publish_edges(&scan->owners, node_of, &scan->from_objects, &edges, scan->graph, native);
+    hs_arrow_trim_buffers(&scan->blocks, &scan->types);
     hs_publish_blocks(&scan->blocks, node_of, &scan->claims, &scan->types, scan->graph, native);
     hs_arrow_find_slices(&scan->blocks, node_of, &scan->types, native);
     return NULL;
