@@ -34,6 +34,7 @@ enum {
 struct hs_block_list {
     struct hs_allocators allocators; /* those of hs_allocators_of, and those that the walk found */
     HS_VEC(uint64_t) entries;        /* sorted; a block ends where the next starts, and the last is a gap */
+    hs_warnings *warnings; /* where the walk tells of what it had to leave out */
     bool is_partial;                 /* an allocator, or a part of its heap, could not be read */
     /* For each stretch of addresses in which blocks start: where its pages' first blocks are in
      * `page_blocks`. */
@@ -44,7 +45,7 @@ struct hs_block_list {
 #define HS_NO_BLOCK SIZE_MAX
 
 /* Walks the heaps of all of the target's allocators. */
-void hs_block_list_init(struct hs_block_list *list, struct hs_target *target);
+void hs_block_list_init(struct hs_block_list *list, struct hs_target *target, hs_warnings *warnings);
 void hs_block_list_deinit(struct hs_block_list *list);
 
 /* The block that `address` lies in, or HS_NO_BLOCK, as in a gap. It is quickest when `near` is close by. */

@@ -83,13 +83,13 @@ static void add_span_allocator(struct hs_block_list *list, struct hs_target *tar
         bool are_caches_whole = !search->reader->mark_cached || search->reader->mark_cached(search, &own);
         list->is_partial |= search->lost_bytes || !are_caches_whole;
         if (search->lost_bytes >= NOTABLE_LOSS)
-            hs_warn(&target->warnings,
+            hs_warn(list->warnings,
                     "%s of %s's heap could not be followed: it is corrupt, missing, of an unknown version, "
                     "or was being changed. What no object accounts for there is counted as unattributed.",
                     hs_bytes_label((int64_t)HS_MIN(search->lost_bytes, HS_ADDRESS_LIMIT)).text, name);
         else if (!are_caches_whole && !search->lost_bytes)
             hs_warn(
-                &target->warnings,
+                list->warnings,
                 "One of %s's caches could not be followed, so the figure for its free memory may be too low.",
                 name);
         merge(list, &own, (size_t)(allocator - list->allocators.items));
@@ -97,10 +97,10 @@ static void add_span_allocator(struct hs_block_list *list, struct hs_target *tar
     hs_vec_deinit(&own.entries);
 }
 
-static void warn_of_unread(struct hs_target *target, const struct hs_allocator *allocator, bool is_malloc)
+static void warn_of_unread(const struct hs_block_list *list, const struct hs_allocator *allocator, bool is_malloc)
 {
     if (is_malloc) {
-        hs_warn(&target->warnings,
+        hs_warn(list->warnings,
                 "The process uses %s%s. Its free memory, and blocks that belong to no tensor or Python "
                 "object, are counted as unattributed.",
                 allocator->name ? allocator->name : "a malloc that was not recognised",
@@ -108,15 +108,17 @@ static void warn_of_unread(struct hs_target *target, const struct hs_allocator *
         return;
     }
     const char *library = allocator->library ? hs_base_name(allocator->library) : "A library";
-    hs_warn(&target->warnings,
+    HS_AUTO_TEXT struct hs_text name = {0};
+    hs_text_append_inert(&name, library, strlen(library), LONGEST_NAME);
+    hs_warn(list->warnings,
             "%s has its own %s, in a version or build whose heap heapscope cannot walk. Its free memory, and "
             "blocks that belong to no tensor or Python object, are counted as unattributed.",
-            hs_arena_inert(&target->arena, library, strlen(library), LONGEST_NAME), allocator->name);
+            hs_text_string(&name), allocator->name);
 }
 
-void hs_block_list_init(struct hs_block_list *list, struct hs_target *target)
+void hs_block_list_init(struct hs_block_list *list, struct hs_target *target, hs_warnings *warnings)
 {
-    *list = (struct hs_block_list){.allocators = *hs_allocators_of(target)};
+    *list = (struct hs_block_list){.allocators = *hs_allocators_of(target), .warnings = warnings};
     const struct hs_allocator *malloc = list->allocators.items;
     if (malloc->reader)
         malloc->reader->walk(malloc, target, list);
@@ -129,7 +131,7 @@ void hs_block_list_init(struct hs_block_list *list, struct hs_target *target)
     hs_vec_each (allocator, &list->allocators)
         if (!allocator->reader) {
             list->is_partial = true;
-            warn_of_unread(target, allocator, allocator == malloc);
+            warn_of_unread(list, allocator, allocator == malloc);
         }
     hs_block_list_index(list);
 }

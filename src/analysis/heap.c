@@ -51,33 +51,56 @@ static void root_failed_frames(struct hs_heap *heap)
     }
 }
 
-static struct hs_error *walk(struct hs_heap *heap, const struct hs_progress *progress)
+struct walking {
+    struct hs_heap *heap;
+    const struct hs_progress *progress;
+    struct hs_torch *scanner; /* or NULL */
+    struct hs_error *error;
+};
+
+static struct hs_error *walk_from_roots(struct hs_heap *heap, const struct hs_progress *progress)
 {
     if (heap->torch)
         HS_TRY(hs_torch_begin(heap->torch, &heap->graph));
     HS_TRY(hs_python_begin(heap->python, &heap->graph));
-    HS_TRY(hs_graph_expand(&heap->graph, progress));
+    return hs_graph_expand(&heap->graph, progress);
+}
+
+static void run_walk(void *context)
+{
+    struct walking *walking = context;
+    walking->error = walk_from_roots(walking->heap, walking->progress);
+}
+
+/* What needs only the target's bytes. */
+static void run_beside_walk(void *context)
+{
+    struct walking *walking = context;
+    struct hs_heap *heap = walking->heap;
+    hs_native_list_allocations(&heap->native, heap->target, hs_python_layout(heap->python));
+    if (walking->scanner)
+        hs_torch_scan_early(walking->scanner);
+}
+
+static struct hs_error *add_unreached(const struct walking *walking)
+{
+    struct hs_heap *heap = walking->heap;
     if (heap->torch)
-        HS_TRY(hs_torch_finish(heap->torch, progress));
-    HS_TRY(hs_native_scan(&heap->native, heap->target, heap->python, &heap->graph, progress));
+        HS_TRY(hs_torch_finish(heap->torch, walking->scanner, walking->progress));
+    HS_TRY(hs_native_scan(&heap->native, heap->target, heap->python, &heap->graph, walking->progress));
     hs_mapped_assign(heap->target, &heap->native, &heap->graph);
     hs_resources_find(heap->target, heap->python, &heap->graph, &heap->resources);
     root_failed_frames(heap);
     hs_graph_trim(&heap->graph);
     hs_root_coroutines(&heap->graph, heap->python);
-    return hs_progress_tick(progress, "working out what keeps what");
+    return hs_progress_tick(walking->progress, "working out what keeps what");
 }
 
-struct walking {
-    struct hs_heap *heap;
-    const struct hs_progress *progress;
-    struct hs_error *error;
-};
-
-static void run_walk(void *context)
+static void run_all_walks(void *context)
 {
     struct walking *walking = context;
-    walking->error = walk(walking->heap, walking->progress);
+    hs_parallel_pair(run_walk, run_beside_walk, walking);
+    walking->error = walking->error ? walking->error : add_unreached(walking);
 }
 
 static struct hs_error *build(struct hs_heap *heap, const struct hs_progress *progress)
@@ -86,8 +109,11 @@ static struct hs_error *build(struct hs_heap *heap, const struct hs_progress *pr
     HS_TRY(hs_python_open(heap->target, progress, &heap->python));
     HS_TRY(hs_torch_open(heap->target, heap->python, progress, &heap->torch));
     HS_TRY(hs_numpy_open(heap->target, heap->python, &heap->graph, &heap->numpy));
-    struct walking walking = {.heap = heap, .progress = progress};
-    hs_prefault_during(run_walk, &walking);
+    hs_allocators_of(heap->target);
+    bool lacks_payloads = heap->target->source == HS_SOURCE_SNAPSHOT || heap->target->source == HS_SOURCE_DUMP;
+    struct walking walking = {.heap = heap, .progress = progress, .scanner = heap->torch && lacks_payloads ? hs_torch_clone(heap->torch, NULL) : NULL};
+    hs_prefault_during(run_all_walks, &walking);
+    hs_torch_destroy(walking.scanner);
     return walking.error;
 }
 
@@ -242,6 +268,20 @@ void hs_heap_destroy(struct hs_heap *heap)
         hs_python_destroy(heap->python);
     hs_graph_deinit(&heap->graph);
     hs_free(heap);
+}
+
+struct hs_error *hs_heap_init_clone(struct hs_heap *clone, const struct hs_heap *heap)
+{
+    *clone = *heap;
+    clone->python = hs_python_clone(heap->python);
+    clone->torch = heap->torch && clone->python ? hs_torch_clone(heap->torch, clone->python) : NULL;
+    return clone->python && (clone->torch || !heap->torch) ? NULL : hs_error_no_memory();
+}
+
+void hs_heap_deinit_clone(struct hs_heap *clone)
+{
+    hs_torch_destroy(clone->torch);
+    hs_python_destroy(clone->python);
 }
 
 void hs_heap_prefetch(const struct hs_heap *heap, size_t node)

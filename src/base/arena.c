@@ -67,6 +67,18 @@ const char *hs_arena_inert(struct hs_arena *arena, const void *bytes, size_t len
     return hs_arena_string(arena, hs_text_string(&text));
 }
 
+void hs_arena_adopt(struct hs_arena *arena, struct hs_arena *other)
+{
+    struct hs_arena_chunk **end = &other->newest;
+    while (*end)
+        end = &(*end)->older;
+    if (other->newest) {
+        *end = arena->newest;
+        *arena = *other;
+    }
+    *other = (struct hs_arena){0};
+}
+
 void hs_arena_deinit(struct hs_arena *arena)
 {
     while (arena->newest) {

@@ -16,4 +16,6 @@ const char *hs_arena_string(struct hs_arena *arena, const char *string);
 const char *hs_arena_printf(struct hs_arena *arena, const char *format, ...) HS_PRINTF(2, 3);
 /* Text from a target, as hs_text_append_inert gives it. */
 const char *hs_arena_inert(struct hs_arena *arena, const void *bytes, size_t length, size_t most);
+/* Takes over all that `other` has allocated, and leaves that empty. */
+void hs_arena_adopt(struct hs_arena *arena, struct hs_arena *other);
 void hs_arena_deinit(struct hs_arena *arena);

@@ -26,6 +26,13 @@ void hs_warn_verbatim(hs_warnings *warnings, const char *message, uint64_t count
     add(warnings, (struct hs_warning){.message = hs_strdup(message), .count = count});
 }
 
+void hs_warnings_move(hs_warnings *warnings, hs_warnings *from)
+{
+    hs_vec_each (warning, from)
+        add(warnings, *warning);
+    hs_vec_deinit(from);
+}
+
 void hs_warnings_deinit(hs_warnings *warnings)
 {
     hs_vec_each (warning, warnings)

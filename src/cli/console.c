@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -13,6 +14,7 @@
 #define QUIET_SECONDS 1.0
 #define REDRAW_SECONDS 0.25
 enum {
+    GRACE_MICROSECONDS = 400000,
     LONGEST_LINE = 2000
 };
 
@@ -67,6 +69,13 @@ const struct hs_progress *hs_console_progress(void)
 static void note_interrupt(int number)
 {
     interrupt = number;
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = GRACE_MICROSECONDS}, NULL);
+}
+
+/* A stage that has not looked up from its work by now is ended where it stands. */
+static void end_at_once(int number)
+{
+    (void)raise(interrupt ? interrupt : number);
 }
 
 void hs_console_catch_interrupts(void)
@@ -74,6 +83,7 @@ void hs_console_catch_interrupts(void)
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
     /* A second signal finds the default action again, and ends the program at once. */
     const struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = (int)SA_RESETHAND};
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = end_at_once, .sa_flags = (int)SA_RESETHAND}, NULL);
     for (size_t index = 0; index < HS_COUNT(numbers); index++) {
         struct sigaction old;
         if (sigaction(numbers[index], NULL, &old) == 0 && old.sa_handler != SIG_IGN)

@@ -10,6 +10,7 @@
 #include "analysis/layers/peak.h"
 #include "analysis/process.h"
 #include "analysis/resources/describe.h"
+#include "base/parallel.h"
 #include "capture/peak/peak.h"
 #include "capture/snapshot.h"
 #include "findings/findings.h"
@@ -22,6 +23,7 @@ struct hs_inspector {
     const struct hs_progress *progress;
 
     struct hs_heap *heap;
+    struct hs_heap clone; /* for the stages that run on a second core, the layers among them */
     struct hs_holders holders;
     struct hs_layers *layers;
     struct hs_breakdown *breakdown;
@@ -78,6 +80,7 @@ void hs_inspector_close(struct hs_inspector **inspector)
     hs_breakdown_destroy(closed->breakdown);
     hs_layers_destroy(closed->layers);
     hs_holders_deinit(&closed->holders);
+    hs_heap_deinit_clone(&closed->clone);
     hs_heap_destroy(closed->heap);
     if (closed->owns_target)
         hs_target_destroy(closed->target);
@@ -107,6 +110,54 @@ static struct hs_error *skip_breakdown(void *context)
     return NULL;
 }
 
+/* Two stages that run at once. The one on the other core fills in a copy of the report, with its own arena. */
+struct pair {
+    struct hs_inspector *inspector;
+    struct hs_report copy;
+    struct hs_error *error, *other_error;
+};
+
+static struct hs_error *run_pair(struct pair *pair, hs_job *here, hs_job *beside)
+{
+    pair->copy = *pair->inspector->report;
+    pair->copy.arena = (struct hs_arena){0};
+    hs_parallel_pair(here, beside, pair);
+    hs_arena_adopt(&pair->inspector->report->arena, &pair->copy.arena);
+    if (!pair->error)
+        return pair->other_error;
+    hs_error_destroy(pair->other_error);
+    return pair->error;
+}
+
+static void build_rows(void *context)
+{
+    struct pair *pair = context;
+    struct hs_inspector *inspector = pair->inspector;
+    pair->error = hs_holders_find(&inspector->holders, inspector->heap, inspector->report);
+}
+
+static void create_layers(void *context)
+{
+    struct pair *pair = context;
+    struct hs_inspector *inspector = pair->inspector;
+    pair->other_error = hs_layers_create(&inspector->clone, &inspector->holders, &inspector->layers);
+}
+
+static void measure_variables(void *context)
+{
+    struct pair *pair = context;
+    struct hs_inspector *inspector = pair->inspector;
+    pair->error = hs_variables_measure(inspector->heap, &inspector->holders, inspector->report);
+}
+
+static void describe_contents(void *context)
+{
+    struct pair *pair = context;
+    struct hs_inspector *inspector = pair->inspector;
+    hs_contents_describe(&inspector->clone, &inspector->holders, inspector->has_contents, &pair->copy);
+    hs_layers_describe(inspector->layers, &pair->copy);
+}
+
 /* What every question needs. A breakdown that is wanted from the start is made on a second core. */
 static struct hs_error *find_holders(struct hs_inspector *inspector, bool with_breakdown)
 {
@@ -120,10 +171,13 @@ static struct hs_error *find_holders(struct hs_inspector *inspector, bool with_b
         failures,
         hs_heap_settle(inspector->heap, with_breakdown ? create_breakdown : skip_breakdown, inspector)));
     HS_TRY(hs_progress_tick(inspector->progress, "naming the holders"));
-    HS_TRY(hs_holders_find(&inspector->holders, inspector->heap, inspector->report));
+    HS_TRY(hs_holders_init(&inspector->holders, inspector->heap));
+    HS_TRY(hs_heap_init_clone(&inspector->clone, inspector->heap));
+    HS_TRY(run_pair(&(struct pair){.inspector = inspector}, build_rows, create_layers));
+    inspector->clone.holder_of = inspector->heap->holder_of;
     hs_process_describe(inspector->heap, inspector->report);
     hs_peak_describe(inspector->target, inspector->report);
-    return hs_layers_create(inspector->heap, &inspector->holders, &inspector->layers);
+    return hs_progress_tick(inspector->progress, "naming the holders");
 }
 
 static struct hs_error *complete_report(struct hs_inspector *inspector, bool with_contents)
@@ -131,12 +185,12 @@ static struct hs_error *complete_report(struct hs_inspector *inspector, bool wit
     struct hs_report *report = inspector->report;
     if (!inspector->breakdown)
         HS_TRY(create_breakdown(inspector));
-    hs_contents_describe(inspector->heap, &inspector->holders, with_contents, report);
     inspector->has_contents = with_contents;
+    struct pair pair = {.inspector = inspector};
+    HS_TRY(run_pair(&pair, measure_variables, describe_contents));
+    report->model_memory = pair.copy.model_memory;
     hs_resources_describe(inspector->heap, &inspector->holders, report);
-    hs_layers_describe(inspector->layers, report);
     hs_gpu_describe(inspector->heap, &inspector->holders, inspector->layers, report);
-    HS_TRY(hs_variables_measure(inspector->heap, &inspector->holders, report));
     hs_breakdown_publish(inspector->breakdown);
     hs_process_copy_warnings(inspector->target, report);
     inspector->is_report_complete = true;

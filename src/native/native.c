@@ -36,19 +36,11 @@ static void scan_deinit(struct scan *scan)
     hs_claims_deinit(&scan->claims);
 }
 
-static void walk_allocators(void *context)
+void hs_native_list_allocations(struct hs_native *native, struct hs_target *target, const struct hs_layout *python_layout)
 {
-    struct scan *scan = context;
-    struct hs_allocations *allocations = &scan->native->allocations;
-    hs_block_list_init(&allocations->blocks, scan->target);
-    allocations->has_pools = hs_pymalloc_find_pools(scan->target, hs_python_layout(scan->python),
-                                                    &allocations->blocks, &allocations->pools);
-}
-
-static void note_claims(void *context)
-{
-    struct scan *scan = context;
-    hs_claims_update(&scan->claims, scan->graph);
+    struct hs_allocations *allocations = &native->allocations;
+    hs_block_list_init(&allocations->blocks, target, &native->warnings);
+    allocations->has_pools = hs_pymalloc_find_pools(target, python_layout, &allocations->blocks, &allocations->pools);
 }
 
 static bool has_all_roots(struct hs_target *target)
@@ -66,7 +58,8 @@ static struct hs_error *list_blocks(struct scan *scan, const struct hs_progress 
 {
     struct hs_native *native = scan->native;
     const struct hs_allocations *allocations = &native->allocations;
-    hs_parallel_pair(walk_allocators, note_claims, scan);
+    hs_warnings_move(&scan->target->warnings, &native->warnings);
+    hs_claims_update(&scan->claims, scan->graph);
     bool is_listed =
         hs_census_list(&scan->target->memory, allocations, &scan->claims, &scan->blocks, &scan->known);
     native->is_complete = has_all_roots(scan->target) && is_listed && allocations->has_pools &&
@@ -84,11 +77,10 @@ static uint64_t bytes_left_over(const struct scan *scan)
 }
 
 /* The weaker sources come in turn, and each gets only what those before it left. */
-static struct hs_error *find_owners(struct scan *scan)
+static void find_owners(void *context)
 {
+    struct scan *scan = context;
     struct hs_block_owners *owners = &scan->owners;
-    if (!hs_pointers_scan_blocks(&scan->pointers) || !hs_block_owners_init(owners, &scan->pointers))
-        return hs_error_no_memory();
     hs_sources_add_first(owners, &scan->known, &scan->from_objects);
     hs_pointers_discount_spare_capacity(&scan->pointers);
     hs_block_owners_spread(owners);
@@ -98,14 +90,19 @@ static struct hs_error *find_owners(struct scan *scan)
         hs_block_owners_spread(owners);
     }
     if (!scan->native->is_complete)
-        return NULL;
+        return;
     hs_ranges_order(&scan->known);
     hs_ranges_unite(&scan->known, &scan->claims.large);
     hs_sources_add_mappings(owners, &scan->known);
     hs_block_owners_spread(owners);
     if (scan->native->is_swept)
         hs_block_owners_spread_doubt(owners);
-    return NULL;
+}
+
+static void find_types(void *context)
+{
+    struct scan *scan = context;
+    hs_cpp_types_of_blocks(&scan->types, &scan->blocks);
 }
 
 static struct hs_error *add_to_graph(struct scan *scan)
@@ -116,7 +113,7 @@ static struct hs_error *add_to_graph(struct scan *scan)
     HS_AUTO_VEC hs_new_edges edges = {0};
     native->walked_nodes = scan->graph->nodes.count;
     native->is_pointed_to = hs_alloc(native->walked_nodes, sizeof(*native->is_pointed_to));
-    if (!node_of || !native->is_pointed_to || !hs_cpp_types_of_blocks(&scan->types, &scan->blocks))
+    if (!node_of || !native->is_pointed_to)
         return hs_error_no_memory();
     memset(node_of, 0xff, count * sizeof(*node_of));
     hs_sharing_assign(&scan->owners, &scan->types, scan->graph, node_of, &edges);
@@ -132,7 +129,6 @@ struct hs_error *hs_native_scan(struct hs_native *native, struct hs_target *targ
                                 struct hs_graph *graph, const struct hs_progress *progress)
 {
     uint64_t failures = hs_alloc_failures();
-    *native = (struct hs_native){0};
     HS_CLEANUP(scan_deinit)
     struct scan scan = {.native = native,
                         .target = target,
@@ -140,10 +136,11 @@ struct hs_error *hs_native_scan(struct hs_native *native, struct hs_target *targ
                         .graph = graph,
                         .types = {.target = target, .names = &graph->arena}};
     scan.pointers = (struct hs_pointers){.target = target, .graph = graph, .blocks = &scan.blocks};
-    HS_TRY(hs_progress_tick(progress, "walking malloc's heap"));
-    HS_TRY(list_blocks(&scan, progress));
     HS_TRY(hs_progress_tick(progress, "finding the owners of native memory"));
-    HS_TRY(find_owners(&scan));
+    HS_TRY(list_blocks(&scan, progress));
+    if (!hs_pointers_scan_blocks(&scan.pointers) || !hs_block_owners_init(&scan.owners, &scan.pointers))
+        return hs_error_no_memory();
+    hs_parallel_pair(find_owners, find_types, &scan);
     /* The rest takes each reached block to be listed after its parent. */
     return hs_alloc_failures() == failures ? add_to_graph(&scan) : hs_error_no_memory();
 }
@@ -164,6 +161,7 @@ void hs_native_deinit(struct hs_native *native)
 {
     hs_block_list_deinit(&native->allocations.blocks);
     hs_vec_deinit(&native->allocations.pools);
+    hs_warnings_deinit(&native->warnings);
     hs_vec_deinit(&native->roots);
     hs_vec_deinit(&native->kinds);
     hs_vec_deinit(&native->sliced_buffers);

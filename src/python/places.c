@@ -44,10 +44,14 @@ static hs_addr code_of_node(struct hs_python *python, hs_node node)
 
 static const char *keep_path(struct hs_python *python, hs_addr str)
 {
+    /* A file's functions mostly come in a row. */
+    struct hs_py_cache *cache = python->cache;
+    if (str == cache->recent_path.str && python->graph)
+        return cache->recent_path.text;
     HS_AUTO_TEXT struct hs_text text = {0};
-    return hs_python_append_str(python, str, LONGEST_PATH, &text)
-               ? hs_arena_string(&python->cache->arena, hs_text_string(&text))
-               : NULL;
+    cache->recent_path.str = str;
+    cache->recent_path.text = hs_python_append_str(python, str, LONGEST_PATH, &text) ? hs_arena_string(&cache->arena, hs_text_string(&text)) : NULL;
+    return cache->recent_path.text;
 }
 
 static void name_code(struct hs_python *python, hs_addr code, struct hs_code_place *place)
@@ -86,6 +90,12 @@ bool hs_python_place(struct hs_python *python, hs_node node, struct hs_code_plac
                         : (int)hs_py_number(python, code, python->at->code_first_line);
     place->line = HS_MAX(place->line, 0);
     return true;
+}
+
+const char *hs_python_file(struct hs_python *python, hs_node node)
+{
+    hs_addr code = code_of_node(python, node);
+    return code ? keep_path(python, hs_py_get(python, code, python->at->code_file)) : NULL;
 }
 
 int hs_python_line_changing(struct hs_python *python, hs_node node, const char *name, bool *changes)

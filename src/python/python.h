@@ -86,7 +86,9 @@ struct hs_code_place {
 
 /* Where a frame or generator is, a function is defined, or a module's file. The cursor owns the strings. */
 bool hs_python_place(struct hs_python *python, hs_node node, struct hs_code_place *place);
-/* The same for the instruction that is `offset` bytes into a code object. */
+/* Only the file of a frame, a generator or a function, which is quicker; or NULL. */
+const char *hs_python_file(struct hs_python *python, hs_node node);
+/* The same as hs_python_place for the instruction that is `offset` bytes into a code object. */
 bool hs_python_code_place(struct hs_python *python, hs_addr code, uint64_t offset,
                           struct hs_code_place *place);
 /*

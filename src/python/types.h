@@ -92,6 +92,10 @@ enum {
 };
 
 struct hs_py_cache {
+    struct {
+        hs_addr str;
+        const char *text;
+    } recent_path;
     HS_VEC(struct hs_py_type *) types;
     struct hs_map by_address; /* from a type's address to its index in `types` */
     struct hs_py_type *recent[HS_PY_RECENT_TYPES];

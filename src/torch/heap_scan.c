@@ -6,9 +6,12 @@
 #include "torch/check.h"
 #include "torch/nodes.h"
 #include "torch/objects.h"
+#include "torch/torch.h"
 
 #define BYTES_PER_TICK (32 * HS_MIB)
 #define MOST_SAMPLED_BYTES (128 * HS_MIB)
+#define BYTES_PER_WALK HS_MIB
+#define STAGE "looking for tensors that only C++ holds"
 #define LARGE_ARRAY (64 * HS_KIB)
 
 enum {
@@ -105,14 +108,6 @@ void hs_torch_sample_heap(struct hs_torch *torch)
     hs_free(search.filter);
 }
 
-static void add_unreached(struct hs_torch *torch, struct hs_class *class, hs_addr object)
-{
-    /* Node is abstract: only its destructor leaves an object with that vtable. */
-    bool is_destroyed = class->is_whole && class->map->shape == torch->fields->node.shape;
-    if (!is_destroyed && hs_torch_object_fits(torch, class, object))
-        hs_torch_node(torch, class, object);
-}
-
 /* The data to leave out is a binary heap with the lowest start first, since the scan itself adds to it. */
 void hs_torch_skip_in_scan(struct hs_torch *torch, struct hs_range data)
 {
@@ -138,57 +133,80 @@ static void drop_lowest(hs_ranges *heap)
     heap->items[place] = last;
 }
 
-/* The next piece of `range` that holds no known data. Data that is passed is dropped. */
-static struct hs_range next_piece(hs_ranges *data, struct hs_range range)
+/* Whether `address` is in known data. Addresses must come in order, since data that is passed is dropped. */
+static bool is_in_data(hs_ranges *data, hs_addr address)
 {
-    for (; data->count && data->items[0].start <= range.start; drop_lowest(data)) {
-        if (data->items[0].end > range.end)
-            return (struct hs_range){range.end, range.end};
-        range.start = HS_MAX(range.start, data->items[0].end);
-    }
-    range.end = HS_MIN(range.end, range.start + BYTES_PER_TICK);
-    if (data->count)
-        range.end = HS_MIN(range.end, data->items[0].start);
-    return range;
+    while (data->count && data->items[0].end <= address)
+        drop_lowest(data);
+    return data->count && data->items[0].start <= address;
 }
 
 /* A job can reserve terabytes that it never touches. */
-static void list_heap(const struct hs_target *target, hs_ranges *heap)
+static void list_pieces(const struct hs_target *target, const hs_ranges *skipped, hs_ranges *pieces)
 {
+    HS_AUTO_VEC hs_ranges heap = {0};
     hs_vec_each (mapping, &target->mappings)
         if (hs_mapping_is_heap(mapping))
-            hs_ranges_append(heap, mapping->range);
-    hs_ranges_intersect(heap, &target->copied);
+            hs_ranges_append(&heap, mapping->range);
+    hs_ranges_intersect(&heap, &target->copied);
+    hs_ranges_subtract(&heap, skipped);
+    hs_vec_each (range, &heap)
+        for (hs_addr at = range->start; at < range->end; at += BYTES_PER_TICK)
+            hs_vec_push(pieces, (struct hs_range){at, HS_MIN(range->end, at + BYTES_PER_TICK)});
 }
 
-/* What each piece turns up is walked at once, so that the data of those storages is left out in turn. */
-static struct hs_error *scan_range(struct search *search, struct hs_range range,
-                                   const struct hs_progress *progress)
+static void note_candidate(struct hs_torch *torch, struct hs_class *class, hs_addr object)
 {
-    struct hs_torch *torch = search->torch;
-    while (range.start < range.end) {
-        struct hs_range piece = next_piece(&torch->walk->large_data, range);
-        scan(search, piece);
-        HS_TRY(hs_progress_tick(progress, "looking for tensors that only C++ holds"));
-        HS_TRY(hs_graph_expand(torch->graph, progress));
-        range.start = piece.end;
+    /* Node is abstract: only its destructor leaves an object with that vtable. */
+    if (!class->is_whole || class->map->shape != torch->fields->node.shape)
+        hs_vec_push(&torch->candidates, object);
+}
+
+static struct hs_error *find_candidates(struct hs_torch *torch, const hs_ranges *skipped, const struct hs_progress *progress)
+{
+    struct search search = {.torch = torch, .found = note_candidate};
+    if (!make_filter(&search))
+        return hs_error_no_memory();
+    HS_AUTO_FREE __attribute__((unused)) struct hs_scan_filter *filter = search.filter;
+    HS_AUTO_VEC hs_ranges pieces = {0};
+    list_pieces(torch->target, skipped, &pieces);
+    hs_vec_each (piece, &pieces) {
+        HS_TRY(hs_progress_tick(progress, STAGE));
+        scan(&search, *piece);
     }
     return NULL;
 }
 
-struct hs_error *hs_torch_scan_heap(struct hs_torch *torch, const struct hs_progress *progress)
+void hs_torch_scan_early(struct hs_torch *scanner)
 {
-    struct search search = {.torch = torch, .found = add_unreached};
-    if (!make_filter(&search))
-        return hs_error_no_memory();
-    HS_AUTO_FREE __attribute__((unused)) struct hs_scan_filter *filter = search.filter;
+    hs_error_destroy(find_candidates(scanner, &(hs_ranges){0}, NULL));
+}
+
+struct hs_error *hs_torch_scan_heap(struct hs_torch *torch, const struct hs_torch *scanner, const struct hs_progress *progress)
+{
+    hs_ranges *data = &torch->walk->large_data;
     hs_vec_each (block, &torch->graph->blocks)
         if (block->class == HS_BLOCK_ARRAY && block->size >= LARGE_ARRAY)
-            hs_torch_skip_in_scan(torch,
-                                  (struct hs_range){block->address, (hs_addr)block->address + block->size});
-    HS_AUTO_VEC hs_ranges heap = {0};
-    list_heap(torch->target, &heap);
-    hs_vec_each (range, &heap)
-        HS_TRY(scan_range(&search, *range, progress));
-    return NULL;
+            hs_torch_skip_in_scan(torch, (struct hs_range){block->address, (hs_addr)block->address + block->size});
+    if (!scanner) {
+        HS_AUTO_VEC hs_ranges skipped = {0};
+        hs_ranges_unite(&skipped, data);
+        HS_TRY(find_candidates(torch, &skipped, progress));
+        scanner = torch;
+    }
+    /* What turns up is walked soon, so that the data of those storages is left out in turn. */
+    hs_addr walked = 0;
+    hs_vec_each (object, &scanner->candidates) {
+        if (hs_graph_find(torch->graph, *object) != HS_NO_NODE)
+            continue;
+        if (*object - walked >= BYTES_PER_WALK) {
+            HS_TRY(hs_graph_expand(torch->graph, progress));
+            walked = *object;
+        }
+        struct hs_class *class = is_in_data(data, *object) ? NULL : hs_torch_class_at(torch, *object);
+        if (class && hs_graph_find(torch->graph, *object) == HS_NO_NODE && hs_torch_object_fits(torch, class, *object))
+            hs_torch_node(torch, class, *object);
+    }
+    hs_vec_deinit(&torch->candidates);
+    return hs_graph_expand(torch->graph, progress);
 }

@@ -7,4 +7,5 @@
 void hs_torch_skip_in_scan(struct hs_torch *torch, struct hs_range data);
 /* Tests the layout on objects found in the first part of the heap. */
 void hs_torch_sample_heap(struct hs_torch *torch);
-struct hs_error *hs_torch_scan_heap(struct hs_torch *torch, const struct hs_progress *progress);
+/* `scanner` is as for hs_torch_finish. */
+struct hs_error *hs_torch_scan_heap(struct hs_torch *torch, const struct hs_torch *scanner, const struct hs_progress *progress);

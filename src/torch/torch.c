@@ -190,6 +190,7 @@ void hs_torch_destroy(struct hs_torch *torch)
     struct handle *handle = (struct handle *)torch;
     if (!handle)
         return;
+    hs_vec_deinit(&torch->candidates);
     hs_map_deinit(&handle->walk.function_types);
     hs_map_deinit(&handle->walk.controls);
     hs_map_deinit(&handle->walk.seen);
@@ -213,9 +214,9 @@ const struct hs_layout *hs_torch_layout(const struct hs_torch *torch)
     return torch->library->layout;
 }
 
-struct hs_error *hs_torch_finish(struct hs_torch *torch, const struct hs_progress *progress)
+struct hs_error *hs_torch_finish(struct hs_torch *torch, const struct hs_torch *scanner, const struct hs_progress *progress)
 {
-    HS_TRY(hs_torch_scan_heap(torch, progress));
+    HS_TRY(hs_torch_scan_heap(torch, scanner, progress));
     struct hs_error *misfit = hs_torch_judge_samples(torch);
     if (!misfit) {
         hs_torch_settle_payloads(torch);

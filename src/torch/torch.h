@@ -26,7 +26,13 @@ const char *hs_torch_version(const struct hs_torch *torch);
 const struct hs_layout *hs_torch_layout(const struct hs_torch *torch);
 
 struct hs_error *hs_torch_begin(struct hs_torch *torch, struct hs_graph *graph);
-struct hs_error *hs_torch_finish(struct hs_torch *torch, const struct hs_progress *progress);
+/*
+ * Scans the heap for objects during the walk, on a clone that was made before hs_torch_begin. It cannot know
+ * where tensors' data is, so it suits only a source that has left that out.
+ */
+void hs_torch_scan_early(struct hs_torch *scanner);
+/* `scanner` is that clone, or NULL. */
+struct hs_error *hs_torch_finish(struct hs_torch *torch, const struct hs_torch *scanner, const struct hs_progress *progress);
 
 enum {
     HS_MOST_DIMENSIONS = 8

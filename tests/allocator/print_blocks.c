@@ -54,7 +54,7 @@ int main(int count, char **arguments)
         return 1;
     }
     struct hs_block_list list;
-    hs_block_list_init(&list, target);
+    hs_block_list_init(&list, target, &target->warnings);
     print_totals(&list);
     printf("copied\t%" PRIu64 "\n", hs_ranges_size(&target->copied));
     hs_vec_each (warning, &target->warnings)

@@ -142,7 +142,7 @@ static void destroy_sample(struct sample *sample)
 static void walk(struct sample *sample, uint64_t bytes[STATES])
 {
     struct hs_block_list heap;
-    hs_block_list_init(&heap, sample->target);
+    hs_block_list_init(&heap, sample->target, &sample->target->warnings);
     for (size_t chunk = 0; chunk < hs_block_count(&heap); chunk++) {
         struct hs_range range = hs_block_range(&heap, chunk);
         ck_assert_uint_lt(range.start, range.end);

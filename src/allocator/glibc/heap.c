@@ -305,7 +305,7 @@ static uint64_t bytes_in_arenas(const struct hs_block_list *list)
     return bytes;
 }
 
-static void warn_of_damage(const struct walk *walk, struct hs_target *target, bool are_lists_whole)
+static void warn_of_damage(const struct walk *walk, const struct hs_block_list *list, bool are_lists_whole)
 {
     /* The arenas' own totals reveal a heap that was never found. Alignment may leave a little unwalked. */
     uint64_t system_bytes = hs_glibc_system_bytes(&walk->arenas);
@@ -315,12 +315,12 @@ static void warn_of_damage(const struct walk *walk, struct hs_target *target, bo
     walk->list->is_partial = lost || !are_lists_whole;
     if (lost)
         hs_warn(
-            &target->warnings,
+            list->warnings,
             "%s of malloc's heap could not be followed: it is corrupt, missing, or was being changed. What "
             "no object accounts for there is counted as unattributed.",
             hs_bytes_label((int64_t)lost).text);
     else if (!are_lists_whole)
-        hs_warn(&target->warnings, "One of malloc's lists is corrupt or was being changed, so the figure for "
+        hs_warn(list->warnings, "One of malloc's lists is corrupt or was being changed, so the figure for "
                                    "its free memory may be too low.");
 }
 
@@ -344,7 +344,7 @@ void hs_glibc_walk(const struct hs_allocator *allocator, struct hs_target *targe
     if (walk.binned_met != walk.binned.count)
         drop_oversized_chunks(&walk);
     are_lists_whole &= hs_glibc_mark_cached(list, walk.memory, &walk.arenas);
-    warn_of_damage(&walk, target, are_lists_whole);
+    warn_of_damage(&walk, list, are_lists_whole);
     hs_vec_deinit(&walk.arenas);
     hs_vec_deinit(&walk.binned);
 }

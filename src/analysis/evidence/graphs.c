@@ -4,6 +4,7 @@
 
 enum {
     MOST_OPERATIONS_COMPARED = 200000,
+    SHARED_OPERATIONS_COMPARED = 400000,
     LAST_OPERATIONS = 3, /* log_prob() follows its gather with a squeeze or two */
     MOST_LEAVES_OF_AN_AVERAGE = 2
 };
@@ -33,8 +34,7 @@ static bool has_referrer(const struct hs_heap *heap, hs_node node, bool is_autog
 
 static bool is_accumulator(const struct hs_heap *heap, hs_node node)
 {
-    struct hs_autograd_facts facts;
-    return hs_torch_autograd_facts(heap->torch, node, &facts) && facts.is_accumulator;
+    return strcmp(hs_graph_type(&heap->graph, node)->name, "AccumulateGrad") == 0;
 }
 
 /* Accumulators are shared by every graph, so they may be in any row. Only much-used nodes need a look. */
@@ -97,14 +97,14 @@ static void count_nodes(const struct hs_survey *survey, struct hs_surveyed *vari
  * `other`. With `leaves`, it collects their accumulators, and stops when those are too many for a moving
  * average.
  */
-static size_t collect_operations(const struct hs_heap *heap, hs_node start, struct hs_map *seen,
+static size_t collect_operations(const struct hs_heap *heap, size_t most, hs_node start, struct hs_map *seen,
                                  const struct hs_map *other, struct hs_map *leaves)
 {
     HS_AUTO_VEC hs_nodes stack = {0};
     size_t shared = 0;
     hs_vec_push(&stack, start);
     hs_map_set(seen, start, true);
-    while (stack.count && seen->count < MOST_OPERATIONS_COMPARED &&
+    while (stack.count && seen->count < most &&
            (!leaves || leaves->count <= MOST_LEAVES_OF_AN_AVERAGE)) {
         hs_node node = hs_vec_pop(&stack);
         shared += other && hs_map_find(other, node);
@@ -124,21 +124,21 @@ static size_t collect_operations(const struct hs_heap *heap, hs_node start, stru
 }
 
 /* The outputs of one unrolled sequence are not separate: a later one uses most of an earlier one's nodes. */
-static bool are_separate(const struct hs_heap *heap, hs_node older, hs_node newer)
+static bool are_separate(const struct hs_heap *heap, size_t most, hs_node older, hs_node newer)
 {
     HS_CLEANUP(hs_map_deinit) struct hs_map of_older = {0};
     HS_CLEANUP(hs_map_deinit) struct hs_map of_newer = {0};
-    collect_operations(heap, older, &of_older, NULL, NULL);
-    size_t shared = collect_operations(heap, newer, &of_newer, &of_older, NULL);
-    return of_newer.count < MOST_OPERATIONS_COMPARED && shared <= of_older.count / 2;
+    collect_operations(heap, most, older, &of_older, NULL, NULL);
+    size_t shared = collect_operations(heap, most, newer, &of_newer, &of_older, NULL);
+    return of_newer.count < most && shared <= of_older.count / 2;
 }
 
-static bool follows_one_parameter(const struct hs_heap *heap, hs_node output)
+static bool follows_one_parameter(const struct hs_heap *heap, size_t most, hs_node output)
 {
     HS_CLEANUP(hs_map_deinit) struct hs_map operations = {0};
     HS_CLEANUP(hs_map_deinit) struct hs_map leaves = {0};
-    collect_operations(heap, output, &operations, NULL, &leaves);
-    return operations.count < MOST_OPERATIONS_COMPARED && leaves.count <= MOST_LEAVES_OF_AN_AVERAGE;
+    collect_operations(heap, most, output, &operations, NULL, &leaves);
+    return operations.count < most && leaves.count <= MOST_LEAVES_OF_AN_AVERAGE;
 }
 
 static bool is_operation(const struct hs_heap *heap, hs_node node, const char *name)
@@ -192,7 +192,7 @@ static int64_t count_sum_terms(const struct hs_survey *survey, const struct hs_s
             newest_term = oldest_term;
         sum = earlier;
     }
-    return terms > 1 && newest_term != HS_NO_NODE && are_separate(heap, oldest_term, newest_term) ? terms : 0;
+    return terms > 1 && newest_term != HS_NO_NODE && are_separate(heap, variable->most_compared, oldest_term, newest_term) ? terms : 0;
 }
 
 static bool is_of_a_gradient(const struct hs_heap *heap, hs_node output)
@@ -236,8 +236,8 @@ static void measure_graphs(const struct hs_survey *survey, struct hs_surveyed *v
     graphs->sum_terms = count_sum_terms(survey, variable, newest);
     if (graphs->outputs == 1)
         return;
-    graphs->are_separate = are_separate(heap, oldest, newest);
-    graphs->follows_one_parameter = follows_one_parameter(heap, newest);
+    graphs->are_separate = are_separate(heap, variable->most_compared, oldest, newest);
+    graphs->follows_one_parameter = follows_one_parameter(heap, variable->most_compared, newest);
     graphs->ends_in_log_probability = ends_in_log_probability(heap, newest);
     hs_node code = variable->code =
         hs_source_of(heap, survey->places, variable->place, &survey->report->arena).code;
@@ -251,8 +251,14 @@ void hs_survey_graphs(const struct hs_survey *survey)
     for (hs_node node = 0; node < survey->heap->graph.nodes.count; node++)
         if (hs_heap_kind(survey->heap, node) == HS_KIND_AUTOGRAD && hs_survey_owner(survey, node))
             hs_vec_push(&hs_survey_owner(survey, node)->autograd_nodes, node);
+    size_t with_graphs = 0;
+    hs_vec_each (variable, &survey->variables)
+        with_graphs += variable->autograd_nodes.count > 0;
     bool repeats_a_parameter = false;
     hs_vec_each (variable, &survey->variables) {
+        /* Many variables may lead into one large graph, so beyond its own nodes each gets only a share. */
+        size_t share = SHARED_OPERATIONS_COMPARED / HS_MAX(with_graphs, 1);
+        variable->most_compared = HS_MIN(share + 2 * variable->autograd_nodes.count, (size_t)MOST_OPERATIONS_COMPARED);
         measure_graphs(survey, variable);
         repeats_a_parameter |= variable->measures.graphs.parameter_uses > 1;
     }

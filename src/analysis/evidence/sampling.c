@@ -53,8 +53,8 @@ void hs_survey_sampling(const struct hs_survey *survey)
         enum hs_role role = hs_heap_role(heap, node);
         struct hs_code_place place = {0};
         if ((role == HS_ROLE_FUNCTION || role == HS_ROLE_FRAME || role == HS_ROLE_GENERATOR) &&
-            hs_python_place(heap->python, node, &place) && place.function && hs_is_users_file(place.file) &&
-            mentions_any(heap, node, SAMPLERS))
+            hs_is_users_file(hs_python_file(heap->python, node)) && mentions_any(heap, node, SAMPLERS) &&
+            hs_python_place(heap->python, node, &place) && place.function)
             credit_sampler(survey, node, place.function);
     }
 }

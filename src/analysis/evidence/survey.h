@@ -15,6 +15,7 @@ struct hs_surveyed {
     hs_node node;
     hs_node code; /* what fills it, if it keeps several graphs; or HS_NO_NODE */
     hs_nodes autograd_nodes;
+    size_t most_compared; /* how far a comparison of its graphs goes, in nodes */
 };
 
 struct hs_survey {

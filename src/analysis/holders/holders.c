@@ -120,11 +120,15 @@ static void add_to_totals(struct hs_report *report, const struct hs_group_usage 
         report->totals.tensor_bytes[device] += group->usage.tensor_bytes[device];
 }
 
+struct hs_error *hs_holders_init(struct hs_holders *holders, struct hs_heap *heap)
+{
+    *holders = (struct hs_holders){0};
+    return hs_places_init(&holders->places, heap);
+}
+
 struct hs_error *hs_holders_find(struct hs_holders *holders, struct hs_heap *heap, struct hs_report *report)
 {
     struct hs_arena *arena = &report->arena;
-    *holders = (struct hs_holders){0};
-    HS_TRY(hs_places_init(&holders->places, heap));
     HS_TRY(hs_rows_build(heap, &holders->places, &holders->rows));
 
     hs_list_copy(arena, &report->devices, &heap->graph.devices);

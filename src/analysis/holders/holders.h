@@ -17,7 +17,9 @@ struct hs_holders {
     hs_rows rows; /* in step with the report's holders */
 };
 
-/* Fills the report's devices, totals and holders, and heap->holder_of. Call deinit whatever this gives. */
+/* Builds the places, which stay as they are from then on. Call deinit whatever this gives. */
+struct hs_error *hs_holders_init(struct hs_holders *holders, struct hs_heap *heap);
+/* Fills the rows, the report's devices, totals and holders, and heap->holder_of. */
 struct hs_error *hs_holders_find(struct hs_holders *holders, struct hs_heap *heap, struct hs_report *report);
 void hs_holders_deinit(struct hs_holders *holders);
 

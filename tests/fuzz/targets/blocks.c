@@ -13,7 +13,7 @@ static HS_VEC(struct fuzz_patcher *) dumps;
 static size_t read_blocks(struct hs_target *target)
 {
     HS_CLEANUP(hs_block_list_deinit) struct hs_block_list list;
-    hs_block_list_init(&list, target);
+    hs_block_list_init(&list, target, &target->warnings);
     size_t live = 0;
     for (size_t block = 0; block < hs_block_count(&list); block++) {
         struct hs_range range = hs_block_range(&list, block);

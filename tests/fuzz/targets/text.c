@@ -67,6 +67,7 @@ int LLVMFuzzerInitialize(int *count, char ***arguments)
     fuzz_require_success(fuzz_subject_open(&sound.subject, &sound.target));
     fuzz_require_success(hs_heap_create(sound.target, NULL, &sound.heap));
     fuzz_require_success(hs_heap_settle(sound.heap, do_nothing, NULL));
+    fuzz_require_success(hs_holders_init(&sound.holders, sound.heap));
     fuzz_require_success(hs_holders_find(&sound.holders, sound.heap, sound.report));
 
     make_limit_folders();
