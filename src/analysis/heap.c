@@ -140,7 +140,7 @@ static void add_untouched_share(struct hs_heap *heap, hs_node node, hs_addr addr
                     (struct hs_untouched_share){node, {is_tensor ? bytes : 0, is_tensor ? 0 : bytes}});
 }
 
-static struct hs_error *measure(struct hs_heap *heap)
+static struct hs_error *measure_nodes(struct hs_heap *heap)
 {
     size_t count = heap->graph.nodes.count;
     heap->host_bytes = hs_alloc(count, sizeof(*heap->host_bytes));
@@ -172,20 +172,28 @@ static struct hs_error *measure(struct hs_heap *heap)
             strcmp(heap->graph.devices.items[payload->device], "cpu") == 0)
             add_untouched_share(heap, payload->owner, payload->address, payload->size, true);
     }
+    return NULL;
+}
+
+static void measure_retained(struct hs_heap *heap)
+{
+    const hs_node *order = heap->dominators.order;
     for (size_t index = heap->dominators.count; index-- > 1;) {
-        hs_node node = heap->dominators.order[index];
+        hs_node ahead = order[index > HS_HEAP_LOOKAHEAD ? index - HS_HEAP_LOOKAHEAD : 0];
+        __builtin_prefetch(&heap->retained[ahead]);
+        __builtin_prefetch(&heap->host_bytes[ahead]);
+        __builtin_prefetch(&heap->dominators.parent[ahead]);
+        hs_node node = order[index];
         heap->retained[node] += heap->host_bytes[node];
         heap->retained[heap->dominators.parent[node]] += heap->retained[node];
     }
-    return NULL;
 }
 
 static struct hs_error *settle(struct hs_heap *heap, struct hs_root_check *check)
 {
     HS_TRY(hs_graph_settle_roots(&heap->graph, check));
     HS_TRY(hs_referrers_init(&heap->referrers, &heap->graph));
-    HS_TRY(hs_dominators_init(&heap->dominators, &heap->graph, &heap->referrers));
-    return measure(heap);
+    return hs_dominators_init(&heap->dominators, &heap->graph, &heap->referrers);
 }
 
 struct settling {
@@ -206,6 +214,8 @@ static void run_meanwhile(void *context)
 {
     struct settling *settling = context;
     settling->error_meanwhile = settling->meanwhile(settling->context);
+    if (!settling->error_meanwhile)
+        settling->error_meanwhile = measure_nodes(settling->heap);
 }
 
 struct hs_error *hs_heap_settle(struct hs_heap *heap, struct hs_error *(*meanwhile)(void *context),
@@ -217,6 +227,8 @@ struct hs_error *hs_heap_settle(struct hs_heap *heap, struct hs_error *(*meanwhi
         hs_error_destroy(settling.error);
         return settling.error_meanwhile;
     }
+    HS_TRY(settling.error);
+    measure_retained(heap);
     const struct hs_root_check *check = &settling.check;
     if (check->overcounted)
         hs_warn(
@@ -226,7 +238,7 @@ struct hs_error *hs_heap_settle(struct hs_heap *heap, struct hs_error *(*meanwhi
             hs_count_label((int64_t)check->overcounted).text,
             hs_graph_type(&heap->graph, check->example)->name,
             (unsigned long long)hs_graph_address(&heap->graph, check->example));
-    return settling.error;
+    return NULL;
 }
 
 struct hs_error *hs_heap_create(struct hs_target *target, const struct hs_progress *progress,

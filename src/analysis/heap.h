@@ -57,12 +57,12 @@ void hs_heap_deinit_clone(struct hs_heap *clone);
 
 static inline enum hs_role hs_heap_role(const struct hs_heap *heap, hs_node node)
 {
-    return hs_graph_type(&heap->graph, node)->role;
+    return hs_graph_role(&heap->graph, node);
 }
 
 static inline enum hs_kind hs_heap_kind(const struct hs_heap *heap, hs_node node)
 {
-    return hs_graph_type(&heap->graph, node)->kind;
+    return hs_graph_kind(&heap->graph, node);
 }
 
 /* The type's name as Python has it: a TensorImpl is a Tensor, and a StorageImpl an UntypedStorage. */

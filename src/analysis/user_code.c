@@ -25,8 +25,7 @@ bool hs_is_users_file(const char *file)
 
 static bool is_coroutine(const struct hs_graph *graph, hs_node node)
 {
-    const struct hs_type *type = hs_graph_type(graph, node);
-    return type->role == HS_ROLE_GENERATOR && strcmp(type->name, "coroutine") == 0;
+    return hs_graph_role(graph, node) == HS_ROLE_GENERATOR && strcmp(hs_graph_type(graph, node)->name, "coroutine") == 0;
 }
 
 void hs_root_coroutines(struct hs_graph *graph, struct hs_python *python)

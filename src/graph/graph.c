@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "graph/index.h"
-
 #define LARGEST_BLOCK (2 * HS_GIB)
 /* Far above any real allocation, and it bounds the blocks that one corrupt length can make. */
 #define LARGEST_ALLOCATION (4096 * HS_GIB)
@@ -24,6 +22,7 @@ struct hs_error *hs_graph_init(struct hs_graph *graph)
 void hs_graph_deinit(struct hs_graph *graph)
 {
     hs_vec_deinit(&graph->nodes);
+    hs_vec_deinit(&graph->sorts);
     hs_vec_deinit(&graph->edge_targets);
     hs_vec_deinit(&graph->edge_labels);
     hs_vec_deinit(&graph->types);
@@ -54,12 +53,6 @@ uint32_t hs_graph_device(struct hs_graph *graph, const char *name)
     return hs_vec_push(&graph->devices, name) ? (uint32_t)graph->devices.count - 1 : 0;
 }
 
-hs_node hs_graph_find(const struct hs_graph *graph, hs_addr address)
-{
-    hs_node node = hs_index_find(graph->index, address);
-    return node ? node : HS_NO_NODE;
-}
-
 void hs_graph_prefetch(const struct hs_graph *graph, hs_addr address)
 {
     __builtin_prefetch(hs_index_entry(graph->index, address));
@@ -70,11 +63,13 @@ hs_node hs_graph_add_node(struct hs_graph *graph, hs_addr address, uint32_t type
     hs_node node = (hs_node)graph->nodes.count;
     /* At the limit, reserving SIZE_MAX fails, and is counted as any failed allocation is. */
     size_t wanted = node < HS_INDEX_NODE_LIMIT ? (size_t)node + 1 : SIZE_MAX;
-    if (address % sizeof(hs_addr) || !hs_vec_reserve(&graph->nodes, wanted) ||
+    if (address % sizeof(hs_addr) || !hs_vec_reserve(&graph->nodes, wanted) || !hs_vec_reserve(&graph->sorts, wanted) ||
         (address && !hs_index_add(graph->index, address, node)))
         return HS_NO_NODE;
     graph->nodes.items[graph->nodes.count++] =
         (struct hs_node_info){.address = address, .type = type, .references = references};
+    const struct hs_type *info = &graph->types.items[type];
+    graph->sorts.items[graph->sorts.count++] = (uint8_t)(info->role * HS_KIND_COUNT + info->kind);
     return node;
 }
 
@@ -113,7 +108,7 @@ void hs_graph_add_edge(struct hs_graph *graph, hs_node from, hs_node to, hs_edge
     info->edge_count++;
 }
 
-void hs_graph_add_block(struct hs_graph *graph, hs_node owner, hs_addr address, uint64_t size,
+void hs_graph_add_any_block(struct hs_graph *graph, hs_node owner, hs_addr address, uint64_t size,
                         enum hs_block_class class)
 {
     if (owner == HS_NO_NODE || size > LARGEST_ALLOCATION)
@@ -154,7 +149,7 @@ struct hs_error *hs_graph_expand(struct hs_graph *graph, const struct hs_progres
         hs_node node = (hs_node)graph->expanded++;
         if (node % NODES_PER_TICK == 0)
             HS_TRY(hs_progress_tick(progress, "walking the heap"));
-        enum hs_kind kind = hs_graph_type(graph, node)->kind;
+        enum hs_kind kind = hs_graph_kind(graph, node);
         if (graph->visitors[kind].visit)
             graph->visitors[kind].visit(graph->visitors[kind].context, node);
     }

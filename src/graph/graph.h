@@ -13,6 +13,7 @@
 #include "base/progress.h"
 #include "base/vec.h"
 #include "graph/edge.h"
+#include "graph/index.h"
 
 typedef uint32_t hs_node;
 typedef HS_VEC(hs_node) hs_nodes;
@@ -126,6 +127,8 @@ typedef void hs_node_visitor(void *context, hs_node node);
 
 struct hs_graph {
     HS_VEC(struct hs_node_info) nodes;
+    /* For each node, its type's kind and role again. A pass that picks nodes by these stays in the cache. */
+    HS_VEC(uint8_t) sorts;
     HS_VEC(hs_node) edge_targets;
     HS_VEC(hs_edge_label) edge_labels;
     HS_VEC(struct hs_type) types;
@@ -154,15 +157,29 @@ uint32_t hs_graph_add_type(struct hs_graph *graph, struct hs_type type);
 uint32_t hs_graph_device(struct hs_graph *graph, const char *name);
 
 /* The node at exactly `address`, or HS_NO_NODE. */
-hs_node hs_graph_find(const struct hs_graph *graph, hs_addr address);
+static inline hs_node hs_graph_find(const struct hs_graph *graph, hs_addr address)
+{
+    hs_node node = hs_index_find(graph->index, address);
+    return node ? node : HS_NO_NODE;
+}
+
 /* Hints that hs_graph_find will soon be asked for `address`. */
 void hs_graph_prefetch(const struct hs_graph *graph, hs_addr address);
 /* Adds and queues a node. HS_NO_NODE if another starts in the same 16 bytes, as no two real objects do. */
 hs_node hs_graph_add_node(struct hs_graph *graph, hs_addr address, uint32_t type, uint32_t references);
 /* Quick while one node's edges are added in a row. Coming back to an earlier node moves its edges. */
 void hs_graph_add_edge(struct hs_graph *graph, hs_node from, hs_node to, hs_edge_label label);
-void hs_graph_add_block(struct hs_graph *graph, hs_node owner, hs_addr address, uint64_t size,
-                        enum hs_block_class class);
+void hs_graph_add_any_block(struct hs_graph *graph, hs_node owner, hs_addr address, uint64_t size, enum hs_block_class class);
+
+/* A walk adds millions, so the common case is inline. */
+static inline void hs_graph_add_block(struct hs_graph *graph, hs_node owner, hs_addr address, uint64_t size, enum hs_block_class class)
+{
+    if (HS_LIKELY(owner != HS_NO_NODE && size - 1 < HS_GIB && graph->blocks.count < graph->blocks.capacity))
+        graph->blocks.items[graph->blocks.count++] = (struct hs_block){.address = address, .class = class, .size = (uint32_t)size, .owner = owner};
+    else
+        hs_graph_add_any_block(graph, owner, address, size, class);
+}
+
 void hs_graph_add_opaque(struct hs_graph *graph, hs_node owner, struct hs_range range);
 /* Copies the name. A root is not one of the node's counted references. Frames are added outermost first. */
 void hs_graph_add_root(struct hs_graph *graph, hs_node node, enum hs_root root, const char *name);
@@ -176,6 +193,16 @@ void hs_graph_trim(struct hs_graph *graph);
 static inline const struct hs_type *hs_graph_type(const struct hs_graph *graph, hs_node node)
 {
     return &graph->types.items[graph->nodes.items[node].type];
+}
+
+static inline enum hs_kind hs_graph_kind(const struct hs_graph *graph, hs_node node)
+{
+    return (enum hs_kind)(graph->sorts.items[node] % HS_KIND_COUNT);
+}
+
+static inline enum hs_role hs_graph_role(const struct hs_graph *graph, hs_node node)
+{
+    return (enum hs_role)(graph->sorts.items[node] / HS_KIND_COUNT);
 }
 
 static inline hs_addr hs_graph_address(const struct hs_graph *graph, hs_node node)

@@ -233,7 +233,7 @@ static void append_format(struct hs_numpy *numpy, const struct array *array, str
 bool hs_numpy_describe(struct hs_numpy *numpy, hs_node node, struct hs_text *text, uint64_t *viewed_bytes)
 {
     struct array array;
-    if (!numpy || node == HS_NO_NODE || hs_graph_type(numpy->graph, node)->role != HS_ROLE_ARRAY ||
+    if (!numpy || node == HS_NO_NODE || hs_graph_role(numpy->graph, node) != HS_ROLE_ARRAY ||
         !read_array(numpy, &(struct hs_cursor){.memory = &numpy->target->memory},
                     hs_graph_address(numpy->graph, node), &array))
         return false;

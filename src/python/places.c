@@ -22,7 +22,7 @@ static hs_addr frame_of_node(struct hs_python *python, hs_node node)
     const struct hs_py_type *info = type_of_node(python, node);
     if (info && (info->body == HS_PY_BODY_FRAME || info->body == HS_PY_BODY_GENERATOR))
         return hs_py_frame_of(python, hs_graph_address(python->graph, node), info);
-    bool is_running = node != HS_NO_NODE && hs_graph_type(python->graph, node)->kind == HS_KIND_FRAME;
+    bool is_running = node != HS_NO_NODE && hs_graph_kind(python->graph, node) == HS_KIND_FRAME;
     return is_running ? hs_graph_address(python->graph, node) : 0;
 }
 

@@ -120,9 +120,9 @@ static bool is_on_cpu(const struct hs_graph *graph, const struct hs_buffer *buff
 static void find_storages_of_tensors(const struct hs_graph *graph, struct hs_map *storages)
 {
     for (hs_node node = 0; node < graph->nodes.count; node++)
-        if (hs_graph_type(graph, node)->kind == HS_KIND_TENSOR)
+        if (hs_graph_kind(graph, node) == HS_KIND_TENSOR)
             hs_graph_each_edge (edge, graph, node)
-                if (hs_graph_type(graph, graph->edge_targets.items[edge])->kind == HS_KIND_STORAGE)
+                if (hs_graph_kind(graph, graph->edge_targets.items[edge]) == HS_KIND_STORAGE)
                     hs_map_set(storages, graph->edge_targets.items[edge], true);
 }
 

@@ -47,6 +47,7 @@ static struct hs_class *make_class(struct hs_torch *torch, hs_addr vtable)
     if (class->map && class->kind != HS_KIND_NATIVE &&
         class->map->shape->size < hs_torch_base_shape(torch->fields, class->kind)->size)
         return NULL;
+    class->is_accumulator = strcmp(class->name, "torch::autograd::AccumulateGrad") == 0;
     class->is_python_node = strcmp(class->name, "torch::autograd::PyNode") == 0;
     class->is_opaque_tensor = hs_starts_with(class->name, "at::OpaqueTensorImpl<");
     return class;

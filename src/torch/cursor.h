@@ -47,5 +47,6 @@ struct hs_torch {
     struct hs_torch_cache cache;
     struct hs_graph *graph;     /* NULL before hs_torch_begin */
     HS_VEC(hs_addr) candidates; /* objects that its scan of the heap has found, in order */
+    struct hs_torch_memo *memo; /* the walk fills it in, and all cursors share it */
     struct hs_torch_walk *walk; /* NULL in a clone */
 };

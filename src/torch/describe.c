@@ -1,4 +1,6 @@
 /* What a report says of one tensor or one autograd node. */
+#include "torch/describe.h"
+
 #include "torch/objects.h"
 #include "torch/torch.h"
 
@@ -10,17 +12,16 @@ enum {
 static hs_node node_of_kind(const struct hs_graph *graph, hs_addr address, enum hs_kind kind)
 {
     hs_node node = address ? hs_graph_find(graph, address) : HS_NO_NODE;
-    return node != HS_NO_NODE && hs_graph_type(graph, node)->kind == kind ? node : HS_NO_NODE;
+    return node != HS_NO_NODE && hs_graph_kind(graph, node) == kind ? node : HS_NO_NODE;
 }
 
 /* A Python tensor's TensorImpl is the end of its one hidden edge to such a node. */
 static hs_node implementation(const struct hs_graph *graph, hs_node node)
 {
-    const struct hs_type *type = hs_graph_type(graph, node);
-    if (type->kind != HS_KIND_OBJECT || type->role != HS_ROLE_TENSOR)
-        return type->kind == HS_KIND_TENSOR ? node : HS_NO_NODE;
+    if (hs_graph_kind(graph, node) != HS_KIND_OBJECT || hs_graph_role(graph, node) != HS_ROLE_TENSOR)
+        return hs_graph_kind(graph, node) == HS_KIND_TENSOR ? node : HS_NO_NODE;
     hs_graph_each_edge (edge, graph, node)
-        if (hs_graph_type(graph, graph->edge_targets.items[edge])->kind == HS_KIND_TENSOR)
+        if (hs_graph_kind(graph, graph->edge_targets.items[edge]) == HS_KIND_TENSOR)
             return graph->edge_targets.items[edge];
     return HS_NO_NODE;
 }
@@ -86,24 +87,36 @@ static void count_all_saved(struct hs_torch *torch, const struct hs_ref_map *map
     }
 }
 
-bool hs_torch_autograd_facts(struct hs_torch *torch, hs_node node, struct hs_autograd_facts *facts)
+void hs_torch_note_autograd_facts(struct hs_torch *torch, hs_node node)
 {
-    if (node == HS_NO_NODE || hs_graph_type(torch->graph, node)->kind != HS_KIND_AUTOGRAD)
-        return false;
+    struct hs_torch_memo *memo = torch->memo;
+    while (memo->positions.count <= node)
+        if (!hs_vec_push(&memo->positions, 0))
+            return;
     const struct hs_class *class = hs_graph_type(torch->graph, node)->info;
     hs_addr object = hs_graph_address(torch->graph, node);
-    *facts = (struct hs_autograd_facts){
+    struct hs_autograd_facts found = {
         .sequence_number = hs_get(&torch->cursor, object, torch->fields->node.sequence_number),
-        .is_accumulator = strcmp(class->name, "torch::autograd::AccumulateGrad") == 0,
+        .is_accumulator = class->is_accumulator,
     };
-    count_all_saved(torch, class->map, object, facts);
+    count_all_saved(torch, class->map, object, &found);
     hs_addr function =
         class->is_python_node ? hs_get(&torch->cursor, object, torch->fields->function_object) : 0;
     if (function) {
         count_all_saved(torch, hs_ref_map_of(&torch->cache.maps, torch->fields->python_function), function,
-                        facts);
+                        &found);
         /* A custom function forgets how many it had. */
-        facts->freed_count += hs_get(&torch->cursor, function, torch->fields->function_is_freed) != 0;
+        found.freed_count += hs_get(&torch->cursor, function, torch->fields->function_is_freed) != 0;
     }
-    return true;
+    if (hs_vec_push(&memo->autograd, found))
+        memo->positions.items[node] = (uint32_t)memo->autograd.count;
+}
+
+bool hs_torch_autograd_facts(struct hs_torch *torch, hs_node node, struct hs_autograd_facts *facts)
+{
+    const struct hs_torch_memo *memo = torch->memo;
+    uint32_t position = node < memo->positions.count ? memo->positions.items[node] : 0;
+    if (position)
+        *facts = memo->autograd.items[position - 1];
+    return position;
 }

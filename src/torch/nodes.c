@@ -53,7 +53,7 @@ hs_node hs_torch_node(struct hs_torch *torch, struct hs_class *class, hs_addr ob
 {
     hs_node node = hs_graph_find(torch->graph, object);
     if (node != HS_NO_NODE)
-        return hs_graph_type(torch->graph, node)->kind == class->kind ? node : HS_NO_NODE;
+        return hs_graph_kind(torch->graph, node) == class->kind ? node : HS_NO_NODE;
     uint32_t references = hs_torch_references(torch, class, object);
     if (!references)
         return HS_NO_NODE;

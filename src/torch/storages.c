@@ -35,7 +35,7 @@ bool hs_torch_storage_facts(struct hs_torch *torch, hs_node node, struct hs_stor
     const uint8_t *bytes = hs_peek(torch->cursor.memory, hs_graph_address(torch->graph, node),
                                    fields->storage.shape->size, scratch);
     uint64_t type = bytes ? hs_get_in(bytes, fields->storage.device_type) : HS_MOST_DEVICE_TYPES;
-    if (type >= HS_MOST_DEVICE_TYPES || hs_graph_type(torch->graph, node)->kind != HS_KIND_STORAGE)
+    if (type >= HS_MOST_DEVICE_TYPES || hs_graph_kind(torch->graph, node) != HS_KIND_STORAGE)
         return false;
     name_device(torch, (uint32_t)type, (int16_t)hs_get_in(bytes, fields->storage.device_index),
                 facts->device);

@@ -5,6 +5,7 @@
 #include "target/rtti.h"
 #include "torch/aliases.h"
 #include "torch/check.h"
+#include "torch/describe.h"
 #include "torch/heap_scan.h"
 #include "torch/nodes.h"
 
@@ -34,6 +35,7 @@ struct handle {
     struct hs_text version;
     struct hs_layout *layout;
     struct hs_torch_walk walk;
+    struct hs_torch_memo memo;
 };
 
 static bool find_python_types(struct hs_torch_library *library, struct hs_python *python)
@@ -162,7 +164,7 @@ struct hs_error *hs_torch_open(struct hs_target *target, struct hs_python *pytho
                                       .python = python,
                                       .library = &handle->library,
                                       .fields = &handle->library.fields,
-                                      .walk = &handle->walk};
+                                      .memo = &handle->memo, .walk = &handle->walk};
     struct hs_error *error = prepare(handle, core, progress);
     if (error)
         hs_torch_destroy(&handle->torch);
@@ -181,7 +183,7 @@ struct hs_torch *hs_torch_clone(const struct hs_torch *torch, struct hs_python *
                                       .python = python,
                                       .library = torch->library,
                                       .fields = torch->fields,
-                                      .graph = torch->graph};
+                                      .graph = torch->graph, .memo = torch->memo};
     return &handle->torch;
 }
 
@@ -191,6 +193,8 @@ void hs_torch_destroy(struct hs_torch *torch)
     if (!handle)
         return;
     hs_vec_deinit(&torch->candidates);
+    hs_vec_deinit(&handle->memo.autograd);
+    hs_vec_deinit(&handle->memo.positions);
     hs_map_deinit(&handle->walk.function_types);
     hs_map_deinit(&handle->walk.controls);
     hs_map_deinit(&handle->walk.seen);

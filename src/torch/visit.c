@@ -1,6 +1,7 @@
 /* Starts the walk, with visitors for torch's C++ objects and for the Python objects that wrap them. */
 #include "base/ranges.h"
 #include "target/modules.h"
+#include "torch/describe.h"
 #include "torch/guess.h"
 #include "torch/nodes.h"
 #include "torch/objects.h"
@@ -33,6 +34,8 @@ static void visit(struct hs_torch *torch, hs_node node)
                         control ? *control : hs_torch_node_control(torch, class, object),
                         hs_edge(HS_EDGE_MEMBER, 0));
     hs_torch_trace(torch, node, object, class->map);
+    if (class->kind == HS_KIND_AUTOGRAD)
+        hs_torch_note_autograd_facts(torch, node);
     if (class->kind == HS_KIND_STORAGE)
         hs_torch_visit_storage(torch, node, object);
     if (class->kind == HS_KIND_TENSOR)
@@ -70,7 +73,7 @@ static void visit_run(void *context, hs_node node)
     struct hs_range run = {graph->nodes.count, graph->nodes.count};
     visit(torch, node);
     for (; run.end < graph->nodes.count && run.end - run.start < LONGEST_RUN; run.end++)
-        if (is_torch_kind(hs_graph_type(graph, (hs_node)run.end)->kind))
+        if (is_torch_kind(hs_graph_kind(graph, (hs_node)run.end)))
             visit(torch, (hs_node)run.end);
     hs_ranges_append(&torch->walk->early_runs, run);
 }

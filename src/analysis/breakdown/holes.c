@@ -39,7 +39,7 @@ static int64_t count_weight_shapes(struct hs_heap *heap, int64_t most)
     for (hs_node node = 0; heap->torch && node < heap->graph.nodes.count && (int64_t)shapes.count < most;
          node++) {
         struct hs_tensor_facts facts;
-        if (hs_graph_type(&heap->graph, node)->kind != HS_KIND_TENSOR ||
+        if (hs_graph_kind(&heap->graph, node) != HS_KIND_TENSOR ||
             !hs_torch_tensor_facts(heap->torch, node, &facts) || facts.dimensions < 2 ||
             facts.grad_fn != HS_NO_NODE)
             continue;

@@ -130,6 +130,8 @@ static void find_keepers(struct collector *collector)
     for (size_t type = 0; keepers && type < graph->types.count; type++)
         keepers[type] = (uint8_t)keeper_of(&graph->types.items[type]);
     for (hs_node node = 1; keepers && node < graph->nodes.count; node++) {
+        if (hs_graph_role(graph, node) != HS_ROLE_INSTANCE)
+            continue;
         enum keeper keeper = keepers[graph->nodes.items[node].type];
         if (keeper == KEEPER_OPTIMIZER)
             hs_vec_push(&collector->optimizers, node);

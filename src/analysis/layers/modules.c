@@ -84,7 +84,7 @@ void hs_module_tree_init(struct hs_module_tree *tree, const struct hs_heap *heap
     HS_AUTO_VEC HS_VEC(struct candidate) candidates = {0};
     HS_CLEANUP(hs_map_deinit) struct hs_map submodules = {0};
     for (hs_node node = 1; node < heap->graph.nodes.count; node++) {
-        if (!is_module(heap, node))
+        if (hs_heap_role(heap, node) != HS_ROLE_INSTANCE || !is_module(heap, node))
             continue;
         const uint64_t *place = hs_map_find(&places->place_of_split, node);
         hs_vec_push(&candidates,

@@ -79,7 +79,7 @@ void hs_publish_edges(const struct hs_block_owners *owners, const hs_node *node_
 {
     mark_nodes(owners, node_of, from_objects, native);
     hs_vec_each (pointer, from_objects) {
-        enum hs_role role = hs_graph_type(graph, pointer->node)->role;
+        enum hs_role role = hs_graph_role(graph, pointer->node);
         uint8_t *marks = &native->is_pointed_to[pointer->node];
         if (pointer->from == pointer->node || pointer->from == HS_NO_NODE)
             continue;

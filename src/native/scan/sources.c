@@ -99,7 +99,7 @@ void hs_sources_add_first(struct hs_block_owners *owners, hs_ranges *scanned, hs
 /* A container's storage holds nothing but references, and an array's buffer nothing but its items. */
 static bool may_own_blocks(const struct hs_graph *graph, const struct hs_block *block)
 {
-    enum hs_role role = hs_graph_type(graph, block->owner)->role;
+    enum hs_role role = hs_graph_role(graph, block->owner);
     return block->class == HS_BLOCK_TORCH ||
            (block->class == HS_BLOCK_PYTHON && role != HS_ROLE_SEQUENCE && role != HS_ROLE_MAPPING &&
             (block->size < HS_GRANULE || role != HS_ROLE_OTHER));
