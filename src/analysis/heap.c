@@ -14,7 +14,7 @@
 
 enum {
     MOST_EXCEPTION_PARTS = 4096,
-    PREFETCHED_BYTES = 4 * HS_CACHE_LINE, /* a tensor, or the start of an autograd node */
+    PREFETCHED_BYTES = 4 * HS_CACHE_LINE, /* a TensorImpl */
 };
 
 static void add_failed_frame(struct hs_heap *heap, hs_node frame)
@@ -298,7 +298,7 @@ void hs_heap_deinit_clone(struct hs_heap *clone)
 
 void hs_heap_prefetch(const struct hs_heap *heap, size_t node)
 {
-    if (node >= heap->graph.nodes.count || hs_heap_kind(heap, (hs_node)node) == HS_KIND_OBJECT)
+    if (node >= heap->graph.nodes.count || hs_heap_kind(heap, (hs_node)node) != HS_KIND_TENSOR)
         return;
     hs_addr address = hs_graph_address(&heap->graph, (hs_node)node);
     hs_prefetch(hs_memory_loaded(&heap->target->memory, address), PREFETCHED_BYTES);

@@ -97,10 +97,10 @@ static inline uint64_t hs_heap_payload(const struct hs_heap *heap, hs_node node)
 }
 
 enum {
-    HS_HEAP_LOOKAHEAD = 12
+    HS_HEAP_LOOKAHEAD = 32
 };
 
-/* Asks for the C++ object of `node`, if there is one. A loop calls it HS_HEAP_LOOKAHEAD turns ahead. */
+/* Asks for the TensorImpl that `node` is, if it is one. A loop calls it HS_HEAP_LOOKAHEAD turns ahead. */
 void hs_heap_prefetch(const struct hs_heap *heap, size_t node);
 
 /* False for anything but a tensor, in Python or in C++. */

@@ -16,6 +16,7 @@
 
 enum {
     ENOUGH_SAMPLES = 16,
+    PREFETCH_DISTANCE = 16,
 };
 
 struct search {
@@ -197,6 +198,7 @@ struct hs_error *hs_torch_scan_heap(struct hs_torch *torch, const struct hs_torc
     /* What turns up is walked soon, so that the data of those storages is left out in turn. */
     hs_addr walked = 0;
     hs_vec_each (object, &scanner->candidates) {
+        hs_graph_prefetch(torch->graph, *HS_MIN(object + PREFETCH_DISTANCE, hs_vec_last(&scanner->candidates)));
         if (hs_graph_find(torch->graph, *object) != HS_NO_NODE)
             continue;
         if (*object - walked >= BYTES_PER_WALK) {

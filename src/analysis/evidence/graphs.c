@@ -65,8 +65,6 @@ static void count_nodes(const struct hs_survey *survey, struct hs_surveyed *vari
     uint64_t newest_output = 0;
     graphs->oldest = graphs->oldest_output = UINT64_MAX;
     hs_vec_each (node, &variable->autograd_nodes) {
-        if (hs_vec_last(&variable->autograd_nodes) - node >= HS_HEAP_LOOKAHEAD)
-            hs_heap_prefetch(heap, node[HS_HEAP_LOOKAHEAD]);
         struct hs_autograd_facts facts;
         if (!hs_torch_autograd_facts(heap->torch, *node, &facts) || facts.is_accumulator)
             continue;
@@ -208,13 +206,22 @@ static bool is_of_a_gradient(const struct hs_heap *heap, hs_node output)
     return false;
 }
 
+/* The graph tells which tensors refer to another, so few have to be read. */
+static bool has_gradient(const struct hs_heap *heap, hs_node tensor)
+{
+    struct hs_tensor_facts facts;
+    hs_graph_each_edge (edge, &heap->graph, tensor)
+        if (hs_heap_kind(heap, heap->graph.edge_targets.items[edge]) == HS_KIND_TENSOR)
+            return hs_heap_tensor_facts(heap, tensor, &facts) && facts.grad != HS_NO_NODE;
+    return false;
+}
+
 static bool has_backward_run(const struct hs_heap *heap)
 {
     for (hs_node node = 0; node < heap->graph.nodes.count; node++) {
-        struct hs_tensor_facts tensor;
         struct hs_autograd_facts autograd;
         enum hs_kind kind = hs_heap_kind(heap, node);
-        if (kind == HS_KIND_TENSOR && hs_heap_tensor_facts(heap, node, &tensor) && tensor.grad != HS_NO_NODE)
+        if (kind == HS_KIND_TENSOR && has_gradient(heap, node))
             return true;
         if (kind == HS_KIND_AUTOGRAD && hs_torch_autograd_facts(heap->torch, node, &autograd) &&
             autograd.freed_count)

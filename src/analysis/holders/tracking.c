@@ -119,6 +119,11 @@ static void assign_nodes(struct recorder *recorder)
 {
     const struct hs_dominators *dominators = &recorder->heap->dominators;
     for (size_t index = 1; index < dominators->count; index++) {
+        hs_node ahead = dominators->order[HS_MIN(index + HS_HEAP_LOOKAHEAD, dominators->count - 1)];
+        __builtin_prefetch(&recorder->entry_of[ahead]);
+        __builtin_prefetch(&recorder->heap->retained[ahead]);
+        __builtin_prefetch(&recorder->heap->holder_of[ahead]);
+        __builtin_prefetch(&dominators->parent[ahead]);
         hs_node node = dominators->order[index];
         if (recorder->entry_of[node] == HS_NO_GROUP)
             add_if_large(recorder, node, dominators->parent[node]);

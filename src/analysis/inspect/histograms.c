@@ -29,6 +29,7 @@ struct counter {
     const uint32_t *group_of;
     HS_VEC(struct entry) entries;
     struct hs_map positions; /* from a hash of group, list and sort to an entry, plus one */
+    uint32_t *recent; /* for each type: its latest entry, plus one */
     uint8_t *is_counted;     /* for each storage: the lists that have its bytes already */
 };
 
@@ -40,7 +41,16 @@ void hs_tensor_spell(const struct hs_tensor_facts *facts, struct hs_text *text)
     hs_text_append(text, facts->dimensions > HS_MOST_DIMENSIONS ? ", ...]" : "]");
 }
 
-static void add(struct counter *counter, uint64_t sort, struct entry entry)
+uint64_t hs_tensor_sort(const struct hs_tensor_facts *facts)
+{
+    uint64_t sort = (uintptr_t)facts->dtype + facts->dimensions;
+    for (uint32_t index = 0; index < HS_MIN(facts->dimensions, HS_MOST_DIMENSIONS); index++)
+        sort = hs_hash_u64(sort) + (uint64_t)facts->sizes[index];
+    return sort;
+}
+
+/* Gives the entry's position plus one, or 0. */
+static uint32_t add(struct counter *counter, uint64_t sort, struct entry entry)
 {
     uint64_t key = hs_hash_u64(sort) ^ ((uint64_t)entry.group << 3 | entry.list);
     uint64_t *position = hs_map_insert(&counter->positions, key & INT64_MAX);
@@ -50,6 +60,21 @@ static void add(struct counter *counter, uint64_t sort, struct entry entry)
     } else if (position && hs_vec_push(&counter->entries, entry)) {
         hs_vec_last(&counter->entries)->count = HS_MAX(entry.count, 1);
         *position = counter->entries.count;
+    }
+    return position ? (uint32_t)*position : 0;
+}
+
+/* Most objects are in the same group as the last of their type, which spares the look-up. */
+static void add_object(struct counter *counter, hs_node node, uint32_t group, enum list list)
+{
+    uint32_t type = counter->heap->graph.nodes.items[node].type;
+    int64_t bytes = (int64_t)counter->heap->host_bytes[node];
+    uint32_t *recent = &counter->recent[type];
+    if (*recent && counter->entries.items[*recent - 1].group == group) {
+        counter->entries.items[*recent - 1].count++;
+        counter->entries.items[*recent - 1].bytes += bytes;
+    } else {
+        *recent = add(counter, type, (struct entry){.group = group, .list = list, .example = node, .bytes = bytes});
     }
 }
 
@@ -68,11 +93,8 @@ static void add_tensor(struct counter *counter, hs_node node, uint32_t group)
     struct hs_tensor_facts facts;
     if (!hs_heap_tensor_facts(counter->heap, node, &facts))
         return;
-    uint64_t sort = hs_hash_string(facts.dtype) + facts.dimensions;
-    for (uint32_t index = 0; index < HS_MIN(facts.dimensions, HS_MOST_DIMENSIONS); index++)
-        sort = hs_hash_u64(sort) + (uint64_t)facts.sizes[index];
     int64_t bytes = take_storage(counter, facts.storage, group, TENSORS);
-    add(counter, sort, (struct entry){.group = group, .list = TENSORS, .example = node, .bytes = bytes});
+    add(counter, hs_tensor_sort(&facts), (struct entry){.group = group, .list = TENSORS, .example = node, .bytes = bytes});
 }
 
 static void add_saved_tensors(struct counter *counter, hs_node node, uint32_t group)
@@ -86,8 +108,9 @@ static void add_saved_tensors(struct counter *counter, hs_node node, uint32_t gr
             !hs_starts_with(hs_edge_field_name(label), HS_SAVED_PREFIX) ||
             !hs_heap_tensor_facts(counter->heap, saved, &facts))
             continue;
+        uint64_t sort = hs_hash_string(hs_edge_field_name(label)) + graph->nodes.items[node].type;
         for (enum list list = SAVED; list <= SAVED_IN_WORDS; list++)
-            add(counter, hs_hash_string(hs_edge_field_name(label)) + graph->nodes.items[node].type,
+            add(counter, sort,
                 (struct entry){group, list, node, edge, 0,
                                take_storage(counter, facts.storage, group, list)});
     }
@@ -149,8 +172,9 @@ void hs_histograms_fill(const struct hs_heap *heap, const uint32_t *group_of, st
                         size_t count, struct hs_arena *arena)
 {
     HS_AUTO_FREE uint8_t *is_counted = hs_alloc(heap->graph.nodes.count, 1);
-    struct counter counter = {.heap = heap, .group_of = group_of, .is_counted = is_counted};
-    for (hs_node node = 0; is_counted && node < heap->graph.nodes.count; node++) {
+    HS_AUTO_FREE uint32_t *recent = hs_alloc(heap->graph.types.count, sizeof(*recent));
+    struct counter counter = {.heap = heap, .group_of = group_of, .recent = recent, .is_counted = is_counted};
+    for (hs_node node = 0; is_counted && recent && node < heap->graph.nodes.count; node++) {
         hs_heap_prefetch(heap, (size_t)node + HS_HEAP_LOOKAHEAD);
         uint32_t group = group_of[node];
         if (group >= count || !contents[group])
@@ -161,11 +185,7 @@ void hs_histograms_fill(const struct hs_heap *heap, const uint32_t *group_of, st
         if (kind == HS_KIND_AUTOGRAD)
             add_saved_tensors(&counter, node, group);
         if (kind == HS_KIND_AUTOGRAD || kind == HS_KIND_OBJECT)
-            add(&counter, heap->graph.nodes.items[node].type,
-                (struct entry){.group = group,
-                               .list = kind == HS_KIND_OBJECT ? TYPES : GRAPH_NODES,
-                               .example = node,
-                               .bytes = (int64_t)heap->host_bytes[node]});
+            add_object(&counter, node, group, kind == HS_KIND_OBJECT ? TYPES : GRAPH_NODES);
     }
     hs_vec_each (kind, &heap->native.kinds) {
         uint32_t group = group_of[kind->owner];

@@ -1,5 +1,6 @@
 #include "analysis/layers/activations.h"
 
+#include "analysis/inspect/histograms.h"
 #include "analysis/layers/attributes.h"
 #include "analysis/layers/placement.h"
 #include "analysis/layers/saved.h"
@@ -12,6 +13,7 @@ enum {
 /* A saved tensor that waits for its node to be placed. */
 struct unplaced {
     struct hs_saved_tensor saved;
+    struct hs_tensor_facts facts;
     uint32_t operation;
     uint32_t checkpointed; /* the module to charge in place of the node's, or HS_NO_LAYER */
 };
@@ -148,7 +150,7 @@ static void place_by_saved(struct reader *reader, uint32_t index)
         module = module == HS_NO_LAYER ? user_of(reader, facts.storage, step->operation) : module;
         if (module == HS_NO_LAYER)
             hs_vec_push(&reader->unplaced,
-                        (struct unplaced){*saved, index, saved->is_checkpoints ? checkpointed : HS_NO_LAYER});
+                        (struct unplaced){*saved, facts, index, saved->is_checkpoints ? checkpointed : HS_NO_LAYER});
         else if (!facts.requires_grad || step->module == HS_NO_LAYER)
             frozen = hs_common_module(tree, frozen, module);
     }
@@ -169,10 +171,8 @@ static bool is_weight_copy(const struct reader *reader, const struct hs_tensor_f
 static int64_t charge_saved(struct reader *reader, const struct unplaced *item)
 {
     const struct hs_forward_operation *step = &reader->pass.items[item->operation];
-    struct hs_tensor_facts facts;
-    struct hs_data_account *account = hs_heap_tensor_facts(reader->heap, item->saved.tensor, &facts)
-                                          ? hs_account_of(reader->charges, facts.storage)
-                                          : NULL;
+    const struct hs_tensor_facts facts = item->facts;
+    struct hs_data_account *account = hs_account_of(reader->charges, facts.storage);
     if (!account || account->role < HS_TENSOR_ACTIVATIONS)
         return 0;
     uint32_t module = item->checkpointed == HS_NO_LAYER ? step->module : item->checkpointed;
@@ -187,6 +187,9 @@ static int64_t charge_saved(struct reader *reader, const struct unplaced *item)
                                        .tensor = item->saved.tensor,
                                        .field = item->saved.field,
                                        .bytes = bytes,
+                                       .viewed_bytes = HS_MIN(facts.viewed_bytes, HS_ADDRESS_LIMIT),
+                                       .sort = hs_tensor_sort(&facts),
+                                       .is_float = hs_starts_with(facts.dtype + (*facts.dtype == 'b'), "float"),
                                        .module = module,
                                        .device = account->device,
                                        .is_weight_copy = is_weight_copy(reader, &facts, item->saved.field),
@@ -238,10 +241,12 @@ void hs_activations_init(struct hs_activations *activations, struct hs_charges *
                             .finder.tree = charges->tree,
                             .operations = hs_alloc(heap->graph.types.count, sizeof(*reader.operations)),
                             .is_taken = hs_alloc(heap->graph.nodes.count, sizeof(*reader.is_taken))};
-    for (hs_node node = 1; reader.operations && reader.is_taken && node < heap->graph.nodes.count; node++)
+    for (hs_node node = 1; reader.operations && reader.is_taken && node < heap->graph.nodes.count; node++) {
+        hs_heap_prefetch(heap, (size_t)node + HS_HEAP_LOOKAHEAD);
         if (hs_heap_kind(heap, node) == HS_KIND_AUTOGRAD && !reader.is_taken[node] &&
             hs_may_have_saved(heap, node))
             read_graph(&reader, node);
+    }
     hs_vec_sort(&activations->graphs, by_bytes);
 
     hs_saved_finder_deinit(&reader.finder);

@@ -16,16 +16,6 @@ static int64_t *gradients_to_come(const struct hs_charges *charges, uint32_t dev
     return bytes;
 }
 
-/* The size of the gradient that will flow through a saved tensor. */
-static int64_t gradient_bytes(const struct hs_heap *heap, const struct hs_activation *activation)
-{
-    struct hs_tensor_facts facts;
-    bool has_gradient = !activation->is_weight_copy &&
-                        hs_heap_tensor_facts(heap, activation->tensor, &facts) &&
-                        hs_starts_with(facts.dtype + (*facts.dtype == 'b'), "float");
-    return has_gradient ? (int64_t)HS_MIN(facts.viewed_bytes, HS_ADDRESS_LIMIT) : 0;
-}
-
 /*
  * When a node runs, all that was saved before it is still there. So are the gradient that it takes and the
  * one that it gives, which are about as large as the next saved tensor and its own.
@@ -45,7 +35,7 @@ int64_t hs_backward_half_batch_saving(const struct hs_charges *charges, const st
     for (const struct hs_activation *next = saved; next < saved + count; next++) {
         if (next->device != device)
             continue;
-        int64_t gradient = gradient_bytes(charges->heap, next);
+        int64_t gradient = next->is_float && !next->is_weight_copy ? (int64_t)next->viewed_bytes : 0;
         int64_t fixed = of_weights + to_come[module];
         whole = HS_MAX(whole, fixed + of_batch + previous + gradient);
         half = HS_MAX(half, fixed + (of_batch + previous + gradient) / 2);

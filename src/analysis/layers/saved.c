@@ -43,12 +43,13 @@ bool hs_may_have_saved(const struct hs_heap *heap, hs_node node)
 static void add_tensor(struct hs_saved_finder *finder, hs_node tensor, const char *field, bool is_checkpoints)
 {
     const struct hs_heap *heap = finder->tree->heap;
-    HS_AUTO_VEC hs_nodes parts = {0};
-    hs_tensor_parts(heap, tensor, &parts);
+    hs_nodes *parts = &finder->parts;
+    parts->count = 0;
+    hs_tensor_parts(heap, tensor, parts);
     /* A weight that FSDP has resharded has no data, but it still tells whose node this is. */
-    if (!parts.count)
-        hs_vec_push(&parts, hs_tensor_impl(heap, tensor));
-    hs_vec_each (part, &parts)
+    if (!parts->count)
+        hs_vec_push(parts, hs_tensor_impl(heap, tensor));
+    hs_vec_each (part, parts)
         hs_vec_push(&finder->tensors, (struct hs_saved_tensor){*part, field, is_checkpoints});
 }
 
@@ -154,4 +155,5 @@ void hs_saved_finder_deinit(struct hs_saved_finder *finder)
 {
     hs_map_deinit(&finder->searched);
     hs_vec_deinit(&finder->tensors);
+    hs_vec_deinit(&finder->parts);
 }

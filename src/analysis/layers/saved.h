@@ -15,6 +15,7 @@ struct hs_saved_tensor {
 /* Zero it, and set `tree`. What several nodes share through Python objects is found for the first alone. */
 struct hs_saved_finder {
     const struct hs_module_tree *tree;
+    hs_nodes parts; /* scratch */
     struct hs_map searched;
 
     /* The results for the latest node. */

@@ -31,14 +31,11 @@ static uint32_t row_of(const struct hs_layer_rows *rows, uint32_t module)
     return module == HS_NO_LAYER ? HS_NO_LAYER : rows->row_of[module];
 }
 
-static uint64_t group_key(const struct hs_heap *heap, const struct hs_activation *activation, uint32_t fold,
-                          const struct hs_tensor_facts *facts)
+static uint64_t group_key(const struct hs_heap *heap, const struct hs_activation *activation, uint32_t fold)
 {
     uint64_t key = hs_hash_u64(fold) ^ heap->graph.nodes.items[activation->node].type;
-    key = hs_hash_u64(hs_hash_u64(key) ^ (uintptr_t)activation->field) ^ (uintptr_t)facts->dtype;
+    key = hs_hash_u64(hs_hash_u64(key) ^ (uintptr_t)activation->field) ^ activation->sort;
     key = hs_hash_u64(key) ^ (uint64_t)activation->device << 1 ^ activation->is_weight_copy;
-    for (uint32_t index = 0; index < HS_MIN(facts->dimensions, HS_MOST_DIMENSIONS); index++)
-        key = hs_hash_u64(key) ^ (uint64_t)facts->sizes[index];
     return hs_hash_u64(key) >> 1;
 }
 
@@ -81,12 +78,10 @@ void hs_summarise_activations(const struct hs_activations *activations, const st
     HS_AUTO_VEC HS_VEC(struct group) groups = {0};
     hs_vec_each (activation, &activations->saved) {
         uint32_t row = row_of(rows, activation->module);
-        struct hs_tensor_facts facts;
-        if (!activation->bytes || (row == HS_NO_LAYER && !is_whole) ||
-            !hs_heap_tensor_facts(heap, activation->tensor, &facts))
+        if (!activation->bytes || (row == HS_NO_LAYER && !is_whole))
             continue;
         uint32_t fold = row == HS_NO_LAYER ? row : rows->fold_of[row];
-        uint64_t *number = hs_map_insert(&numbers, group_key(heap, activation, fold, &facts));
+        uint64_t *number = hs_map_insert(&numbers, group_key(heap, activation, fold));
         if (!number || (!*number && !hs_vec_push(&groups, (struct group){activation, fold, 0, 0})) || !groups.items)
             return;
         *number = *number ? *number : groups.count;
@@ -129,9 +124,6 @@ static uint32_t busiest_device(const struct hs_activation *saved, size_t count, 
 static void add_to_blocks(const struct hs_activation *activation, const struct hs_layer_rows *rows,
                           const hs_layer_list *layers, struct block *blocks)
 {
-    struct hs_tensor_facts facts;
-    if (!hs_heap_tensor_facts(rows->charges->heap, activation->tensor, &facts))
-        return;
     for (uint32_t row = row_of(rows, activation->module); row != HS_NO_LAYER;
          row = layers->items[row].parent) {
         struct block *block = &blocks[row];
@@ -140,7 +132,7 @@ static void add_to_blocks(const struct hs_activation *activation, const struct h
         if (activation->is_weight_copy || (block->first_node && block->first_node != activation->node))
             continue;
         block->first_node = activation->node;
-        block->input = HS_MAX(block->input, (int64_t)HS_MIN(facts.viewed_bytes, HS_ADDRESS_LIMIT));
+        block->input = HS_MAX(block->input, (int64_t)activation->viewed_bytes);
     }
 }
 
