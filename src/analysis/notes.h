@@ -26,5 +26,5 @@ struct hs_gpu_request {
 static inline bool hs_is_gpu_observer(const char *function, const char *file)
 {
     return function && file && strcmp(function, "_observe_gpu") == 0 &&
-           hs_ends_with(file, "/sitecustomize.py");
+           hs_ends_with(file, "/hook.py");
 }

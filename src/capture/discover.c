@@ -132,39 +132,26 @@ static struct hs_python_process *python_above(struct hs_python_processes *proces
     return NULL;
 }
 
-/* torch.multiprocessing.spawn starts ranks as a DataLoader starts workers. Only ranks have these threads. */
-static bool is_in_process_group(int64_t pid)
-{
-    HS_AUTO_VEC hs_pids threads = {0};
-    HS_AUTO_TEXT struct hs_text name = {0};
-    hs_proc_threads(pid, &threads);
-    hs_vec_each (thread, &threads)
-        if (*thread != pid && hs_proc_read(*thread, "comm", &name) &&
-            (strstr(hs_text_string(&name), "gloo") || strcasestr(hs_text_string(&name), "nccl")))
-            return true;
-    return false;
-}
-
 static bool is_worker(const struct hs_python_process *process, const struct hs_python_process *above)
 {
     static const char *const helpers[] = {"multiprocessing.resource_tracker", "multiprocessing.forkserver",
                                           "compile_worker", "loky.backend"};
-    for (size_t index = 0; index < HS_COUNT(helpers); index++)
-        if (strstr(process->command, helpers[index]))
-            return true;
+    /* A fork server's children have its command, and setproctitle wipes a process's environment. */
     struct hs_proc_stat stat;
-    return above && above->pid == process->parent && above->rank == process->rank &&
-           (strstr(process->command, "--multiprocessing-fork") ||
-            (hs_proc_stat(process->pid, &stat) && stat.is_fork)) &&
-           !is_in_process_group(process->pid);
+    bool is_helper = above && above->pid == process->parent &&
+                     (above->rank == process->rank || process->rank == HS_UNKNOWN) &&
+                     (strstr(process->command, "--multiprocessing-fork") || (hs_proc_stat(process->pid, &stat) && stat.is_fork));
+    for (size_t index = 0; index < HS_COUNT(helpers); index++)
+        is_helper |= strstr(process->command, helpers[index]) != NULL;
+    return is_helper && !hs_proc_is_in_process_group(process->pid);
 }
 
 /* Lightning's rank 0 starts the other ranks itself, with its own script; a launcher runs something else. */
 static bool launches(const struct hs_python_process *above, const struct hs_python_process *process)
 {
     return is_known_launcher(above->command) ||
-           (is_in_process_group(process->pid) && above->rank == HS_UNKNOWN &&
-            !is_in_process_group(above->pid)) ||
+           (hs_proc_is_in_process_group(process->pid) && (above->rank == HS_UNKNOWN || process->rank == HS_UNKNOWN) &&
+            !hs_proc_is_in_process_group(above->pid)) ||
            (process->rank != HS_UNKNOWN && above->rank == HS_UNKNOWN && above->is_readable &&
             !above->has_torch);
 }
@@ -173,9 +160,13 @@ void hs_discover_assign_roles(struct hs_python_processes *processes)
 {
     hs_vec_each (process, processes) {
         struct hs_python_process *above = python_above(processes, process);
-        if (is_worker(process, above))
+        if (is_worker(process, above)) {
             process->role = HS_PROCESS_WORKER;
-        else if (above && launches(above, process))
+            continue;
+        }
+        if (above && strstr(above->command, "multiprocessing.forkserver") && above->role == HS_PROCESS_WORKER)
+            above = python_above(processes, above);
+        if (above && launches(above, process))
             above->role = HS_PROCESS_LAUNCHER;
     }
 }

@@ -66,12 +66,25 @@ static void queue_collection(struct hs_python *python, const struct hs_thread *t
     }
 }
 
-static void add_module(struct hs_python *python, struct hs_py_entry entry)
+/* Each interpreter has its own modules. They are told apart as calls are: __main__#2, os#2.path. */
+static void number_package(struct hs_text *name, size_t number)
+{
+    HS_AUTO_FREE char *plain = hs_strdup(hs_text_string(name));
+    if (!plain)
+        return;
+    size_t length = strcspn(plain, ".");
+    hs_text_truncate(name, length);
+    hs_text_printf(name, "#%zu%s", number, plain + length);
+}
+
+static void add_module(struct hs_python *python, struct hs_py_entry entry, size_t interpreter)
 {
     const struct hs_py_type *info = hs_py_type_of(python, entry.value);
     HS_AUTO_TEXT struct hs_text name = {0};
     if (!info || info->is_leaf || !hs_python_append_str(python, entry.key, HS_PY_LONGEST_NAME, &name))
         return;
+    if (interpreter)
+        number_package(&name, interpreter + 1);
     /* A module can be there under several names, as __main__ is under __mp_main__. The first is its own. */
     hs_addr dict = hs_py_attributes(python, entry.value, info).dict;
     if (dict >= HS_ADDRESS_LIMIT || (dict && hs_map_find(&python->walk->module_dicts, dict)))
@@ -81,7 +94,7 @@ static void add_module(struct hs_python *python, struct hs_py_entry entry)
     hs_graph_add_root(python->graph, hs_py_node(python, entry.value), HS_ROOT_MODULE, hs_text_string(&name));
 }
 
-static void add_modules(struct hs_python *python, hs_addr modules)
+static void add_modules(struct hs_python *python, hs_addr modules, size_t interpreter)
 {
     struct hs_py_table table;
     if (!hs_py_dict_table(python, modules, &table)) {
@@ -93,7 +106,7 @@ static void add_modules(struct hs_python *python, hs_addr modules)
     uint64_t count =
         HS_MAX(table.count, HS_MIN(hs_py_get(python, modules, python->at->dict_length), table.capacity));
     for (uint64_t index = 0; index < HS_MIN(count, MOST_MODULES); index++)
-        add_module(python, hs_py_table_entry(python, &table, index));
+        add_module(python, hs_py_table_entry(python, &table, index), interpreter);
 }
 
 static bool is_string_table(struct hs_python *python, hs_addr dict)
@@ -185,7 +198,7 @@ struct hs_error *hs_python_begin(struct hs_python *python, struct hs_graph *grap
     hs_vec_each (interpreter, &python->runtime->interpreters) {
         HS_AUTO_VEC hs_ranges skipped = {0};
         skip_caches(python, interpreter->address, &skipped);
-        add_modules(python, interpreter->modules);
+        add_modules(python, interpreter->modules, (size_t)(interpreter - python->runtime->interpreters.items));
         hs_py_add_threads(python, interpreter, &skipped);
         add_state(python, interpreter->address, &skipped);
         add_exit_callbacks(python, interpreter->address);

@@ -32,27 +32,32 @@ static const struct {
     {"threading_local_sentinel", "threading_local_sentinel"},
 };
 
-static hs_node frame_node(struct hs_python *python, hs_addr frame, uint32_t frame_type)
+static hs_node frame_node(struct hs_python *python, hs_addr frame)
 {
     hs_addr generator = hs_py_frame_generator(python, frame);
     if (generator || hs_py_frames_are_objects(python))
         return hs_py_node(python, generator ? generator : frame);
-    return hs_graph_add_node(python->graph, frame, frame_type, HS_UNCOUNTED);
+    return hs_graph_add_node(python->graph, frame, python->walk->frame_type, HS_UNCOUNTED);
 }
 
-static hs_nodes add_frames(struct hs_python *python, hs_addr thread, uint32_t frame_type)
+static hs_addr top_frame(struct hs_python *python, hs_addr thread)
 {
     const struct hs_py_fields *at = python->at;
-    hs_addr frame =
-        at->thread_frame.is_present
+    return at->thread_frame.is_present
             ? hs_py_get(python, thread, at->thread_frame)
             : hs_py_get(python, hs_py_get(python, thread, at->thread_c_frame), at->c_frame_current);
+}
+
+/* A greenlet's outermost frame may lead to a C stack that has been put away, so its end is where the code ends. */
+static hs_nodes add_frames(struct hs_python *python, hs_addr frame, bool is_greenlets)
+{
+    const struct hs_py_fields *at = python->at;
     HS_AUTO_VEC addresses stack = {0};
-    while (frame && frame < HS_ADDRESS_LIMIT && stack.count < MOST_DEPTH &&
+    while (frame && frame < HS_ADDRESS_LIMIT && stack.count < MOST_DEPTH && (!is_greenlets || hs_py_frame_code(python, frame)) &&
            !hs_map_find(&python->walk->running_frames, frame) &&
            hs_map_set(&python->walk->running_frames, frame, 0) && hs_vec_push(&stack, frame))
         frame = hs_py_get(python, frame, at->frame_previous);
-    if (frame || python->cursor.has_fault)
+    if (!is_greenlets && (frame || python->cursor.has_fault))
         hs_warn(&python->target->warnings,
                 "A thread's stack could not be followed to its end. What its outer "
                 "calls hold may be shown as held by native code.");
@@ -61,7 +66,7 @@ static hs_nodes add_frames(struct hs_python *python, hs_addr thread, uint32_t fr
     while (stack.count) {
         frame = hs_vec_pop(&stack);
         hs_addr code = hs_py_frame_code(python, frame);
-        hs_node node = code ? frame_node(python, frame, frame_type) : HS_NO_NODE;
+        hs_node node = code ? frame_node(python, frame) : HS_NO_NODE;
         if (node == HS_NO_NODE)
             continue;
         hs_text_truncate(&name, 0);
@@ -71,6 +76,12 @@ static hs_nodes add_frames(struct hs_python *python, hs_addr thread, uint32_t fr
         hs_vec_push(&nodes, node);
     }
     return nodes;
+}
+
+void hs_py_add_switched_out_frames(struct hs_python *python, hs_addr frame)
+{
+    struct hs_python own = hs_py_new_cursor(python);
+    HS_AUTO_VEC __attribute__((unused)) hs_nodes nodes = add_frames(&own, frame, true);
 }
 
 static const char *exception_name(struct hs_python *python, hs_addr thread)
@@ -166,14 +177,14 @@ void hs_py_add_threads(struct hs_python *python, const struct hs_py_interpreter 
         hs_vec_push(&list, state);
 
     index_thread_objects(python, interpreter->modules, &objects);
-    uint32_t frame_type = hs_graph_add_type(python->graph, (struct hs_type){.name = "frame",
+    python->walk->frame_type = hs_graph_add_type(python->graph, (struct hs_type){.name = "frame",
                                                                             .kind = HS_KIND_FRAME,
                                                                             .role = HS_ROLE_FRAME,
                                                                             .flags = HS_TYPE_BUILTIN});
     hs_vec_each (state, &list) {
         struct hs_python_thread thread = identify(python, *state, &objects);
         struct hs_python own = hs_py_new_cursor(python);
-        thread.frames = add_frames(&own, *state, frame_type);
+        thread.frames = add_frames(&own, top_frame(&own, *state), false);
         add_state(python, *state, &thread);
         hs_vec_push(states, (struct hs_range){*state, *state + at->size.thread});
         if (!hs_vec_push(&python->walk->threads, thread))

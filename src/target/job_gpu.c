@@ -34,7 +34,8 @@ struct nvml {
     int (*uuid)(void *device, char *uuid, unsigned capacity);
     int (*name)(void *device, char *name, unsigned capacity);
     int (*memory)(void *device, struct nvml_memory *memory);
-    int (*processes)(void *device, unsigned *count, struct nvml_process *processes);
+    int (*processes)(void *device, unsigned *count, void *processes);
+    size_t process_bytes; /* of each record */
 };
 
 struct gpu {
@@ -54,6 +55,9 @@ static bool bind(void *library, const char *name, void *function)
 
 static bool bind_all(void *library, struct nvml *nvml)
 {
+    /* The first r535 drivers added a field to the record, and later ones took it out again. */
+    bool is_padded = dlsym(library, "nvmlDeviceGetConfComputeMemSizeInfo") && !dlsym(library, "nvmlDeviceGetRunningProcessDetailList");
+    nvml->process_bytes = sizeof(struct nvml_process) + (is_padded ? sizeof(unsigned long long) : 0);
     return bind(library, "nvmlInit_v2", (void *)&nvml->init) &&
            bind(library, "nvmlShutdown", (void *)&nvml->shutdown) &&
            bind(library, "nvmlDeviceGetCount_v2", (void *)&nvml->count) &&
@@ -83,11 +87,13 @@ static const char *name_of(struct hs_arena *arena, int64_t pid)
 static void list_processes(const struct nvml *nvml, void *device, struct hs_target *target,
                            struct hs_gpu_use *use)
 {
-    struct nvml_process processes[MOST_PROCESSES];
+    struct nvml_process processes[2 * MOST_PROCESSES];
     unsigned count = MOST_PROCESSES;
     if (nvml->processes(device, &count, processes) != NVML_SUCCESS)
         return;
     count = HS_MIN(count, MOST_PROCESSES);
+    for (unsigned index = 1; index < count; index++)
+        memmove(&processes[index], (const char *)processes + index * nvml->process_bytes, sizeof(*processes));
     qsort(processes, count, sizeof(*processes), by_use);
     for (const struct nvml_process *each = processes; each < processes + count; each++)
         if (each->pid == target->process.pid && each->used < MOST_BYTES)
@@ -204,6 +210,11 @@ static void record_use(struct hs_target *target, const gpu_list *gpus)
             continue;
         if (use.process_bytes != HS_UNKNOWN && is_limited && !strchr(hs_text_string(&visible), ','))
             number = 0;
+        /* The driver's totals are the whole card's, of which a MIG instance is one slice. */
+        if (hs_starts_with(hs_text_string(&visible), "MIG-")) {
+            use.total_bytes = use.free_bytes = use.others_bytes = HS_UNKNOWN;
+            use.neighbours.count = 0;
+        }
         use.device = number < 0 ? hs_arena_string(&target->arena, gpu->uuid)
                                 : hs_arena_printf(&target->arena, "cuda:%d", number);
         hs_vec_push(&target->gpus, use);

@@ -75,14 +75,13 @@ static const char *find_cgroup(char *lines, bool *is_v1)
 static const char *path_below(const char *path, const char *top)
 {
     size_t length = strcmp(top, "/") == 0 ? 0 : strlen(top);
-    if (strncmp(path, top, length) != 0 || (path[length] && path[length] != '/') ||
-        hs_starts_with(path, "/.."))
+    if (strncmp(path, top, length) != 0 || (path[length] && path[length] != '/') || hs_starts_with(path + length, "/.."))
         return NULL;
     return strcmp(path + length, "/") == 0 ? "" : path + length;
 }
 
 /* A container may have only its own part of the hierarchy mounted, which the mount's root tells. */
-static void add_folders_of_mount(struct hs_memory_limit *limit, char *line, const char *cgroup)
+static void add_folders_of_mount(struct hs_memory_limit *limit, const char *root, char *line, const char *cgroup)
 {
     char *rest = strstr(line, " - ");
     if (!rest)
@@ -100,7 +99,7 @@ static void add_folders_of_mount(struct hs_memory_limit *limit, char *line, cons
     const char *below = point ? path_below(cgroup, top) : NULL;
     for (size_t length = below ? strlen(below) : 0; below && limit->cgroups.count < MOST_DEPTH;) {
         hs_vec_push(&limit->cgroups,
-                    hs_arena_printf(&limit->arena, "%s%s%.*s", limit->root, point, (int)length, below));
+                    hs_arena_printf(&limit->arena, "%s%s%.*s", root, point, (int)length, below));
         const char *slash = memrchr(below, '/', length);
         if (!slash)
             break;
@@ -119,7 +118,14 @@ void hs_memory_limit_init(struct hs_memory_limit *limit, const char *root, int64
     read_file(root, "proc/self/mountinfo", &mounts);
     const char *cgroup = find_cgroup(cgroups.items, &limit->is_v1);
     for (char *lines = mounts.items; cgroup && lines && !limit->cgroups.count;)
-        add_folders_of_mount(limit, strsep(&lines, "\n"), cgroup);
+        add_folders_of_mount(limit, limit->root, strsep(&lines, "\n"), cgroup);
+    if (!cgroup || limit->cgroups.count)
+        return;
+    /* From a sidecar, the job's cgroup is mounted only in the job's own root. */
+    const char *own_root = hs_arena_printf(&limit->arena, "%s/proc/%" PRId64 "/root", root, pid);
+    read_file(root, hs_arena_printf(&limit->arena, "proc/%" PRId64 "/mountinfo", pid), &mounts);
+    for (char *lines = mounts.items; lines && !limit->cgroups.count;)
+        add_folders_of_mount(limit, own_root, strsep(&lines, "\n"), cgroup);
 }
 
 void hs_memory_limit_deinit(struct hs_memory_limit *limit)
@@ -146,6 +152,10 @@ static struct hs_memory_use poll_machine(const char *root)
 static struct hs_memory_use poll_cgroup(const char *folder, const struct file_names *names, bool is_top)
 {
     struct hs_memory_use use = {.limit = read_number(folder, names->limit), .cgroup = folder};
+    /* At memory.high nothing is killed, but the job is slowed to a crawl. Version 1 has no such file. */
+    int64_t high = names == &V2 ? read_number(folder, "memory.high") : HS_UNKNOWN;
+    if (high != HS_UNKNOWN && (use.limit == HS_UNKNOWN || high < use.limit))
+        use.limit = high;
     if (use.limit == HS_UNKNOWN && !is_top)
         return use;
     HS_AUTO_TEXT struct hs_text statistics = {0};
@@ -157,6 +167,7 @@ static struct hs_memory_use poll_cgroup(const char *folder, const struct file_na
     /* Shared memory is on the anonymous lists, so it stays counted. */
     use.used = less(less(read_number(folder, names->usage), field(&statistics, names->active_cache)),
                     field(&statistics, names->inactive_cache));
+    use.used = less(use.used, field(&statistics, "slab_reclaimable"));
     return use;
 }
 

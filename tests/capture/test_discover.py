@@ -109,3 +109,37 @@ def test_spawned_ranks_are_not_workers(heapscope, start_job, one_python, tmp_pat
         pytest.skip("this torch does not name the threads of a process group")
     rows = listed(heapscope)
     assert [rows[pid]["role"] for pid in [job.pid, *job.eval("ranks.pids()")]] == ["launcher", "main", "main"]
+
+
+GROUP = """
+import os, sys, torch.distributed, torch.multiprocessing
+def train(rank):
+    torch.distributed.init_process_group("gloo", "file://" + os.path.abspath("store"), rank=rank, world_size=2)
+    os.write(1, b"%d\\n" % os.getpid())
+    os.read(os.pipe()[0], 1)
+if __name__ == "__main__":
+    torch.multiprocessing.start_processes(train, nprocs=2, start_method=sys.argv[1])
+"""
+
+
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_ranks_that_inherit_one_slurm_rank_are_ranks_without_it(heapscope, start_job, one_python, tmp_path, method):
+    (tmp_path / "group.py").write_text(GROUP)
+    environment = {"SLURM_PROCID": "0", "GLOO_SOCKET_IFNAME": "lo"}
+    job = start_job(one_python, "import subprocess, sys", needs=["torch"], env=environment, cwd=tmp_path)
+    job.run(f"parent = subprocess.Popen([sys.executable, 'group.py', {method!r}], stdout=subprocess.PIPE)")
+    ranks = job.eval("[int(parent.stdout.readline()) for _ in range(2)]")
+    rows = listed(heapscope)
+    assert [(rows[pid]["role"], rows[pid]["rank"]) for pid in ranks] == [("main", None)] * 2
+    assert rows[job.eval("parent.pid")]["role"] == "launcher"
+
+
+def test_a_worker_that_retitles_itself_stays_a_worker(heapscope, start_job, one_python):
+    job = start_job(one_python, "import os, setproctitle, time", needs=["setproctitle"], env={"RANK": "1"})
+    job.run("""
+        ready, told = os.pipe()
+        if not (worker := os.fork()):
+            setproctitle.setproctitle("loader"), os.write(told, b"."), time.sleep(600)
+        os.read(ready, 1)
+    """)
+    assert listed(heapscope)[job.eval("worker")]["role"] == "worker"

@@ -117,3 +117,27 @@ HS_TEST(memory_limit, a_cgroup_outside_the_namespace_is_not_taken_for_the_reader
             UNIFIED_MOUNT, {"proc/7/cgroup", "0::/../other\n"}, {"cg/memory.max", "5000\n"}, {0}},
         1024000, 102400, 9);
 }
+
+HS_TEST(memory_limit, memory_high_binds_and_reclaimable_slab_is_free)
+{
+    check((struct fake_file[]){UNIFIED_MOUNT,
+                               {"proc/7/cgroup", "0::/job\n"},
+                               {"cg/job/memory.max", "max\n"},
+                               {"cg/job/memory.high", "5000\n"},
+                               {"cg/job/memory.current", "4000\n"},
+                               {"cg/job/memory.stat", "slab_reclaimable 3000\n"},
+                               {0}},
+          5000, 1000, 9);
+}
+
+HS_TEST(memory_limit, a_sidecar_reads_the_mount_in_the_jobs_root)
+{
+    check((struct fake_file[]){UNIFIED_MOUNT,
+                               {"cg/memory.max", "100\n"},
+                               {"proc/7/cgroup", "0::/../job\n"},
+                               {"proc/7/mountinfo", "2 1 0:2 /../job /cg ro - cgroup2 none rw\n"},
+                               {"proc/7/root/cg/memory.max", "5000\n"},
+                               {"proc/7/root/cg/memory.current", "4000\n"},
+                               {0}},
+          5000, 4000, 9);
+}

@@ -49,6 +49,7 @@ class Measures:
 
     target: Target
     heapscope: str
+    release_program: str
     heapspy_command: str | None
     folder: Path
 
@@ -57,9 +58,9 @@ class Measures:
         figures = run(*command)
         return {**figures, "pause": self.target.ask("gap")}
 
-    def _report(self, *arguments: object) -> Figures:
+    def _report(self, *arguments: object, program: str = "") -> Figures:
         path = self.folder / "report.json"
-        figures = self._watch(self.heapscope, *arguments, "--format", "json", "-o", path)
+        figures = self._watch(program or self.heapscope, *arguments, "--format", "json", "-o", path)
         report = json.loads(path.read_text())
         if report["warnings"] and self.target.is_idle:
             raise NotMeasuredError(f"the report had a warning: {report['warnings'][0]}")
@@ -76,6 +77,9 @@ class Measures:
 
     def attach(self) -> Figures:
         return self._report("attach", self.target.pid)
+
+    def release(self) -> Figures:
+        return self._report("attach", self.target.pid, program=self.release_program)
 
     def unspooled(self) -> Figures:
         """Left to itself, heapscope would spool once it needed half of the free memory."""

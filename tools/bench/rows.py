@@ -120,10 +120,18 @@ def scale_rows() -> Iterator[Row]:
     )
 
 
+def release_rows() -> Iterator[Row]:
+    for title, workload in ("reference", reference()), ("small job", SMALL):
+        for what, name in ("pause", "pause"), ("report", "seconds"), ("memory", "peak"):
+            own, other = Figure(workload, "attach", name), Figure(workload, "release", name)
+            yield Row("release", f"{title}: {what}", own, other, "the last release")
+
+
 def all_rows() -> Iterator[Row]:
     usual, light = reference(), reference(payload=LIGHT_PAYLOAD)
     pause, seconds = Figure(usual, "attach", "pause"), Figure(usual, "attach")
     yield from peer_rows("reference", usual, has_targets=True)
+    yield from release_rows()
 
     title = f"`--max-memory {MAX_MEMORY}`"
     yield Row("spool", f"{title}: anonymous", Figure(usual, "spooled", "anonymous"), 256 << 20, "256 MiB", 1)

@@ -16,9 +16,10 @@ libheapscope_a_SOURCES += \
 	src/capture/supervisor/tracee.c \
 	src/capture/supervisor/triggers.c
 
-BUILT_SOURCES += src/capture/supervisor/sitecustomize.inc
-CLEANFILES += src/capture/supervisor/sitecustomize.inc
-src/capture/supervisor/sitecustomize.inc: $(srcdir)/src/capture/supervisor/sitecustomize.py
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && od -An -v -tu1 $(srcdir)/src/capture/supervisor/sitecustomize.py | \
-		sed 's/[0-9][0-9]*/&,/g' >$@.new && mv $@.new $@
-src/capture/supervisor/hook.$(OBJEXT): src/capture/supervisor/sitecustomize.inc
+embedded_scripts = src/capture/supervisor/hook.inc src/capture/supervisor/sitecustomize.inc
+BUILT_SOURCES += $(embedded_scripts)
+CLEANFILES += $(embedded_scripts)
+SUFFIXES = .py .inc
+.py.inc:
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@.new && mv $@.new $@
+src/capture/supervisor/hook.$(OBJEXT): $(embedded_scripts)

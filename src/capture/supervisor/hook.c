@@ -14,6 +14,7 @@
 #include "base/file.h"
 
 #define SOURCE_NAME "sitecustomize.py"
+#define HOOK_NAME "hook.py"
 #define SOCKET_NAME "socket"
 /* A plain file of this name keeps Python from writing a bytecode cache. */
 #define CACHE_NAME "__pycache__"
@@ -25,6 +26,10 @@ enum {
 
 static const unsigned char SOURCE[] = {
 #include "src/capture/supervisor/sitecustomize.inc"
+};
+
+static const unsigned char HOOK[] = {
+#include "src/capture/supervisor/hook.inc"
 };
 
 static bool put_file(const struct hs_hook *hook, const char *name, const void *bytes, size_t size)
@@ -52,7 +57,7 @@ static bool set_up_in(struct hs_hook *hook, const char *parent)
                (int)sizeof(address.sun_path) &&
            bind(hook->socket, (struct sockaddr *)&address, sizeof(address)) == 0 &&
            listen(hook->socket, SOMAXCONN) == 0 && put_file(hook, CACHE_NAME, "", 0) &&
-           put_file(hook, SOURCE_NAME, SOURCE, sizeof(SOURCE));
+           put_file(hook, HOOK_NAME, HOOK, sizeof(HOOK)) && put_file(hook, SOURCE_NAME, SOURCE, sizeof(SOURCE));
 }
 
 struct hs_error *hs_hook_init(struct hs_hook *hook, const char *fallback)
@@ -71,7 +76,7 @@ struct hs_error *hs_hook_init(struct hs_hook *hook, const char *fallback)
 
 void hs_hook_deinit(struct hs_hook *hook)
 {
-    static const char *const names[] = {SOURCE_NAME, SOCKET_NAME, CACHE_NAME};
+    static const char *const names[] = {SOURCE_NAME, HOOK_NAME, SOCKET_NAME, CACHE_NAME};
     hs_close_at(&hook->socket);
     HS_AUTO_CLOSE int folder = hook->folder ? open(hook->folder, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     if (folder >= 0) {

@@ -1,4 +1,4 @@
-/* The supervisor's side of the start-up hook (sitecustomize.py): a private folder with the script and a
+/* The supervisor's side of the start-up hook (hook.py): a private folder with the script and a
  * socket. */
 #pragma once
 

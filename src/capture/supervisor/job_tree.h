@@ -26,6 +26,7 @@ struct hs_job_process {
     struct hs_text command;
     struct hs_remote program; /* open while it is Python; it stops reading after an exec */
     bool has_new_program;
+    bool has_hook; /* its start-up hook has called */
 
     int64_t rss, own_bytes; /* own_bytes leaves out file pages, which the kernel can reclaim */
     int64_t threads, library_bytes;

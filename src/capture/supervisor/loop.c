@@ -22,6 +22,8 @@
 #define SCAN_RATIO 400
 /* A new fork is likely to exec, and a program such as sudo must not start out traced. */
 #define YOUNG_FORK_SECONDS 0.1
+/* A Python that has a hook has called by this age. */
+#define HOOK_SECONDS 1.0
 /* The weight of the latest sample in the moving average of a cost. */
 #define COST_WEIGHT 0.125
 #define MILLISECONDS 1e3
@@ -42,6 +44,7 @@ struct loop {
     uint64_t root_ticks;
     int child_stop_signal;
     bool wants_to_stop, has_logged_refusal;
+    int64_t unhooked; /* the latest Python that ran without the hook, or 0 */
 };
 
 static double processor_seconds(void)
@@ -115,6 +118,10 @@ static void handle_hook(struct loop *loop, int connection)
             ? hs_job_tree_add_python(&supervisor->tree, message.pid, supervisor->now)
             : NULL;
     service_tracees(loop);
+    if (process) {
+        process->has_hook = true;
+        loop->unhooked = loop->unhooked == process->pid ? 0 : loop->unhooked;
+    }
     if (process && message.exception) {
         hs_triggers_handle_exception(supervisor, process, &message, connection);
         return;
@@ -215,6 +222,9 @@ static void poll_job(struct loop *loop)
         double since = processor_seconds();
         if (!supervisor->has_job_ended)
             hs_job_tree_scan(&supervisor->tree, now);
+        hs_vec_each (each, &supervisor->tree)
+            if ((*each)->is_python && !(*each)->is_fork && !(*each)->has_hook && !(*each)->is_gone && now - (*each)->python_since > HOOK_SECONDS)
+                loop->unhooked = (*each)->pid;
         remove_exited(&supervisor->tree);
         note_cost(&loop->scan_cost, since);
         loop->scan_interval =
@@ -271,7 +281,7 @@ static bool step(struct loop *loop)
     return hs_reports_advance(supervisor) || !is_log_empty || !supervisor->has_job_ended;
 }
 
-static void finish(struct hs_supervisor *supervisor)
+static void finish(struct hs_supervisor *supervisor, int64_t unhooked)
 {
     size_t dumped = 0;
     hs_vec_each (each, &supervisor->tree) {
@@ -282,6 +292,10 @@ static void finish(struct hs_supervisor *supervisor)
     }
     hs_vec_deinit(&supervisor->tree);
     hs_memory_limit_deinit(&supervisor->limit);
+    if (!dumped && unhooked && supervisor->has_job_failed && supervisor->hook.folder)
+        hs_log_add(&supervisor->log,
+                   "process %lld ran without the start-up hook, so an out-of-memory exception there was not seen\n"
+                   "Keep heapscope's entry first on PYTHONPATH. Python's -E, -I and -S, and a change of user, also lose it.", (long long)unhooked);
     if (dumped > 1)
         hs_log_add(&supervisor->log, "`heapscope core %s` sets the %zu processes side by side",
                    supervisor->folder.path, dumped);
@@ -315,6 +329,7 @@ struct hs_error *hs_supervisor_loop(struct hs_supervisor *supervisor)
     supervisor->now = hs_monotonic_seconds();
     while (step(&loop))
         wait_for_events(&loop);
-    finish(supervisor);
+    finish(supervisor, loop.unhooked);
+    hs_log_flush(&supervisor->log);
     return NULL;
 }

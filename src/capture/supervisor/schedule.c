@@ -1,4 +1,5 @@
 #include <malloc.h>
+#include <sys/resource.h>
 
 #include "capture/supervisor/state.h"
 
@@ -18,6 +19,7 @@ enum {
     /* A plan is renewed when the process has grown by one part in this many. */
     GROWTH_SHARE = 4,
     MOST_ROUTINE_FAILURES = 3,
+    FEWEST_DESCRIPTORS = 256,
     /* These bound the disk space that a job which fails over and over can take. */
     MOST_MAIN_RECORDS = 64,
     MOST_WORKER_RECORDS = 8,
@@ -54,6 +56,16 @@ bool hs_schedule_request(struct hs_supervisor *supervisor, struct hs_job_process
     return true;
 }
 
+/* Almost any call can fail for these, with an error that seems to be about something else. */
+static void log_tight_limits(struct hs_supervisor *supervisor)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < FEWEST_DESCRIPTORS)
+        hs_log_add(&supervisor->log, "the limit on open files is %d, and a capture may need %d: raise `ulimit -n`", (int)limit.rlim_cur, FEWEST_DESCRIPTORS);
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+        hs_log_add(&supervisor->log, "`ulimit -v` limits heapscope too, which needs room for a copy of the job's heap: set it for the job alone");
+}
+
 static void log_failure(struct hs_supervisor *supervisor, struct hs_job_process *process,
                         const struct hs_error *error)
 {
@@ -68,6 +80,7 @@ static void log_failure(struct hs_supervisor *supervisor, struct hs_job_process 
         hs_log_add(&supervisor->log, "%s: %s\nIt left no %sdump: %s.", hs_process_label(process).text,
                    hs_text_string(&request->trigger), hs_record_has_dump(&process->record) ? "new " : "",
                    error->message);
+        log_tight_limits(supervisor);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,6 +21,8 @@
 #include "capture/supervisor/state.h"
 #include "target/live.h"
 #include "target/live/access.h"
+
+#define STACK_BYTES HS_MIB
 
 enum {
     EXIT_CANNOT_RUN = 126,
@@ -68,9 +71,17 @@ static struct hs_error *supervisor_init(struct hs_supervisor *supervisor,
 static struct hs_error *supervise(struct hs_supervisor *supervisor)
 {
     /* Each process of the job takes a few descriptors. */
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    /* Under `ulimit -v` a copy needs nearly all the addresses, and each of malloc's arenas would reserve 64 MiB. */
+    if (getrlimit(RLIMIT_AS, &limit) == 0)
+        setrlimit(RLIMIT_AS, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    mallopt(M_ARENA_MAX, 1);
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) == 0 && pthread_attr_setstacksize(&attributes, STACK_BYTES) == 0)
+        pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
     return hs_supervisor_loop(supervisor);
 }
 

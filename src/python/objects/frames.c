@@ -1,6 +1,7 @@
 #include "python/code.h"
 #include "python/frame.h"
 #include "python/objects/visitors.h"
+#include "python/threads.h"
 #include "python/walk.h"
 
 static void link_slot(struct hs_python *python, hs_node node, uint64_t slot, hs_edge_label label)
@@ -95,6 +96,9 @@ void hs_py_visit_frame_object(struct hs_python *python, const struct hs_py_objec
                       : frame == object->address + python->at->frame_object_storage.offset;
     if (is_own)
         link_frame(python, object->node, frame);
+    else if (!hs_py_frames_are_objects(python) && frame && (uint64_t)hs_py_number(python, frame, python->at->frame_owner) == python->at->constant.owned_by_thread &&
+             hs_py_get(python, frame, python->at->frame_object) == object->address)
+        hs_py_add_switched_out_frames(python, frame);
 }
 
 void hs_py_visit_generator(struct hs_python *python, const struct hs_py_object *object)

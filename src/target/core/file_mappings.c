@@ -52,6 +52,18 @@ static void keep_disjoint(hs_mappings *files)
     files->count = kept;
 }
 
+/* A binary may lie in /dev/shm too. Unlike shared memory, it is mapped as a row of pieces. */
+static void unshare_binaries(hs_mappings *files)
+{
+    for (size_t index = 1; index < files->count; index++) {
+        struct hs_mapping *piece = &files->items[index];
+        if (piece->file_offset && strcmp(piece->name, piece[-1].name) == 0 && !(piece->flags & HS_MAPPING_DELETED)) {
+            piece[-1].flags &= ~(unsigned)HS_MAPPING_SHARED;
+            piece->flags &= ~(unsigned)HS_MAPPING_SHARED;
+        }
+    }
+}
+
 static struct hs_mapping mapping_of(const struct hs_segment *segment, const hs_mappings *files)
 {
     struct hs_mapping mapping = {.name = "", .resident_bytes = HS_UNKNOWN, .anonymous_bytes = HS_UNKNOWN};
@@ -71,6 +83,7 @@ static struct hs_mapping mapping_of(const struct hs_segment *segment, const hs_m
 void hs_file_mappings_merge(hs_mappings *files, const struct hs_elf_core *core, hs_mappings *mappings)
 {
     keep_disjoint(files);
+    unshare_binaries(files);
     mappings->count = 0;
     hs_vec_each (segment, &core->segments)
         hs_vec_push(mappings, mapping_of(segment, files));

@@ -27,6 +27,6 @@ static inline bool hs_mapping_is_anonymous(const struct hs_mapping *mapping)
 static inline bool hs_mapping_is_shared_memory(const struct hs_mapping *mapping)
 {
     return mapping->flags & HS_MAPPING_SHARED &&
-           (!(mapping->flags & HS_MAPPING_FILE) || hs_starts_with(mapping->name, "/dev/") ||
+           (!(mapping->flags & HS_MAPPING_FILE) || hs_starts_with(mapping->name, "/dev/") || hs_starts_with(mapping->name, "/anon_hugepage") ||
             hs_starts_with(mapping->name, "/memfd:") || hs_starts_with(mapping->name, "/SYSV"));
 }

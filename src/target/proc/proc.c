@@ -102,7 +102,7 @@ double hs_proc_start_time(const struct hs_proc_stat *stat)
     return booted_at + (double)stat->start_ticks / (double)sysconf(_SC_CLK_TCK);
 }
 
-int64_t hs_proc_rank(int64_t pid)
+static int64_t rank_in_environment(int64_t pid)
 {
     HS_AUTO_TEXT struct hs_text text = {0};
     return hs_proc_read(pid, "environ", &text) ? hs_environ_rank(hs_text_string(&text), text.count)
@@ -168,4 +168,28 @@ int64_t hs_proc_living_thread(int64_t pid)
         if (has_memory(*thread))
             return *thread;
     return 0;
+}
+
+/* torch.multiprocessing.spawn starts ranks as a DataLoader starts workers. Only ranks have these threads. */
+bool hs_proc_is_in_process_group(int64_t pid)
+{
+    HS_AUTO_VEC hs_pids threads = {0};
+    HS_AUTO_TEXT struct hs_text name = {0};
+    hs_proc_threads(pid, &threads);
+    hs_vec_each (thread, &threads)
+        if (*thread != pid && hs_proc_read(*thread, "comm", &name) &&
+            (strstr(hs_text_string(&name), "gloo") || strcasestr(hs_text_string(&name), "nccl")))
+            return true;
+    return false;
+}
+
+int64_t hs_proc_rank(int64_t pid)
+{
+    int64_t rank = rank_in_environment(pid);
+    struct hs_proc_stat stat;
+    HS_AUTO_TEXT struct hs_text command = {0};
+    if (rank == HS_UNKNOWN || !hs_proc_stat(pid, &stat) || !hs_proc_command(pid, &command))
+        return rank;
+    bool is_offspring = stat.is_fork || strstr(hs_text_string(&command), "--multiprocessing-fork");
+    return is_offspring && rank_in_environment(stat.parent) == rank && hs_proc_is_in_process_group(pid) ? HS_UNKNOWN : rank;
 }

@@ -58,7 +58,10 @@ double hs_proc_start_time(const struct hs_proc_stat *stat);
 
 /* The rank that a launcher (torchrun, Slurm, MPI) gave the process, or HS_UNKNOWN. */
 int64_t hs_environ_rank(const char *bytes, size_t length);
+/* A process that multiprocessing started inherits its parent's variables, so it has no rank that way. */
 int64_t hs_proc_rank(int64_t pid);
+/* Whether it has joined a group of torch.distributed. */
+bool hs_proc_is_in_process_group(int64_t pid);
 
 /* These append. Threads are in the order of their creation. */
 bool hs_proc_threads(int64_t pid, hs_pids *threads);

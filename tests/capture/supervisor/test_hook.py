@@ -128,3 +128,27 @@ def test_the_users_sitecustomize_and_its_hook_still_work(jobs, each_python, tmp_
     assert output == jobs.finish(jobs.spawn(each_python, jobs.script(source), env=environment), 1)[0]
     assert output.endswith("mine\n")
     assert jobs.files("*-exception.dump")
+
+
+@pytest.mark.parametrize(
+    ("message", "is_about_memory"),
+    [
+        ("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED", True),
+        ("Out of memory", True),
+        ("HIP error: hipErrorOutOfMemory", True),
+        ("backend failed with error: 39 (UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY)", True),
+        ("NCCL error\nLast error:\nFailed to CUDA calloc 10485760 bytes", True),
+        ("unable to write to file </torch_71_2914_0>: No space left on device (28)", True),
+        ("PytorchStreamWriter failed writing file data/0: No space left on device", False),
+    ],
+)
+def test_each_librarys_words_for_it_are_known(jobs, message, is_about_memory):
+    jobs.run(f"raise RuntimeError({message!r})", status=1)
+    assert len(jobs.files("*.dump")) == is_about_memory
+
+
+def test_a_hook_that_is_shadowed_is_said_to_be(jobs, tmp_path):
+    (tmp_path / "sitecustomize.py").touch()
+    script = jobs.script("import time; time.sleep(2); raise MemoryError")
+    process = jobs.spawn(*jobs.prefix(), "env", f"PYTHONPATH={tmp_path}", jobs.python, script)
+    assert "without the start-up hook" in jobs.finish(process, 1)[1]
