@@ -238,3 +238,19 @@ def test_nothing_overflows_a_phone(open_page, dumps, ranks):
         page.click(".measure")
         page.click(".holder", name)
         assert page.driver.execute_script("return document.documentElement.scrollWidth") <= PHONE
+
+
+def test_layers_open_and_unfold(heapscope, start_job, one_python, open_page, tmp_path):
+    source = """
+        import torch
+        from torch import nn
+        model = nn.Sequential(*(nn.Sequential(nn.Linear(1024, 1024), nn.Tanh()) for _ in range(6)))
+        loss = model(torch.ones(256, 1024)).sum()
+    """
+    heapscope.run("dump", start_job(one_python, source).pid, "-o", tmp_path / "dump")
+    page = open_page("core", tmp_path / "dump")
+    assert "6 \N{MULTIPLICATION SIGN} Sequential" in page.find(".layer", "[*]").text
+    page.click(".layers .measure", "Each layer")
+    assert page.find(".layer", "[5]").is_displayed()
+    page.click(".layers .toggle", "model")
+    assert len(page.texts(".layer")) == 1
