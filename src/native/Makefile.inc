@@ -10,6 +10,7 @@ libheapscope_a_SOURCES += \
 	src/native/scan/claims.c \
 	src/native/scan/labels.c \
 	src/native/scan/owners.c \
+	src/native/scan/packages.c \
 	src/native/scan/pointers.c \
 	src/native/scan/publish.c \
 	src/native/scan/rows.c \

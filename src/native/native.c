@@ -76,13 +76,17 @@ static uint64_t bytes_left_over(const struct scan *scan)
     return bytes;
 }
 
-/* The weaker sources come in turn, and each gets only what those before it left. */
-static void find_owners(void *context)
+static void find_sources(void *context)
 {
     struct scan *scan = context;
-    struct hs_block_owners *owners = &scan->owners;
-    hs_sources_add_first(owners, &scan->known, &scan->from_objects);
+    hs_sources_add_first(&scan->owners, &scan->known, &scan->from_objects);
     hs_pointers_discount_spare_capacity(&scan->pointers);
+}
+
+/* The weaker sources come in turn, and each gets only what those before it left. */
+static void find_owners(struct scan *scan)
+{
+    struct hs_block_owners *owners = &scan->owners;
     hs_block_owners_spread(owners);
     scan->native->is_swept = bytes_left_over(scan) > scan->claims.small_bytes / SHARE_WORTH_A_SWEEP;
     if (scan->native->is_swept) {
@@ -103,6 +107,7 @@ static void find_types(void *context)
 {
     struct scan *scan = context;
     hs_cpp_types_of_blocks(&scan->types, &scan->blocks);
+    hs_packages_find(&scan->owners.packages, &scan->types, scan->blocks.list.count);
 }
 
 static struct hs_error *add_to_graph(struct scan *scan)
@@ -140,7 +145,10 @@ struct hs_error *hs_native_scan(struct hs_native *native, struct hs_target *targ
     HS_TRY(list_blocks(&scan, progress));
     if (!hs_pointers_scan_blocks(&scan.pointers) || !hs_block_owners_init(&scan.owners, &scan.pointers))
         return hs_error_no_memory();
-    hs_parallel_pair(find_owners, find_types, &scan);
+    hs_parallel_pair(find_sources, find_types, &scan);
+    if (!scan.owners.packages.of_block)
+        return hs_error_no_memory();
+    find_owners(&scan);
     /* The rest takes each reached block to be listed after its parent. */
     return hs_alloc_failures() == failures ? add_to_graph(&scan) : hs_error_no_memory();
 }

@@ -5,6 +5,7 @@ enum {
     COST_OF_A_LIBRARY_STEP = HS_COST_OF_A_STEP + 1,
     /* A block's owner points to its start, if anything does. */
     COST_OF_A_RIVAL_HEADER = 16,
+    COST_OF_ANOTHER_PACKAGE = 64,
     /* Where a likelier pointer leads to the same block, this one is followed only if that is never reached.
      */
     COST_OF_A_RIVAL = 128,
@@ -49,6 +50,7 @@ void hs_block_owners_deinit(struct hs_block_owners *owners)
 {
     hs_vec_deinit(&owners->sources);
     hs_vec_deinit(&owners->order);
+    hs_packages_deinit(&owners->packages);
     hs_free(owners->routes);
     owners->routes = NULL;
 }
@@ -87,7 +89,7 @@ static uint32_t cost_of(const struct hs_block_owners *owners, const struct hs_ro
 }
 
 /* `from` is the route that the pointers' targets would get, but for the cost of this step. */
-static void follow(struct search *search, struct hs_pointer_run run, struct hs_route from)
+static void follow(struct search *search, struct hs_pointer_run run, struct hs_route from, hs_package package)
 {
     struct hs_block_owners *owners = search->owners;
     enum hs_source_kind kind = owners->sources.items[from.source].kind;
@@ -96,6 +98,8 @@ static void follow(struct search *search, struct hs_pointer_run run, struct hs_r
         if (to->is_settled || (pointer->grade == HS_POINTER_DOUBTFUL && kind != HS_FROM_DOUBT))
             continue;
         uint32_t cost = cost_of(owners, &from, *pointer, kind);
+        if (cost && package != HS_NO_PACKAGE && hs_packages_differ(package, owners->packages.of_block[pointer->block]))
+            cost += COST_OF_ANOTHER_PACKAGE;
         uint32_t distance = HS_MIN(from.distance + cost, FARTHEST);
         if (to->source != HS_NO_SOURCE && to->distance <= distance)
             continue;
@@ -104,6 +108,11 @@ static void follow(struct search *search, struct hs_pointer_run run, struct hs_r
         to->distance = distance;
         search->pending += hs_vec_push(&search->queues[distance % QUEUE_COUNT], pointer->block);
     }
+}
+
+static hs_package package_of(const struct hs_block_owners *owners, const struct hs_pointer_source *source)
+{
+    return source->kind == HS_FROM_GLOBALS ? owners->packages.of_module[source->module] : HS_NO_PACKAGE;
 }
 
 static void settle_queue(struct search *search, size_t ring_index)
@@ -122,8 +131,11 @@ static void settle_queue(struct search *search, size_t ring_index)
             continue;
         route->is_settled = true;
         hs_vec_push(&owners->order, block);
+        hs_package *package = &owners->packages.of_block[block];
+        if (*package == HS_NO_PACKAGE)
+            *package = route->parent == HS_NO_NATIVE ? package_of(owners, hs_block_source(owners, block)) : owners->packages.of_block[route->parent];
         follow(search, runs[block],
-               (struct hs_route){.source = route->source, .parent = block, .distance = route->distance});
+               (struct hs_route){.source = route->source, .parent = block, .distance = route->distance}, *package);
     }
     queue->count = 0;
 }
@@ -140,7 +152,7 @@ void hs_block_owners_spread(struct hs_block_owners *owners)
         follow(&search, source->run,
                (struct hs_route){.source = (uint32_t)owners->sources_spread,
                                  .parent = HS_NO_NATIVE,
-                                 .distance = source->kind == HS_FROM_STACK ? COST_OF_A_STACK : 0});
+                                 .distance = source->kind == HS_FROM_STACK ? COST_OF_A_STACK : 0}, package_of(owners, source));
     }
     for (size_t distance = 0; search.pending; distance++)
         settle_queue(&search, distance % QUEUE_COUNT);

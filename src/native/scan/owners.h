@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "native/scan/packages.h"
 #include "native/scan/pointers.h"
 
 enum hs_source_kind {
@@ -47,6 +48,8 @@ struct hs_block_owners {
     size_t sources_spread;
     uint32_t pointers_noted;
     struct hs_route *routes; /* for each block */
+    /* Filled before the first spread. A block without a package gets that of the route to it. */
+    struct hs_packages packages;
     HS_VEC(uint32_t) order;  /* the blocks that were reached, each after its parent */
 };
 

@@ -46,10 +46,12 @@ static bool is_firm(const struct sharing *sharing, const struct hs_pointer *poin
 
 static void list_crossings_in(struct sharing *sharing, struct hs_pointer_run run, struct crossing crossing)
 {
+    const hs_package *package_of = sharing->owners->packages.of_block;
     hs_each_pointer (pointer, sharing->owners->pointers, run) {
         hs_node nearest = sharing->node_of[pointer->block];
         crossing.to = pointer->block;
-        if (nearest != HS_NO_NODE && nearest != crossing.object && is_firm(sharing, pointer))
+        if (nearest != HS_NO_NODE && nearest != crossing.object && is_firm(sharing, pointer) &&
+            (crossing.from == HS_NO_NATIVE || !hs_packages_differ(package_of[crossing.from], package_of[pointer->block])))
             hs_vec_push(&sharing->crossings, crossing);
     }
 }
