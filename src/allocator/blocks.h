@@ -34,7 +34,7 @@ enum {
 struct hs_block_list {
     struct hs_allocators allocators; /* those of hs_allocators_of, and those that the walk found */
     HS_VEC(uint64_t) entries;        /* sorted; a block ends where the next starts, and the last is a gap */
-    hs_warnings *warnings; /* where the walk tells of what it had to leave out */
+    hs_warnings *warnings;           /* where the walk tells of what it had to leave out */
     bool is_partial;                 /* an allocator, or a part of its heap, could not be read */
     /* For each stretch of addresses in which blocks start: where its pages' first blocks are in
      * `page_blocks`. */

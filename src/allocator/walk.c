@@ -97,7 +97,8 @@ static void add_span_allocator(struct hs_block_list *list, struct hs_target *tar
     hs_vec_deinit(&own.entries);
 }
 
-static void warn_of_unread(const struct hs_block_list *list, const struct hs_allocator *allocator, bool is_malloc)
+static void warn_of_unread(const struct hs_block_list *list, const struct hs_allocator *allocator,
+                           bool is_malloc)
 {
     if (is_malloc) {
         hs_warn(list->warnings,

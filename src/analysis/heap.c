@@ -110,8 +110,12 @@ static struct hs_error *build(struct hs_heap *heap, const struct hs_progress *pr
     HS_TRY(hs_torch_open(heap->target, heap->python, progress, &heap->torch));
     HS_TRY(hs_numpy_open(heap->target, heap->python, &heap->graph, &heap->numpy));
     hs_allocators_of(heap->target);
-    bool lacks_payloads = heap->target->source == HS_SOURCE_SNAPSHOT || heap->target->source == HS_SOURCE_DUMP;
-    struct walking walking = {.heap = heap, .progress = progress, .scanner = heap->torch && lacks_payloads ? hs_torch_clone(heap->torch, NULL) : NULL};
+    bool lacks_payloads =
+        heap->target->source == HS_SOURCE_SNAPSHOT || heap->target->source == HS_SOURCE_DUMP;
+    struct walking walking = {.heap = heap,
+                              .progress = progress,
+                              .scanner =
+                                  heap->torch && lacks_payloads ? hs_torch_clone(heap->torch, NULL) : NULL};
     hs_prefault_during(run_all_walks, &walking);
     hs_torch_destroy(walking.scanner);
     return walking.error;

@@ -51,7 +51,8 @@ struct hs_error *hs_heap_create(struct hs_target *target, const struct hs_progre
 struct hs_error *hs_heap_settle(struct hs_heap *heap, struct hs_error *(*meanwhile)(void *context),
                                 void *context);
 void hs_heap_destroy(struct hs_heap *heap);
-/* The same settled heap for another thread, with cursors of its own. Call deinit before the heap is destroyed. */
+/* The same settled heap for another thread, with cursors of its own. Call deinit before the heap is
+ * destroyed. */
 struct hs_error *hs_heap_init_clone(struct hs_heap *clone, const struct hs_heap *heap);
 void hs_heap_deinit_clone(struct hs_heap *clone);
 

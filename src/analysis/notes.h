@@ -25,6 +25,5 @@ struct hs_gpu_request {
  * job's. */
 static inline bool hs_is_gpu_observer(const char *function, const char *file)
 {
-    return function && file && strcmp(function, "_observe_gpu") == 0 &&
-           hs_ends_with(file, "/hook.py");
+    return function && file && strcmp(function, "_observe_gpu") == 0 && hs_ends_with(file, "/hook.py");
 }

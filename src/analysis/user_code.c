@@ -25,7 +25,8 @@ bool hs_is_users_file(const char *file)
 
 static bool is_coroutine(const struct hs_graph *graph, hs_node node)
 {
-    return hs_graph_role(graph, node) == HS_ROLE_GENERATOR && strcmp(hs_graph_type(graph, node)->name, "coroutine") == 0;
+    return hs_graph_role(graph, node) == HS_ROLE_GENERATOR &&
+           strcmp(hs_graph_type(graph, node)->name, "coroutine") == 0;
 }
 
 /* Tasks that are written in Python keep theirs under these names. */
@@ -36,7 +37,8 @@ static bool is_tasks_attribute(struct hs_python *python, hs_edge_label label)
            strcmp(hs_text_string(&name), "coro") == 0 || strcmp(hs_text_string(&name), "_coro") == 0;
 }
 
-/* Finds the coroutines that a global, an attribute or a local of the user's holds. Those have a name already. */
+/* Finds the coroutines that a global, an attribute or a local of the user's holds. Those have a name already.
+ */
 static void find_named(const struct hs_graph *graph, struct hs_python *python, struct hs_map *named)
 {
     for (hs_node node = 0; node < graph->nodes.count; node++) {
@@ -47,8 +49,10 @@ static void find_named(const struct hs_graph *graph, struct hs_python *python, s
         hs_graph_each_edge (edge, graph, node) {
             hs_edge_label label = graph->edge_labels.items[edge];
             enum hs_spelling spelling = hs_edge_spelling(label);
-            if ((spelling == HS_EDGE_ATTRIBUTE || spelling == HS_EDGE_ITEM) && is_coroutine(graph, graph->edge_targets.items[edge]) &&
-                (has_locals ? hs_is_users_file(hs_python_file(python, node)) : !is_tasks_attribute(python, label)))
+            if ((spelling == HS_EDGE_ATTRIBUTE || spelling == HS_EDGE_ITEM) &&
+                is_coroutine(graph, graph->edge_targets.items[edge]) &&
+                (has_locals ? hs_is_users_file(hs_python_file(python, node))
+                            : !is_tasks_attribute(python, label)))
                 hs_map_set(named, graph->edge_targets.items[edge], true);
         }
     }
@@ -75,7 +79,8 @@ void hs_root_coroutines(struct hs_graph *graph, struct hs_python *python)
     if (suspended.count)
         find_named(graph, python, &named);
     hs_vec_each (coroutine, &suspended)
-        if (*hs_string_map_find(&counts, coroutine->function) <= MOST_OF_ONE_FUNCTION && !hs_map_find(&named, coroutine->node))
+        if (*hs_string_map_find(&counts, coroutine->function) <= MOST_OF_ONE_FUNCTION &&
+            !hs_map_find(&named, coroutine->node))
             hs_graph_add_root(graph, coroutine->node, HS_ROOT_FRAME,
                               hs_arena_printf(&graph->arena, "%s()", coroutine->function));
 }

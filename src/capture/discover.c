@@ -140,7 +140,8 @@ static bool is_worker(const struct hs_python_process *process, const struct hs_p
     struct hs_proc_stat stat;
     bool is_helper = above && above->pid == process->parent &&
                      (above->rank == process->rank || process->rank == HS_UNKNOWN) &&
-                     (strstr(process->command, "--multiprocessing-fork") || (hs_proc_stat(process->pid, &stat) && stat.is_fork));
+                     (strstr(process->command, "--multiprocessing-fork") ||
+                      (hs_proc_stat(process->pid, &stat) && stat.is_fork));
     for (size_t index = 0; index < HS_COUNT(helpers); index++)
         is_helper |= strstr(process->command, helpers[index]) != NULL;
     return is_helper && !hs_proc_is_in_process_group(process->pid);
@@ -150,7 +151,8 @@ static bool is_worker(const struct hs_python_process *process, const struct hs_p
 static bool launches(const struct hs_python_process *above, const struct hs_python_process *process)
 {
     return is_known_launcher(above->command) ||
-           (hs_proc_is_in_process_group(process->pid) && (above->rank == HS_UNKNOWN || process->rank == HS_UNKNOWN) &&
+           (hs_proc_is_in_process_group(process->pid) &&
+            (above->rank == HS_UNKNOWN || process->rank == HS_UNKNOWN) &&
             !hs_proc_is_in_process_group(above->pid)) ||
            (process->rank != HS_UNKNOWN && above->rank == HS_UNKNOWN && above->is_readable &&
             !above->has_torch);

@@ -63,8 +63,8 @@ hs_node hs_graph_add_node(struct hs_graph *graph, hs_addr address, uint32_t type
     hs_node node = (hs_node)graph->nodes.count;
     /* At the limit, reserving SIZE_MAX fails, and is counted as any failed allocation is. */
     size_t wanted = node < HS_INDEX_NODE_LIMIT ? (size_t)node + 1 : SIZE_MAX;
-    if (address % sizeof(hs_addr) || !hs_vec_reserve(&graph->nodes, wanted) || !hs_vec_reserve(&graph->sorts, wanted) ||
-        (address && !hs_index_add(graph->index, address, node)))
+    if (address % sizeof(hs_addr) || !hs_vec_reserve(&graph->nodes, wanted) ||
+        !hs_vec_reserve(&graph->sorts, wanted) || (address && !hs_index_add(graph->index, address, node)))
         return HS_NO_NODE;
     graph->nodes.items[graph->nodes.count++] =
         (struct hs_node_info){.address = address, .type = type, .references = references};
@@ -109,7 +109,7 @@ void hs_graph_add_edge(struct hs_graph *graph, hs_node from, hs_node to, hs_edge
 }
 
 void hs_graph_add_any_block(struct hs_graph *graph, hs_node owner, hs_addr address, uint64_t size,
-                        enum hs_block_class class)
+                            enum hs_block_class class)
 {
     if (owner == HS_NO_NODE || size > LARGEST_ALLOCATION)
         return;

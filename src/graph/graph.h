@@ -169,13 +169,16 @@ void hs_graph_prefetch(const struct hs_graph *graph, hs_addr address);
 hs_node hs_graph_add_node(struct hs_graph *graph, hs_addr address, uint32_t type, uint32_t references);
 /* Quick while one node's edges are added in a row. Coming back to an earlier node moves its edges. */
 void hs_graph_add_edge(struct hs_graph *graph, hs_node from, hs_node to, hs_edge_label label);
-void hs_graph_add_any_block(struct hs_graph *graph, hs_node owner, hs_addr address, uint64_t size, enum hs_block_class class);
+void hs_graph_add_any_block(struct hs_graph *graph, hs_node owner, hs_addr address, uint64_t size,
+                            enum hs_block_class class);
 
 /* A walk adds millions, so the common case is inline. */
-static inline void hs_graph_add_block(struct hs_graph *graph, hs_node owner, hs_addr address, uint64_t size, enum hs_block_class class)
+static inline void hs_graph_add_block(struct hs_graph *graph, hs_node owner, hs_addr address, uint64_t size,
+                                      enum hs_block_class class)
 {
     if (HS_LIKELY(owner != HS_NO_NODE && size - 1 < HS_GIB && graph->blocks.count < graph->blocks.capacity))
-        graph->blocks.items[graph->blocks.count++] = (struct hs_block){.address = address, .class = class, .size = (uint32_t)size, .owner = owner};
+        graph->blocks.items[graph->blocks.count++] =
+            (struct hs_block){.address = address, .class = class, .size = (uint32_t)size, .owner = owner};
     else
         hs_graph_add_any_block(graph, owner, address, size, class);
 }

@@ -110,7 +110,8 @@ static struct hs_error *skip_breakdown(void *context)
     return NULL;
 }
 
-/* Two stages that run at once. The one on the other core fills in a copy of the report, with its own arena. */
+/* Two stages that run at once. The one on the other core fills in a copy of the report, with its own arena.
+ */
 struct pair {
     struct hs_inspector *inspector;
     struct hs_report copy;

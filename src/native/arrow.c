@@ -230,14 +230,18 @@ void hs_arrow_trim_buffers(struct hs_native_blocks *blocks, struct hs_cpp_types 
     if (!hs_module_named(types->target, "libarrow"))
         return;
     for (size_t block = 0; block < blocks->list.count; block++) {
-        const struct hs_cpp_type *type = types->of_block[block] == HS_NO_CPP_TYPE ? NULL : &types->list.items[types->of_block[block]];
+        const struct hs_cpp_type *type =
+            types->of_block[block] == HS_NO_CPP_TYPE ? NULL : &types->list.items[types->of_block[block]];
         struct buffer buffer;
         if (!type || strcmp(type->name, "arrow::PoolBuffer") != 0 ||
-            !hs_read(&types->target->memory, blocks->list.items[block].start + (type->is_control_block ? CONTROL_BLOCK_BYTES : 0), &buffer, sizeof(buffer)))
+            !hs_read(&types->target->memory,
+                     blocks->list.items[block].start + (type->is_control_block ? CONTROL_BLOCK_BYTES : 0),
+                     &buffer, sizeof(buffer)))
             continue;
         uint32_t index = hs_native_blocks_find(blocks, buffer.data);
         struct hs_native_block *data = index == HS_NO_NATIVE ? NULL : &blocks->list.items[index];
-        if (data && data->start == buffer.data && buffer.capacity && buffer.size <= buffer.capacity && buffer.capacity < data->size)
+        if (data && data->start == buffer.data && buffer.capacity && buffer.size <= buffer.capacity &&
+            buffer.capacity < data->size)
             data->size = buffer.capacity;
     }
 }

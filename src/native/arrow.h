@@ -15,7 +15,7 @@
 void hs_arrow_find_slices(const struct hs_native_blocks *blocks, const hs_node *node_of,
                           struct hs_cpp_types *types, struct hs_native *native);
 /*
- * Cuts each buffer's block down to the capacity that Arrow asked for. It then counts as tensors and arrays do,
- * and as in pyarrow.total_allocated_bytes(), without the allocator's rounding.
+ * Cuts each buffer's block down to the capacity that Arrow asked for. It then counts as tensors and arrays
+ * do, and as in pyarrow.total_allocated_bytes(), without the allocator's rounding.
  */
 void hs_arrow_trim_buffers(struct hs_native_blocks *blocks, struct hs_cpp_types *types);

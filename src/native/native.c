@@ -36,11 +36,13 @@ static void scan_deinit(struct scan *scan)
     hs_claims_deinit(&scan->claims);
 }
 
-void hs_native_list_allocations(struct hs_native *native, struct hs_target *target, const struct hs_layout *python_layout)
+void hs_native_list_allocations(struct hs_native *native, struct hs_target *target,
+                                const struct hs_layout *python_layout)
 {
     struct hs_allocations *allocations = &native->allocations;
     hs_block_list_init(&allocations->blocks, target, &native->warnings);
-    allocations->has_pools = hs_pymalloc_find_pools(target, python_layout, &allocations->blocks, &allocations->pools);
+    allocations->has_pools =
+        hs_pymalloc_find_pools(target, python_layout, &allocations->blocks, &allocations->pools);
 }
 
 static bool has_all_roots(struct hs_target *target)

@@ -22,8 +22,10 @@
 /* A dump has this attachment if it holds every page of libraries' globals that points into the heap. */
 #define HS_NOTE_ALL_GLOBALS "all-globals"
 
-/* The first step, on a zeroed `native`. It changes nothing else, so another thread may run it during the walk. */
-void hs_native_list_allocations(struct hs_native *native, struct hs_target *target, const struct hs_layout *python_layout);
+/* The first step, on a zeroed `native`. It changes nothing else, so another thread may run it during the
+ * walk. */
+void hs_native_list_allocations(struct hs_native *native, struct hs_target *target,
+                                const struct hs_layout *python_layout);
 /* Call deinit whatever this gives. */
 struct hs_error *hs_native_scan(struct hs_native *native, struct hs_target *target, struct hs_python *python,
                                 struct hs_graph *graph, const struct hs_progress *progress);

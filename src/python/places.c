@@ -50,7 +50,9 @@ static const char *keep_path(struct hs_python *python, hs_addr str)
         return cache->recent_path.text;
     HS_AUTO_TEXT struct hs_text text = {0};
     cache->recent_path.str = str;
-    cache->recent_path.text = hs_python_append_str(python, str, LONGEST_PATH, &text) ? hs_arena_string(&cache->arena, hs_text_string(&text)) : NULL;
+    cache->recent_path.text = hs_python_append_str(python, str, LONGEST_PATH, &text)
+                                  ? hs_arena_string(&cache->arena, hs_text_string(&text))
+                                  : NULL;
     return cache->recent_path.text;
 }
 

@@ -198,7 +198,8 @@ struct hs_error *hs_python_begin(struct hs_python *python, struct hs_graph *grap
     hs_vec_each (interpreter, &python->runtime->interpreters) {
         HS_AUTO_VEC hs_ranges skipped = {0};
         skip_caches(python, interpreter->address, &skipped);
-        add_modules(python, interpreter->modules, (size_t)(interpreter - python->runtime->interpreters.items));
+        add_modules(python, interpreter->modules,
+                    (size_t)(interpreter - python->runtime->interpreters.items));
         hs_py_add_threads(python, interpreter, &skipped);
         add_state(python, interpreter->address, &skipped);
         add_exit_callbacks(python, interpreter->address);

@@ -44,16 +44,18 @@ static hs_addr top_frame(struct hs_python *python, hs_addr thread)
 {
     const struct hs_py_fields *at = python->at;
     return at->thread_frame.is_present
-            ? hs_py_get(python, thread, at->thread_frame)
-            : hs_py_get(python, hs_py_get(python, thread, at->thread_c_frame), at->c_frame_current);
+               ? hs_py_get(python, thread, at->thread_frame)
+               : hs_py_get(python, hs_py_get(python, thread, at->thread_c_frame), at->c_frame_current);
 }
 
-/* A greenlet's outermost frame may lead to a C stack that has been put away, so its end is where the code ends. */
+/* A greenlet's outermost frame may lead to a C stack that has been put away, so its end is where the code
+ * ends. */
 static hs_nodes add_frames(struct hs_python *python, hs_addr frame, bool is_greenlets)
 {
     const struct hs_py_fields *at = python->at;
     HS_AUTO_VEC addresses stack = {0};
-    while (frame && frame < HS_ADDRESS_LIMIT && stack.count < MOST_DEPTH && (!is_greenlets || hs_py_frame_code(python, frame)) &&
+    while (frame && frame < HS_ADDRESS_LIMIT && stack.count < MOST_DEPTH &&
+           (!is_greenlets || hs_py_frame_code(python, frame)) &&
            !hs_map_find(&python->walk->running_frames, frame) &&
            hs_map_set(&python->walk->running_frames, frame, 0) && hs_vec_push(&stack, frame))
         frame = hs_py_get(python, frame, at->frame_previous);
@@ -178,9 +180,9 @@ void hs_py_add_threads(struct hs_python *python, const struct hs_py_interpreter 
 
     index_thread_objects(python, interpreter->modules, &objects);
     python->walk->frame_type = hs_graph_add_type(python->graph, (struct hs_type){.name = "frame",
-                                                                            .kind = HS_KIND_FRAME,
-                                                                            .role = HS_ROLE_FRAME,
-                                                                            .flags = HS_TYPE_BUILTIN});
+                                                                                 .kind = HS_KIND_FRAME,
+                                                                                 .role = HS_ROLE_FRAME,
+                                                                                 .flags = HS_TYPE_BUILTIN});
     hs_vec_each (state, &list) {
         struct hs_python_thread thread = identify(python, *state, &objects);
         struct hs_python own = hs_py_new_cursor(python);

@@ -5,7 +5,7 @@
 
 /* What the thread that builds the graph keeps between objects. */
 struct hs_py_walk {
-    uint32_t frame_type; /* in the graph, of running frames */
+    uint32_t frame_type;          /* in the graph, of running frames */
     uint64_t items_left;          /* bounds the walk of containers that overlap, as only corrupt ones do */
     struct hs_map module_dicts;   /* the dicts of the modules in sys.modules */
     struct hs_map running_frames; /* the frames on a thread's stack */

@@ -56,7 +56,8 @@ static bool bind(void *library, const char *name, void *function)
 static bool bind_all(void *library, struct nvml *nvml)
 {
     /* The first r535 drivers added a field to the record, and later ones took it out again. */
-    bool is_padded = dlsym(library, "nvmlDeviceGetConfComputeMemSizeInfo") && !dlsym(library, "nvmlDeviceGetRunningProcessDetailList");
+    bool is_padded = dlsym(library, "nvmlDeviceGetConfComputeMemSizeInfo") &&
+                     !dlsym(library, "nvmlDeviceGetRunningProcessDetailList");
     nvml->process_bytes = sizeof(struct nvml_process) + (is_padded ? sizeof(unsigned long long) : 0);
     return bind(library, "nvmlInit_v2", (void *)&nvml->init) &&
            bind(library, "nvmlShutdown", (void *)&nvml->shutdown) &&

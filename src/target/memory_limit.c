@@ -75,13 +75,15 @@ static const char *find_cgroup(char *lines, bool *is_v1)
 static const char *path_below(const char *path, const char *top)
 {
     size_t length = strcmp(top, "/") == 0 ? 0 : strlen(top);
-    if (strncmp(path, top, length) != 0 || (path[length] && path[length] != '/') || hs_starts_with(path + length, "/.."))
+    if (strncmp(path, top, length) != 0 || (path[length] && path[length] != '/') ||
+        hs_starts_with(path + length, "/.."))
         return NULL;
     return strcmp(path + length, "/") == 0 ? "" : path + length;
 }
 
 /* A container may have only its own part of the hierarchy mounted, which the mount's root tells. */
-static void add_folders_of_mount(struct hs_memory_limit *limit, const char *root, char *line, const char *cgroup)
+static void add_folders_of_mount(struct hs_memory_limit *limit, const char *root, char *line,
+                                 const char *cgroup)
 {
     char *rest = strstr(line, " - ");
     if (!rest)

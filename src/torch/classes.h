@@ -7,7 +7,7 @@ struct hs_class {
     const char *name;       /* qualified and inert */
     struct hs_ref_map *map; /* its own, or else its nearest known base's; NULL if it has neither */
     enum hs_kind kind;
-    bool is_whole;       /* the map covers all its bytes */
+    bool is_whole; /* the map covers all its bytes */
     bool is_accumulator;
     bool is_python_node; /* a custom function's */
     bool is_opaque_tensor;

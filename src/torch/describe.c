@@ -2,7 +2,6 @@
 #include "torch/describe.h"
 
 #include "torch/objects.h"
-#include "torch/torch.h"
 
 enum {
     /* For one node. A bound does no harm, since the counts only compare kept with released tensors. */

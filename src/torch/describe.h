@@ -2,7 +2,7 @@
 #pragma once
 
 #include "torch/cursor.h"
-#include "torch/torch.h"
+#include "torch/facts.h"
 
 struct hs_torch_memo {
     HS_VEC(struct hs_autograd_facts) autograd;

@@ -6,7 +6,6 @@
 #include "torch/check.h"
 #include "torch/nodes.h"
 #include "torch/objects.h"
-#include "torch/torch.h"
 
 #define BYTES_PER_TICK (32 * HS_MIB)
 #define MOST_SAMPLED_BYTES (128 * HS_MIB)
@@ -163,7 +162,8 @@ static void note_candidate(struct hs_torch *torch, struct hs_class *class, hs_ad
         hs_vec_push(&torch->candidates, object);
 }
 
-static struct hs_error *find_candidates(struct hs_torch *torch, const hs_ranges *skipped, const struct hs_progress *progress)
+static struct hs_error *find_candidates(struct hs_torch *torch, const hs_ranges *skipped,
+                                        const struct hs_progress *progress)
 {
     struct search search = {.torch = torch, .found = note_candidate};
     if (!make_filter(&search))
@@ -178,17 +178,19 @@ static struct hs_error *find_candidates(struct hs_torch *torch, const hs_ranges 
     return NULL;
 }
 
-void hs_torch_scan_early(struct hs_torch *scanner)
+void hs_torch_find_candidates(struct hs_torch *scanner)
 {
     hs_error_destroy(find_candidates(scanner, &(hs_ranges){0}, NULL));
 }
 
-struct hs_error *hs_torch_scan_heap(struct hs_torch *torch, const struct hs_torch *scanner, const struct hs_progress *progress)
+struct hs_error *hs_torch_scan_heap(struct hs_torch *torch, const struct hs_torch *scanner,
+                                    const struct hs_progress *progress)
 {
     hs_ranges *data = &torch->walk->large_data;
     hs_vec_each (block, &torch->graph->blocks)
         if (block->class == HS_BLOCK_ARRAY && block->size >= LARGE_ARRAY)
-            hs_torch_skip_in_scan(torch, (struct hs_range){block->address, (hs_addr)block->address + block->size});
+            hs_torch_skip_in_scan(torch,
+                                  (struct hs_range){block->address, (hs_addr)block->address + block->size});
     if (!scanner) {
         HS_AUTO_VEC hs_ranges skipped = {0};
         hs_ranges_unite(&skipped, data);
@@ -198,7 +200,8 @@ struct hs_error *hs_torch_scan_heap(struct hs_torch *torch, const struct hs_torc
     /* What turns up is walked soon, so that the data of those storages is left out in turn. */
     hs_addr walked = 0;
     hs_vec_each (object, &scanner->candidates) {
-        hs_graph_prefetch(torch->graph, *HS_MIN(object + PREFETCH_DISTANCE, hs_vec_last(&scanner->candidates)));
+        hs_graph_prefetch(torch->graph,
+                          *HS_MIN(object + PREFETCH_DISTANCE, hs_vec_last(&scanner->candidates)));
         if (hs_graph_find(torch->graph, *object) != HS_NO_NODE)
             continue;
         if (*object - walked >= BYTES_PER_WALK) {
@@ -206,7 +209,8 @@ struct hs_error *hs_torch_scan_heap(struct hs_torch *torch, const struct hs_torc
             walked = *object;
         }
         struct hs_class *class = is_in_data(data, *object) ? NULL : hs_torch_class_at(torch, *object);
-        if (class && hs_graph_find(torch->graph, *object) == HS_NO_NODE && hs_torch_object_fits(torch, class, *object))
+        if (class && hs_graph_find(torch->graph, *object) == HS_NO_NODE &&
+            hs_torch_object_fits(torch, class, *object))
             hs_torch_node(torch, class, *object);
     }
     hs_vec_deinit(&torch->candidates);

@@ -99,7 +99,8 @@ uint64_t hs_torch_viewed_bytes(struct hs_torch *torch, hs_addr tensor)
     uint64_t elements = hs_get(&torch->cursor, tensor, torch->fields->tensor.elements);
     if (dtype >= HS_MOST_DTYPES || elements >= HS_ADDRESS_LIMIT)
         return 0;
-    /* A dtype that is newer than the table counts as the widest, so that no whole tensor passes for a small view. */
+    /* A dtype that is newer than the table counts as the widest, so that no whole tensor passes for a small
+     * view. */
     uint32_t size = torch->fields->dtypes[dtype].size;
     return elements * (size ? size : 2 * sizeof(double));
 }

@@ -25,7 +25,10 @@ static void name_device(const struct hs_torch *torch, uint32_t type, int16_t ind
     /* A vendor's plug-in gives this type its own name, such as npu. */
     HS_AUTO_TEXT struct hs_text renamed = {0};
     if (known && strcmp(known, "privateuseone") == 0 &&
-        hs_python_append_str(torch->python, hs_python_global(torch->python, "torch.utils.backend_registration", "_privateuse1_backend_name"), LONGEST_DEVICE / 2, &renamed))
+        hs_python_append_str(
+            torch->python,
+            hs_python_global(torch->python, "torch.utils.backend_registration", "_privateuse1_backend_name"),
+            LONGEST_DEVICE / 2, &renamed))
         known = hs_text_string(&renamed);
     int length = known ? snprintf(name, LONGEST_DEVICE, "%s", known)
                        : snprintf(name, LONGEST_DEVICE, "device%u", type);

@@ -164,7 +164,8 @@ struct hs_error *hs_torch_open(struct hs_target *target, struct hs_python *pytho
                                       .python = python,
                                       .library = &handle->library,
                                       .fields = &handle->library.fields,
-                                      .memo = &handle->memo, .walk = &handle->walk};
+                                      .memo = &handle->memo,
+                                      .walk = &handle->walk};
     struct hs_error *error = prepare(handle, core, progress);
     if (error)
         hs_torch_destroy(&handle->torch);
@@ -183,7 +184,8 @@ struct hs_torch *hs_torch_clone(const struct hs_torch *torch, struct hs_python *
                                       .python = python,
                                       .library = torch->library,
                                       .fields = torch->fields,
-                                      .graph = torch->graph, .memo = torch->memo};
+                                      .graph = torch->graph,
+                                      .memo = torch->memo};
     return &handle->torch;
 }
 
@@ -218,7 +220,13 @@ const struct hs_layout *hs_torch_layout(const struct hs_torch *torch)
     return torch->library->layout;
 }
 
-struct hs_error *hs_torch_finish(struct hs_torch *torch, const struct hs_torch *scanner, const struct hs_progress *progress)
+void hs_torch_scan_early(struct hs_torch *scanner)
+{
+    hs_torch_find_candidates(scanner);
+}
+
+struct hs_error *hs_torch_finish(struct hs_torch *torch, const struct hs_torch *scanner,
+                                 const struct hs_progress *progress)
 {
     HS_TRY(hs_torch_scan_heap(torch, scanner, progress));
     struct hs_error *misfit = hs_torch_judge_samples(torch);

@@ -114,7 +114,8 @@ def test_spawned_ranks_are_not_workers(heapscope, start_job, one_python, tmp_pat
 GROUP = """
 import os, sys, torch.distributed, torch.multiprocessing
 def train(rank):
-    torch.distributed.init_process_group("gloo", "file://" + os.path.abspath("store"), rank=rank, world_size=2)
+    store = "file://" + os.path.abspath("store")
+    torch.distributed.init_process_group("gloo", store, rank=rank, world_size=2)
     os.write(1, b"%d\\n" % os.getpid())
     os.read(os.pipe()[0], 1)
 if __name__ == "__main__":
@@ -123,7 +124,9 @@ if __name__ == "__main__":
 
 
 @pytest.mark.parametrize("method", ["spawn", "forkserver"])
-def test_ranks_that_inherit_one_slurm_rank_are_ranks_without_it(heapscope, start_job, one_python, tmp_path, method):
+def test_ranks_that_inherit_one_slurm_rank_are_ranks_without_it(
+    heapscope, start_job, one_python, tmp_path, method
+):
     (tmp_path / "group.py").write_text(GROUP)
     environment = {"SLURM_PROCID": "0", "GLOO_SOCKET_IFNAME": "lo"}
     job = start_job(one_python, "import subprocess, sys", needs=["torch"], env=environment, cwd=tmp_path)

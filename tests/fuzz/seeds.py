@@ -60,7 +60,9 @@ def dump_mallocs(heapscope, folder, python):
 def dump_gpus(heapscope, folder, pythons):
     folder.mkdir()
     subprocess.run([gpu.FIXTURES / "build", folder], check=True)
-    simulated = gpu.SimulatedGpu(folder, folder, {"SIMGPU_MIB": "8192", "SIMGPU_DEVICES": "2", "SIMGPU_LAG": "1"})
+    simulated = gpu.SimulatedGpu(
+        folder, folder, {"SIMGPU_MIB": "8192", "SIMGPU_DEVICES": "2", "SIMGPU_LAG": "1"}
+    )
     for index, python in enumerate(filter(gpu.has_cuda_build, pythons)):
         command = [*simulated.prefix, python, "-Wignore", HERE / "subjects/cuda.py"]
         dump(heapscope, folder / f"{index}.dump", *command, **simulated.settings)

@@ -30,7 +30,9 @@ CASES = {
 
 @pytest.fixture(scope="module")
 def job(start_module_job, one_python):
-    return start_module_job(one_python, "import torch; tensors = lambda: [torch.ones(2**18) for _ in range(8)]")
+    return start_module_job(
+        one_python, "import torch; tensors = lambda: [torch.ones(2**18) for _ in range(8)]"
+    )
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -55,7 +57,8 @@ def test_whole_tensors_of_any_dtype_are_no_small_views(heapscope, job):
 def test_each_interpreter_has_its_own_paths(heapscope, start_job, one_python):
     job = start_job(one_python, """
         import importlib, sys
-        interpreters = importlib.import_module("_interpreters" if sys.version_info >= (3, 13) else "_xxsubinterpreters")
+        name = "_interpreters" if sys.version_info >= (3, 13) else "_xxsubinterpreters"
+        interpreters = importlib.import_module(name)
         other = interpreters.create()
         interpreters.run_string(other, "kept = bytearray(2**22)")
         kept = bytearray(2**21)

@@ -30,7 +30,9 @@ def parse_options(groups: list[str]) -> argparse.Namespace:
     parser.add_argument("--rows", nargs="+", choices=groups, default=groups)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--heapscope", required=True, help="the program to time")
-    parser.add_argument("--release", required=True, help="the last release's program, which takes turns with it")
+    parser.add_argument(
+        "--release", required=True, help="the last release's program, which takes turns with it"
+    )
     parser.add_argument("--python", required=True, help="the targets' Python, with torch and transformers")
     parser.add_argument("--peers", required=True, help="a folder with guppy3, built for that Python")
     parser.add_argument("--heapspy", metavar="COMMAND", help="how to run heapspy, with {pid} for the target")

@@ -321,7 +321,7 @@ static void warn_of_damage(const struct walk *walk, const struct hs_block_list *
             hs_bytes_label((int64_t)lost).text);
     else if (!are_lists_whole)
         hs_warn(list->warnings, "One of malloc's lists is corrupt or was being changed, so the figure for "
-                                   "its free memory may be too low.");
+                                "its free memory may be too low.");
 }
 
 void hs_glibc_walk(const struct hs_allocator *allocator, struct hs_target *target, struct hs_block_list *list)

@@ -102,8 +102,7 @@ static size_t collect_operations(const struct hs_heap *heap, size_t most, hs_nod
     size_t shared = 0;
     hs_vec_push(&stack, start);
     hs_map_set(seen, start, true);
-    while (stack.count && seen->count < most &&
-           (!leaves || leaves->count <= MOST_LEAVES_OF_AN_AVERAGE)) {
+    while (stack.count && seen->count < most && (!leaves || leaves->count <= MOST_LEAVES_OF_AN_AVERAGE)) {
         hs_node node = hs_vec_pop(&stack);
         shared += other && hs_map_find(other, node);
         hs_graph_each_edge (edge, &heap->graph, node) {
@@ -190,7 +189,10 @@ static int64_t count_sum_terms(const struct hs_survey *survey, const struct hs_s
             newest_term = oldest_term;
         sum = earlier;
     }
-    return terms > 1 && newest_term != HS_NO_NODE && are_separate(heap, variable->most_compared, oldest_term, newest_term) ? terms : 0;
+    return terms > 1 && newest_term != HS_NO_NODE &&
+                   are_separate(heap, variable->most_compared, oldest_term, newest_term)
+               ? terms
+               : 0;
 }
 
 static bool is_of_a_gradient(const struct hs_heap *heap, hs_node output)
@@ -265,7 +267,8 @@ void hs_survey_graphs(const struct hs_survey *survey)
     hs_vec_each (variable, &survey->variables) {
         /* Many variables may lead into one large graph, so beyond its own nodes each gets only a share. */
         size_t share = SHARED_OPERATIONS_COMPARED / HS_MAX(with_graphs, 1);
-        variable->most_compared = HS_MIN(share + 2 * variable->autograd_nodes.count, (size_t)MOST_OPERATIONS_COMPARED);
+        variable->most_compared =
+            HS_MIN(share + 2 * variable->autograd_nodes.count, (size_t)MOST_OPERATIONS_COMPARED);
         measure_graphs(survey, variable);
         repeats_a_parameter |= variable->measures.graphs.parameter_uses > 1;
     }

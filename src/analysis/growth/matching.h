@@ -7,5 +7,6 @@
 
 #include "analysis/totals.h"
 
-/* Moves each variable of an older look's `totals` to the path that it has in `newest`. The sums stay the same. */
+/* Moves each variable of an older look's `totals` to the path that it has in `newest`. The sums stay the
+ * same. */
 void hs_match_look(struct hs_path_totals *totals, const struct hs_report *newest);

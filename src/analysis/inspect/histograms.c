@@ -29,7 +29,7 @@ struct counter {
     const uint32_t *group_of;
     HS_VEC(struct entry) entries;
     struct hs_map positions; /* from a hash of group, list and sort to an entry, plus one */
-    uint32_t *recent; /* for each type: its latest entry, plus one */
+    uint32_t *recent;        /* for each type: its latest entry, plus one */
     uint8_t *is_counted;     /* for each storage: the lists that have its bytes already */
 };
 
@@ -74,7 +74,8 @@ static void add_object(struct counter *counter, hs_node node, uint32_t group, en
         counter->entries.items[*recent - 1].count++;
         counter->entries.items[*recent - 1].bytes += bytes;
     } else {
-        *recent = add(counter, type, (struct entry){.group = group, .list = list, .example = node, .bytes = bytes});
+        *recent =
+            add(counter, type, (struct entry){.group = group, .list = list, .example = node, .bytes = bytes});
     }
 }
 
@@ -94,7 +95,8 @@ static void add_tensor(struct counter *counter, hs_node node, uint32_t group)
     if (!hs_heap_tensor_facts(counter->heap, node, &facts))
         return;
     int64_t bytes = take_storage(counter, facts.storage, group, TENSORS);
-    add(counter, hs_tensor_sort(&facts), (struct entry){.group = group, .list = TENSORS, .example = node, .bytes = bytes});
+    add(counter, hs_tensor_sort(&facts),
+        (struct entry){.group = group, .list = TENSORS, .example = node, .bytes = bytes});
 }
 
 static void add_saved_tensors(struct counter *counter, hs_node node, uint32_t group)

@@ -149,8 +149,9 @@ static void place_by_saved(struct reader *reader, uint32_t index)
         uint32_t module = user_of(reader, saved->tensor, step->operation);
         module = module == HS_NO_LAYER ? user_of(reader, facts.storage, step->operation) : module;
         if (module == HS_NO_LAYER)
-            hs_vec_push(&reader->unplaced,
-                        (struct unplaced){*saved, facts, index, saved->is_checkpoints ? checkpointed : HS_NO_LAYER});
+            hs_vec_push(
+                &reader->unplaced,
+                (struct unplaced){*saved, facts, index, saved->is_checkpoints ? checkpointed : HS_NO_LAYER});
         else if (!facts.requires_grad || step->module == HS_NO_LAYER)
             frozen = hs_common_module(tree, frozen, module);
     }
@@ -182,18 +183,19 @@ static int64_t charge_saved(struct reader *reader, const struct unplaced *item)
                  : hs_charge(reader->charges, account, UINT64_MAX, module, HS_TENSOR_ACTIVATIONS);
     if (module != HS_NO_LAYER && step->operation->kind == HS_OPERATION_COMPILED)
         reader->charges->tree->modules.items[module].notes |= HS_LAYER_COMPILED;
-    hs_vec_push(&reader->activations->saved,
-                (struct hs_activation){.node = step->node,
-                                       .tensor = item->saved.tensor,
-                                       .field = item->saved.field,
-                                       .bytes = bytes,
-                                       .viewed_bytes = HS_MIN(facts.viewed_bytes, HS_ADDRESS_LIMIT),
-                                       .sort = hs_tensor_sort(&facts),
-                                       .is_float = hs_starts_with(facts.dtype + (*facts.dtype == 'b'), "float"),
-                                       .module = module,
-                                       .device = account->device,
-                                       .is_weight_copy = is_weight_copy(reader, &facts, item->saved.field),
-                                       .is_checkpoints = item->saved.is_checkpoints});
+    hs_vec_push(
+        &reader->activations->saved,
+        (struct hs_activation){.node = step->node,
+                               .tensor = item->saved.tensor,
+                               .field = item->saved.field,
+                               .bytes = bytes,
+                               .viewed_bytes = HS_MIN(facts.viewed_bytes, HS_ADDRESS_LIMIT),
+                               .sort = hs_tensor_sort(&facts),
+                               .is_float = hs_starts_with(facts.dtype + (*facts.dtype == 'b'), "float"),
+                               .module = module,
+                               .device = account->device,
+                               .is_weight_copy = is_weight_copy(reader, &facts, item->saved.field),
+                               .is_checkpoints = item->saved.is_checkpoints});
     return (int64_t)bytes;
 }
 

@@ -13,8 +13,8 @@ struct hs_activation {
     const char *field; /* "_saved_self", or NULL */
     uint64_t bytes;    /* 0 if an earlier node saved its storage too */
     uint64_t viewed_bytes;
-    uint64_t sort; /* see hs_tensor_sort */
-    uint32_t module;   /* or HS_NO_LAYER */
+    uint64_t sort;   /* see hs_tensor_sort */
+    uint32_t module; /* or HS_NO_LAYER */
     uint16_t device;
     bool is_weight_copy; /* autocast made it, so it does not grow with the batch */
     bool is_checkpoints, is_float;

@@ -82,7 +82,8 @@ void hs_summarise_activations(const struct hs_activations *activations, const st
             continue;
         uint32_t fold = row == HS_NO_LAYER ? row : rows->fold_of[row];
         uint64_t *number = hs_map_insert(&numbers, group_key(heap, activation, fold));
-        if (!number || (!*number && !hs_vec_push(&groups, (struct group){activation, fold, 0, 0})) || !groups.items)
+        if (!number || (!*number && !hs_vec_push(&groups, (struct group){activation, fold, 0, 0})) ||
+            !groups.items)
             return;
         *number = *number ? *number : groups.count;
         groups.items[*number - 1].count++;

@@ -108,7 +108,8 @@ static void add_threads(struct finder *self)
     }
 }
 
-void hs_resources_find(const struct hs_target *target, struct hs_python *python, const struct hs_graph *graph, hs_resources *resources)
+void hs_resources_find(const struct hs_target *target, struct hs_python *python, const struct hs_graph *graph,
+                       hs_resources *resources)
 {
     struct finder self = {.target = target, .python = python, .graph = graph, .resources = resources};
     if (target->open_files.count || target->children.count)

@@ -14,4 +14,5 @@ struct hs_resource {
 typedef HS_VEC(struct hs_resource) hs_resources;
 
 /* Call it once the walk is complete. */
-void hs_resources_find(const struct hs_target *target, struct hs_python *python, const struct hs_graph *graph, hs_resources *resources);
+void hs_resources_find(const struct hs_target *target, struct hs_python *python, const struct hs_graph *graph,
+                       hs_resources *resources);

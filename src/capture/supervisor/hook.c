@@ -57,7 +57,8 @@ static bool set_up_in(struct hs_hook *hook, const char *parent)
                (int)sizeof(address.sun_path) &&
            bind(hook->socket, (struct sockaddr *)&address, sizeof(address)) == 0 &&
            listen(hook->socket, SOMAXCONN) == 0 && put_file(hook, CACHE_NAME, "", 0) &&
-           put_file(hook, HOOK_NAME, HOOK, sizeof(HOOK)) && put_file(hook, SOURCE_NAME, SOURCE, sizeof(SOURCE));
+           put_file(hook, HOOK_NAME, HOOK, sizeof(HOOK)) &&
+           put_file(hook, SOURCE_NAME, SOURCE, sizeof(SOURCE));
 }
 
 struct hs_error *hs_hook_init(struct hs_hook *hook, const char *fallback)

@@ -223,7 +223,8 @@ static void poll_job(struct loop *loop)
         if (!supervisor->has_job_ended)
             hs_job_tree_scan(&supervisor->tree, now);
         hs_vec_each (each, &supervisor->tree)
-            if ((*each)->is_python && !(*each)->is_fork && !(*each)->has_hook && !(*each)->is_gone && now - (*each)->python_since > HOOK_SECONDS)
+            if ((*each)->is_python && !(*each)->is_fork && !(*each)->has_hook && !(*each)->is_gone &&
+                now - (*each)->python_since > HOOK_SECONDS)
                 loop->unhooked = (*each)->pid;
         remove_exited(&supervisor->tree);
         note_cost(&loop->scan_cost, since);
@@ -293,9 +294,12 @@ static void finish(struct hs_supervisor *supervisor, int64_t unhooked)
     hs_vec_deinit(&supervisor->tree);
     hs_memory_limit_deinit(&supervisor->limit);
     if (!dumped && unhooked && supervisor->has_job_failed && supervisor->hook.folder)
-        hs_log_add(&supervisor->log,
-                   "process %lld ran without the start-up hook, so an out-of-memory exception there was not seen\n"
-                   "Keep heapscope's entry first on PYTHONPATH. Python's -E, -I and -S, and a change of user, also lose it.", (long long)unhooked);
+        hs_log_add(
+            &supervisor->log,
+            "process %lld ran without the start-up hook, so an out-of-memory exception there was not seen\n"
+            "Keep heapscope's entry first on PYTHONPATH. Python's -E, -I and -S, and a change of user, also "
+            "lose it.",
+            (long long)unhooked);
     if (dumped > 1)
         hs_log_add(&supervisor->log, "`heapscope core %s` sets the %zu processes side by side",
                    supervisor->folder.path, dumped);

@@ -61,9 +61,12 @@ static void log_tight_limits(struct hs_supervisor *supervisor)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < FEWEST_DESCRIPTORS)
-        hs_log_add(&supervisor->log, "the limit on open files is %d, and a capture may need %d: raise `ulimit -n`", (int)limit.rlim_cur, FEWEST_DESCRIPTORS);
+        hs_log_add(&supervisor->log,
+                   "the limit on open files is %d, and a capture may need %d: raise `ulimit -n`",
+                   (int)limit.rlim_cur, FEWEST_DESCRIPTORS);
     if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
-        hs_log_add(&supervisor->log, "`ulimit -v` limits heapscope too, which needs room for a copy of the job's heap: set it for the job alone");
+        hs_log_add(&supervisor->log, "`ulimit -v` limits heapscope too, which needs room for a copy of the "
+                                     "job's heap: set it for the job alone");
 }
 
 static void log_failure(struct hs_supervisor *supervisor, struct hs_job_process *process,

@@ -74,7 +74,8 @@ static struct hs_error *supervise(struct hs_supervisor *supervisor)
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-    /* Under `ulimit -v` a copy needs nearly all the addresses, and each of malloc's arenas would reserve 64 MiB. */
+    /* Under `ulimit -v` a copy needs nearly all the addresses, and each of malloc's arenas would reserve 64
+     * MiB. */
     if (getrlimit(RLIMIT_AS, &limit) == 0)
         setrlimit(RLIMIT_AS, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     mallopt(M_ARENA_MAX, 1);

@@ -98,7 +98,8 @@ static void follow(struct search *search, struct hs_pointer_run run, struct hs_r
         if (to->is_settled || (pointer->grade == HS_POINTER_DOUBTFUL && kind != HS_FROM_DOUBT))
             continue;
         uint32_t cost = cost_of(owners, &from, *pointer, kind);
-        if (cost && package != HS_NO_PACKAGE && hs_packages_differ(package, owners->packages.of_block[pointer->block]))
+        if (cost && package != HS_NO_PACKAGE &&
+            hs_packages_differ(package, owners->packages.of_block[pointer->block]))
             cost += COST_OF_ANOTHER_PACKAGE;
         uint32_t distance = HS_MIN(from.distance + cost, FARTHEST);
         if (to->source != HS_NO_SOURCE && to->distance <= distance)
@@ -133,9 +134,11 @@ static void settle_queue(struct search *search, size_t ring_index)
         hs_vec_push(&owners->order, block);
         hs_package *package = &owners->packages.of_block[block];
         if (*package == HS_NO_PACKAGE)
-            *package = route->parent == HS_NO_NATIVE ? package_of(owners, hs_block_source(owners, block)) : owners->packages.of_block[route->parent];
+            *package = route->parent == HS_NO_NATIVE ? package_of(owners, hs_block_source(owners, block))
+                                                     : owners->packages.of_block[route->parent];
         follow(search, runs[block],
-               (struct hs_route){.source = route->source, .parent = block, .distance = route->distance}, *package);
+               (struct hs_route){.source = route->source, .parent = block, .distance = route->distance},
+               *package);
     }
     queue->count = 0;
 }
@@ -152,7 +155,8 @@ void hs_block_owners_spread(struct hs_block_owners *owners)
         follow(&search, source->run,
                (struct hs_route){.source = (uint32_t)owners->sources_spread,
                                  .parent = HS_NO_NATIVE,
-                                 .distance = source->kind == HS_FROM_STACK ? COST_OF_A_STACK : 0}, package_of(owners, source));
+                                 .distance = source->kind == HS_FROM_STACK ? COST_OF_A_STACK : 0},
+               package_of(owners, source));
     }
     for (size_t distance = 0; search.pending; distance++)
         settle_queue(&search, distance % QUEUE_COUNT);

@@ -50,7 +50,7 @@ struct hs_block_owners {
     struct hs_route *routes; /* for each block */
     /* Filled before the first spread. A block without a package gets that of the route to it. */
     struct hs_packages packages;
-    HS_VEC(uint32_t) order;  /* the blocks that were reached, each after its parent */
+    HS_VEC(uint32_t) order; /* the blocks that were reached, each after its parent */
 };
 
 /* Call deinit whatever this gives. The blocks' own pointers have been scanned. */

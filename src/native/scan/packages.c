@@ -39,7 +39,8 @@ void hs_packages_find(struct hs_packages *packages, const struct hs_cpp_types *t
     number_modules(packages->of_module, target);
     packages->of_block = hs_alloc(block_count + 1, sizeof(hs_package));
     for (size_t block = 0; packages->of_block && block < block_count; block++) {
-        const struct hs_cpp_type *type = types->of_block[block] == HS_NO_CPP_TYPE ? NULL : &types->list.items[types->of_block[block]];
+        const struct hs_cpp_type *type =
+            types->of_block[block] == HS_NO_CPP_TYPE ? NULL : &types->list.items[types->of_block[block]];
         /* Every library has its own copy of the standard templates, and the linker picks any one. */
         if (type && !type->is_standard)
             packages->of_block[block] = packages->of_module[type->module - target->modules.items];

@@ -51,7 +51,8 @@ static void list_crossings_in(struct sharing *sharing, struct hs_pointer_run run
         hs_node nearest = sharing->node_of[pointer->block];
         crossing.to = pointer->block;
         if (nearest != HS_NO_NODE && nearest != crossing.object && is_firm(sharing, pointer) &&
-            (crossing.from == HS_NO_NATIVE || !hs_packages_differ(package_of[crossing.from], package_of[pointer->block])))
+            (crossing.from == HS_NO_NATIVE ||
+             !hs_packages_differ(package_of[crossing.from], package_of[pointer->block])))
             hs_vec_push(&sharing->crossings, crossing);
     }
 }

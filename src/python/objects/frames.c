@@ -96,7 +96,9 @@ void hs_py_visit_frame_object(struct hs_python *python, const struct hs_py_objec
                       : frame == object->address + python->at->frame_object_storage.offset;
     if (is_own)
         link_frame(python, object->node, frame);
-    else if (!hs_py_frames_are_objects(python) && frame && (uint64_t)hs_py_number(python, frame, python->at->frame_owner) == python->at->constant.owned_by_thread &&
+    else if (!hs_py_frames_are_objects(python) && frame &&
+             (uint64_t)hs_py_number(python, frame, python->at->frame_owner) ==
+                 python->at->constant.owned_by_thread &&
              hs_py_get(python, frame, python->at->frame_object) == object->address)
         hs_py_add_switched_out_frames(python, frame);
 }

@@ -57,7 +57,8 @@ static void unshare_binaries(hs_mappings *files)
 {
     for (size_t index = 1; index < files->count; index++) {
         struct hs_mapping *piece = &files->items[index];
-        if (piece->file_offset && strcmp(piece->name, piece[-1].name) == 0 && !(piece->flags & HS_MAPPING_DELETED)) {
+        if (piece->file_offset && strcmp(piece->name, piece[-1].name) == 0 &&
+            !(piece->flags & HS_MAPPING_DELETED)) {
             piece[-1].flags &= ~(unsigned)HS_MAPPING_SHARED;
             piece->flags &= ~(unsigned)HS_MAPPING_SHARED;
         }

@@ -27,6 +27,7 @@ static inline bool hs_mapping_is_anonymous(const struct hs_mapping *mapping)
 static inline bool hs_mapping_is_shared_memory(const struct hs_mapping *mapping)
 {
     return mapping->flags & HS_MAPPING_SHARED &&
-           (!(mapping->flags & HS_MAPPING_FILE) || hs_starts_with(mapping->name, "/dev/") || hs_starts_with(mapping->name, "/anon_hugepage") ||
-            hs_starts_with(mapping->name, "/memfd:") || hs_starts_with(mapping->name, "/SYSV"));
+           (!(mapping->flags & HS_MAPPING_FILE) || hs_starts_with(mapping->name, "/dev/") ||
+            hs_starts_with(mapping->name, "/anon_hugepage") || hs_starts_with(mapping->name, "/memfd:") ||
+            hs_starts_with(mapping->name, "/SYSV"));
 }

@@ -191,5 +191,7 @@ int64_t hs_proc_rank(int64_t pid)
     if (rank == HS_UNKNOWN || !hs_proc_stat(pid, &stat) || !hs_proc_command(pid, &command))
         return rank;
     bool is_offspring = stat.is_fork || strstr(hs_text_string(&command), "--multiprocessing-fork");
-    return is_offspring && rank_in_environment(stat.parent) == rank && hs_proc_is_in_process_group(pid) ? HS_UNKNOWN : rank;
+    return is_offspring && rank_in_environment(stat.parent) == rank && hs_proc_is_in_process_group(pid)
+               ? HS_UNKNOWN
+               : rank;
 }

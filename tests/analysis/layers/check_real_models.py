@@ -124,9 +124,7 @@ def test_peak_is_near_the_true_peak_and_leaves_the_job_alone(heapscope, start_jo
     pairs = [(job.eval("training.step()"), step_under_polling(heapscope, job)) for _ in range(TIMED_PAIRS)]
     clock, processor = (statistics.median(polled[at] / alone[at] for alone, polled in pairs) for at in (0, 1))
     share = sum(polled[2] for _, polled in pairs) / sum(polled[0] for _, polled in pairs)
-    print(
-        f"{name}: a polled step takes {clock:.3f} times as long, and {processor:.3f} times the CPU time;"
-    )
+    print(f"{name}: a polled step takes {clock:.3f} times as long, and {processor:.3f} times the CPU time;")
     print(f"  the poller uses {share:.1%} of one processor")
 
     job.run("training.start()")
