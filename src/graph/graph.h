@@ -63,6 +63,7 @@ struct hs_type {
     enum hs_kind kind;
     enum hs_role role;
     unsigned flags;
+    hs_addr address;  /* of a Python type object, or 0 */
     const void *info; /* what its walker knows of it, and owns */
 };
 

@@ -109,7 +109,6 @@ static void find_types(void *context)
 {
     struct scan *scan = context;
     hs_cpp_types_of_blocks(&scan->types, &scan->blocks);
-    hs_packages_find(&scan->owners.packages, &scan->types, scan->blocks.list.count);
 }
 
 static struct hs_error *add_to_graph(struct scan *scan)
@@ -148,6 +147,7 @@ struct hs_error *hs_native_scan(struct hs_native *native, struct hs_target *targ
     if (!hs_pointers_scan_blocks(&scan.pointers) || !hs_block_owners_init(&scan.owners, &scan.pointers))
         return hs_error_no_memory();
     hs_parallel_pair(find_sources, find_types, &scan);
+    hs_packages_find(&scan.owners.packages, &scan.types, &scan.pointers, &native->allocations.blocks);
     if (!scan.owners.packages.of_block)
         return hs_error_no_memory();
     find_owners(&scan);

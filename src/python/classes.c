@@ -51,10 +51,12 @@ void hs_py_add_graph_type(struct hs_python *python, struct hs_py_type *info)
         if (info->body == HS_PY_BODY_TUPLE && !info->item_labels.count)
             name_tuple_items(python, info, hs_py_attribute(python, ancestor, "_fields"));
     }
-    info->graph_type = hs_graph_add_type(
-        python->graph,
-        (struct hs_type){
-            .name = info->name, .kind = HS_KIND_OBJECT, .role = info->role, .flags = flags, .info = info});
+    info->graph_type = hs_graph_add_type(python->graph, (struct hs_type){.name = info->name,
+                                                                         .kind = HS_KIND_OBJECT,
+                                                                         .role = info->role,
+                                                                         .flags = flags,
+                                                                         .address = info->address,
+                                                                         .info = info});
 }
 
 const char *hs_py_immortal_name(struct hs_python *python, hs_addr object, const struct hs_py_type *info)

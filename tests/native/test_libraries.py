@@ -10,6 +10,7 @@ FIXTURES = Path(__file__).resolve().parents[2] / "fixtures"
 NEEDS = ("PIL", "pyarrow", "lxml", "av", "tokenizers", "matplotlib", "pandas", "h5py", "torch")
 NEEDS += ("regex", "pydantic_core", "zmq")
 HOLDERS = re.findall(r"@holder\ndef make_(\w+)", (FIXTURES / "native_libraries.py").read_text())
+HOLDERS.remove("hdf5_files")
 OTHERS = """
 import pyarrow as pa, torch
 
@@ -40,19 +41,37 @@ for _ in range(20_000):
 
 
 @pytest.fixture(scope="module")
-def measured(heapscope, start_module_job, one_python):
+def looks(heapscope, start_module_job, one_python):
+    """Reports before and after OTHERS reuses the freed blocks, and what each holder frees."""
     start = f"import sys; sys.path.insert(0, {str(FIXTURES)!r}); import native_libraries as held"
-    job = start_module_job(one_python, f"{start}; held.build(list(held.BUILDERS))\n{OTHERS}", needs=NEEDS)
-    report = heapscope.attach(job)
-    return report, job.eval("held.release_all()")
+    job = start_module_job(one_python, f"{start}; held.build(list(held.BUILDERS))", needs=NEEDS)
+    first = heapscope.attach(job)
+    job.eval(f"exec({OTHERS!r}, globals())")
+    return first, heapscope.attach(job), job.eval("held.release_all()")
 
 
-@pytest.mark.parametrize("name", [name for name in HOLDERS if name != "hdf5_files"])
-def test_a_holder_has_what_is_freed_when_it_lets_go(measured, name):
-    report, freed = measured
-    rows = rows_naming(report, f"native_libraries.{name}")
+@pytest.fixture
+def measured(looks):
+    return looks[1:]
+
+
+def bytes_of(report, name):
+    return sum(row["host_bytes"] for row in rows_naming(report, f"native_libraries.{name}"))
+
+
+@pytest.mark.parametrize("name", HOLDERS)
+def test_a_holder_has_what_is_freed_when_it_lets_go(looks, name):
+    report, _, freed = looks
     assert freed[name] > 1_000_000
-    assert sum(row["host_bytes"] for row in rows) == pytest.approx(freed[name], rel=0.15)
+    assert bytes_of(report, name) == pytest.approx(freed[name], rel=0.15)
+
+
+def test_stale_pointers_to_later_blocks_move_little(measured):
+    """Which stale pointer meets which new block differs from run to run, so one holder may be further off."""
+    report, freed = measured
+    errors = sorted((abs(bytes_of(report, name) / freed[name] - 1), name) for name in HOLDERS)
+    assert errors[-2][0] < 0.15, errors
+    assert sum(error * freed[name] for error, name in errors) < 0.05 * sum(freed.values()), errors
 
 
 def test_memory_behind_an_integer_handle_is_the_librarys(measured):

@@ -113,6 +113,9 @@ static void follow(struct search *search, struct hs_pointer_run run, struct hs_r
 
 static hs_package package_of(const struct hs_block_owners *owners, const struct hs_pointer_source *source)
 {
+    if (source->kind == HS_FROM_OBJECT)
+        return hs_package_at(&owners->packages, owners->pointers->target,
+                             hs_graph_type(owners->pointers->graph, source->node)->address);
     return source->kind == HS_FROM_GLOBALS ? owners->packages.of_module[source->module] : HS_NO_PACKAGE;
 }
 

@@ -78,8 +78,11 @@ static bool is_link(const struct scanner *scanner, const struct hs_native_block 
 {
     const struct hs_native_block *from =
         scanner->block == HS_NO_NATIVE ? NULL : &scanner->found.blocks->list.items[scanner->block];
-    /* glibc hands out a slightly larger chunk where the rest would be too small to keep. */
-    return from && at == from->start &&
+    /*
+     * The next node starts with a link too, and so with no vtable. glibc hands out a slightly larger chunk
+     * where the rest would be too small to keep.
+     */
+    return from && at == from->start && !to->may_have_vtable &&
            (from->size == to->size || (to->size > LARGEST_STRUCT &&
                                        (uint64_t)from->size - to->size + SHORT_HEADER <= 2 * SHORT_HEADER));
 }
