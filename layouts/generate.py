@@ -37,7 +37,12 @@ class Release:
 
     @property
     def name(self) -> str:
-        return f"{self.package}-{self.version}-{self.machine}"
+        abi = "-freethreaded" if self.is_free_threaded else ""
+        return f"{self.package}-{self.version}{abi}-{self.machine}"
+
+    @property
+    def is_free_threaded(self) -> bool:
+        return self.abis == ["freethreaded"]
 
     @property
     def is_foreign(self) -> bool:
@@ -74,7 +79,7 @@ def fetch_conda(release: Release, folder: Path) -> Path:
     major, minor = version_of(release)
     # From 3.13 a build's name tells it from the free-threaded one.
     spec = f"python={release.version}=*_" + (f"cp{major}{minor}" if minor >= 13 else "cpython")
-    run("micromamba", "create", *options, "--prefix", prefix, spec)
+    run("micromamba", "create", *options, "--prefix", prefix, spec + "t" * release.is_free_threaded)
     return prefix / "bin" / "python"
 
 

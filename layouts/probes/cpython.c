@@ -97,3 +97,14 @@
 #define HS_VALUES_DISTANCE (4 * SIZEOF_VOID_P)
 #endif
 #define HS_PREHEADER_SIZE (2 * SIZEOF_VOID_P)
+
+#ifdef Py_GIL_DISABLED
+/* A list's items follow their capacity, in a struct that is private to listobject.c. */
+#define HS_LIST_ITEMS_OFFSET SIZEOF_SIZE_T
+/* What deferring an object's count adds to it. */
+#ifdef _Py_REF_DEFERRED
+#define HS_DEFERRED_REFERENCES _Py_REF_DEFERRED
+#else
+#define HS_DEFERRED_REFERENCES 1
+#endif
+#endif

@@ -32,12 +32,13 @@ def version_in(*files: Path) -> str:
 
 
 def tell_python() -> None:
-    if sys.implementation.name != "cpython" or sysconfig.get_config_var("Py_GIL_DISABLED"):
-        sys.exit("only CPython with the GIL is supported")
+    if sys.implementation.name != "cpython":
+        sys.exit("only CPython is supported")
     mapped = {line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text().splitlines()}
     libraries = [Path(path) for path in sorted(mapped) if Path(path).name.startswith("libpython3.")]
     modules = [path for name in ("_queue", "_asyncio", "array") for path in origin(name)]
-    tell("cpython", platform.python_version(), "", [*libraries, Path("/proc/self/exe"), *modules])
+    abi = "freethreaded" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""
+    tell("cpython", platform.python_version(), abi, [*libraries, Path("/proc/self/exe"), *modules])
 
 
 def tell_torch(folder: Path) -> None:

@@ -19,6 +19,7 @@ libheapscope_a_SOURCES += \
 	src/layout/find/search.c \
 	src/layout/find/shipped.c \
 	src/layout/layout.c \
+	src/layout/object_header.c \
 	src/layout/store.c
 
 # The folder is a prerequisite too, so that removing a layout is noticed.

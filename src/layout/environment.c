@@ -28,6 +28,7 @@ static struct hs_error *add_package(struct hs_environment *environment, char *li
         environment->packages.count ? &environment->packages.items[0].install : install;
     install->python_binary = python->binary;
     install->python_version = python->identity.version;
+    install->is_free_threaded = strcmp(python->identity.abi, HS_ABI_FREE_THREADED) == 0;
     if (hs_vec_push(&environment->packages, package))
         return NULL;
     hs_vec_deinit(&package.binaries);

@@ -123,17 +123,26 @@ static void choose_root_and_user(struct hs_layout_search *search)
         install->user = is_running && user > 0 && user < UINT32_MAX ? (uid_t)user : NOBODY;
 }
 
-/* CPython's layout is found before any other, and tells its version. */
-static const char *python_version(struct hs_layout_search *search)
+static void note_python(struct hs_layout_search *search, const char *version, const char *abi)
 {
-    if (strcmp(search->request->package, "cpython") == 0)
-        return search->request->version;
+    search->install.python_version = version ? hs_arena_string(&search->arena, version) : NULL;
+    search->install.is_free_threaded = strcmp(abi, HS_ABI_FREE_THREADED) == 0;
+}
+
+/* CPython's layout is found before any other, and tells its version and ABI. */
+static void identify_python(struct hs_layout_search *search)
+{
+    if (strcmp(search->request->package, "cpython") == 0) {
+        note_python(search, search->request->version, search->install.identity.abi);
+        return;
+    }
     const struct hs_attachment *attached = hs_target_attachment(
         search->target, hs_arena_printf(&search->arena, HS_LAYOUT_ATTACHMENT, "cpython"));
     HS_AUTO_LAYOUT struct hs_layout *layout = NULL;
     if (attached)
         hs_error_destroy(hs_layout_read(attached->bytes, attached->size, "dump", &layout));
-    return layout ? hs_arena_string(&search->arena, hs_layout_identity(layout)->version) : NULL;
+    if (layout)
+        note_python(search, hs_layout_identity(layout)->version, hs_layout_identity(layout)->abi);
 }
 
 static struct hs_error *locate_python(struct hs_layout_search *search)
@@ -141,7 +150,7 @@ static struct hs_error *locate_python(struct hs_layout_search *search)
     const struct hs_module *python = NULL;
     search->install.python_binary =
         hs_target_symbol(search->target, "PyType_Type", &python) ? python->path : NULL;
-    search->install.python_version = python_version(search);
+    identify_python(search);
     return NULL;
 }
 
@@ -158,7 +167,8 @@ static struct hs_error *nothing_fits(const struct hs_layout_search *search)
     const struct hs_layout_identity *wanted = &search->install.identity;
     const struct hs_error *refusal = search->refusal, *obstacle = search->obstacle;
     struct hs_error *error =
-        hs_error_new(HS_ERROR_UNSUPPORTED, "no type layout fits %s %s on %s%s%s%s%s", wanted->package,
+        hs_error_new(HS_ERROR_UNSUPPORTED, "no type layout fits %s%s %s on %s%s%s%s%s",
+                     strcmp(wanted->abi, HS_ABI_FREE_THREADED) == 0 ? "free-threaded " : "", wanted->package,
                      wanted->version, wanted->machine, refusal ? ": " : "", refusal ? refusal->message : "",
                      obstacle ? "; none was made, because " : "", obstacle ? obstacle->message : "");
     const char *remedy = obstacle && obstacle->remedy ? obstacle->remedy : "";

@@ -3,6 +3,9 @@
 
 #include "layout/layout.h"
 
+/* The ABI of a free-threaded CPython. That of the default build is "". */
+#define HS_ABI_FREE_THREADED "freethreaded"
+
 struct hs_package {
     const char *name;
     const char *probe, *roots; /* in layouts/ */

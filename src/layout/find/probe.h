@@ -15,6 +15,7 @@ struct hs_install {
     const char *binary; /* one of the package's; its headers are in an include folder beside or above it */
     const char *python_binary; /* the same for CPython, whose headers every probe needs */
     const char *python_version;
+    bool is_free_threaded; /* that CPython is */
     uid_t user; /* whom root becomes to run the compiler, or 0 */
 };
 

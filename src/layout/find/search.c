@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "layout/file/format.h"
+#include "layout/object_header.h"
 
 struct hs_error *hs_search_note(struct hs_error **kept, struct hs_error *error)
 {
@@ -23,6 +24,8 @@ struct hs_error *hs_search_check(struct hs_layout_search *search, const void *by
     const struct hs_layout_request *request = search->request;
     if (strcmp(hs_layout_identity(layout)->package, request->package) != 0)
         return hs_error_new(HS_ERROR_CORRUPT, "the layout is for another package");
+    if (request->object_header_size)
+        HS_TRY(hs_layout_resize_object_header(layout, request->object_header_size));
     if (request->check)
         HS_TRY(request->check(request->context, layout));
     search->found = layout;

@@ -15,6 +15,7 @@ struct hs_layout_request {
     const char *version;            /* as exact as the target tells; NULL if it does not */
     const char *abi;                /* NULL for any */
     const struct hs_module *module; /* the binary whose DWARF, or whose neighbouring headers, would serve */
+    uint32_t object_header_size;    /* for an extension, sizeof(PyObject) in the target; else 0 */
     /* NULL to accept the layout, or why it does not fit. */
     struct hs_error *(*check)(void *context, const struct hs_layout *layout);
     void *context;

@@ -90,6 +90,12 @@ static bool has_machine(const hs_shipped_list *all, const struct hs_layout_ident
     return false;
 }
 
+static bool has_abi(const struct hs_shipped *shipped, const struct hs_layout_identity *wanted)
+{
+    return *wanted->abi ? strcmp(shipped->name.abi, wanted->abi) == 0
+                        : strcmp(shipped->name.abi, HS_ABI_FREE_THREADED) != 0;
+}
+
 void hs_shipped_near(const struct hs_layout_identity *wanted, hs_shipped_list *list)
 {
     HS_AUTO_VEC hs_shipped_list all = {0};
@@ -102,7 +108,7 @@ void hs_shipped_near(const struct hs_layout_identity *wanted, hs_shipped_list *l
     hs_vec_each (shipped, &all) {
         if (strcmp(shipped->name.package, wanted->package) != 0 ||
             (is_known_machine && strcmp(shipped->name.machine, wanted->machine) != 0) ||
-            (*wanted->abi && strcmp(shipped->name.abi, wanted->abi) != 0))
+            !has_abi(shipped, wanted))
             continue;
         struct hs_version own = hs_version_parse(shipped->name.version);
         shipped->shared_numbers = hs_version_shared_numbers(own, version);

@@ -33,8 +33,9 @@ typedef HS_VEC(struct hs_shipped) hs_shipped_list;
 /* All of them, by machine (x86_64 before aarch64), package and version. */
 void hs_shipped_all(hs_shipped_list *list);
 /*
- * Those of `wanted`'s package and, unless that is "", its ABI: the nearest to its version first. Other
- * machines' are given only to a machine that has none, since the size of a mutex moves every field after it.
+ * Those of `wanted`'s package and ABI, the nearest to its version first. An ABI of "" is any but the
+ * free-threaded one. Other machines' are given only to a machine that has none, since the size of a mutex
+ * moves every field after it.
  */
 void hs_shipped_near(const struct hs_layout_identity *wanted, hs_shipped_list *list);
 
