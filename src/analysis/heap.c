@@ -85,6 +85,8 @@ static void run_beside_walk(void *context)
 static struct hs_error *add_unreached(const struct walking *walking)
 {
     struct hs_heap *heap = walking->heap;
+    hs_python_adopt_containers(heap->python, &heap->native.allocations.blocks);
+    HS_TRY(hs_graph_expand(&heap->graph, walking->progress));
     if (heap->torch)
         HS_TRY(hs_torch_finish(heap->torch, walking->scanner, walking->progress));
     HS_TRY(hs_native_scan(&heap->native, heap->target, heap->python, &heap->graph, walking->progress));

@@ -131,7 +131,7 @@ static struct hs_error *check_layout(void *context, const struct hs_layout *layo
         {layout, format, "typeobj", &numpy->format_scalar},
         {layout, format, "flags", &numpy->format_flags},
         {layout, format, "elsize", &numpy->format_item_size},
-        {python, "PyObject", "ob_refcnt", &numpy->object_references},
+        {python, "PyObject", "ob_refcnt|ob_ref_local", &numpy->object_references},
         {python, "PyObject", "ob_type", &numpy->object_type},
         {python, "PyTypeObject", "tp_name", &numpy->type_name},
         {python, "PyTypeObject", "tp_basicsize", &numpy->type_size},
@@ -169,6 +169,7 @@ static struct hs_error *find_layout(struct hs_numpy *numpy, const struct hs_modu
     struct hs_layout_request request = {.package = "numpy",
                                         .version = version.count ? hs_text_string(&version) : NULL,
                                         .module = module,
+.object_header_size = hs_python_header_size(numpy->python),
                                         .check = check_layout,
                                         .context = numpy};
     HS_TRY(hs_layout_find(numpy->target, &request, NULL, &numpy->layout));

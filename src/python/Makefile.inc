@@ -1,10 +1,12 @@
 libheapscope_a_SOURCES += \
+	src/python/adopt.c \
 	src/python/bytecode.c \
 	src/python/classes.c \
 	src/python/code.c \
 	src/python/dict.c \
 	src/python/fields.c \
 	src/python/frame.c \
+	src/python/header.c \
 	src/python/interpreter.c \
 	src/python/known.c \
 	src/python/objects/definitions.c \

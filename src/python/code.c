@@ -61,6 +61,14 @@ struct hs_range hs_py_instructions(struct hs_python *python, hs_addr code)
     return (struct hs_range){start, start + count * INSTRUCTION_SIZE};
 }
 
+struct hs_range hs_py_instructions_copy(struct hs_python *python, hs_addr code, uint64_t index)
+{
+    const struct hs_py_fields *at = python->at;
+    hs_addr copies = hs_py_get(python, code, at->code_copies);
+    hs_addr start = index < hs_py_get(python, copies, at->copies_count) ? hs_py_word(python, hs_py_item_address(copies + at->copies_items.offset, index)) : 0;
+    return (struct hs_range){start, start + hs_range_size(hs_py_instructions(python, code))};
+}
+
 /* Takes the first byte of `rest`; 0 at its end. */
 static uint8_t take_byte(struct hs_python *python, struct hs_range *rest)
 {

@@ -11,5 +11,7 @@ void hs_py_append_code_name(struct hs_python *python, hs_addr code, struct hs_te
 
 /* Where its instructions lie. */
 struct hs_range hs_py_instructions(struct hs_python *python, hs_addr code);
+/* The copy of them that a thread of the free-threaded build runs. It starts at 0 if there is none. */
+struct hs_range hs_py_instructions_copy(struct hs_python *python, hs_addr code, uint64_t index);
 /* The line of the instruction that is `offset` bytes into them, or 0. */
 int hs_py_line_at(struct hs_python *python, hs_addr code, uint64_t offset);

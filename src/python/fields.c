@@ -41,13 +41,22 @@ static bool fits_word(struct hs_accessor field, uint64_t size)
     return (uint64_t)field.offset + sizeof(hs_addr) <= size;
 }
 
+static bool has_coherent_header(const struct hs_py_fields *at)
+{
+    if (!at->is_free_threaded)
+        return at->size.object == HS_PY_OBJECT_SIZE;
+    return at->size.object == HS_PY_FREE_THREADED_OBJECT_SIZE && fits_word(at->object_owner, at->size.object) &&
+           fits_word(at->object_lock, at->size.object) && fits_word(at->object_gc_bits, at->size.object) &&
+           fits_word(at->object_shared_references, at->size.object) && at->constant.shared_shift < WIDEST_SHIFT;
+}
+
 /* A dump brings its own layout, so what the walker indexes with, shifts or divides by is checked here. */
 static bool is_coherent(const struct hs_py_fields *at)
 {
     bool has_str_entries = fits_word(at->str_entry_key, at->size.str_entry) &&
                            fits_word(at->str_entry_value, at->size.str_entry);
     return fits_word(at->object_references, at->size.object) && fits_word(at->object_type, at->size.object) &&
-           at->size.object == 2 * sizeof(hs_addr) && fits_word(at->entry_key, at->size.entry) &&
+           has_coherent_header(at) && fits_word(at->entry_key, at->size.entry) &&
            fits_word(at->entry_value, at->size.entry) && (has_str_entries || !at->keys_kind.is_present) &&
            at->deque_block_items.size >= sizeof(hs_addr) && at->constant.digit_bits < WIDEST_SHIFT &&
            at->constant.int_tag_bits < WIDEST_SHIFT && at->constant.block_alignment;
@@ -70,5 +79,9 @@ struct hs_error *hs_py_fields_resolve(const struct hs_layout *layout, struct hs_
         return hs_error_new(HS_ERROR_UNSUPPORTED, "the layout lacks %s%s%s", resolver.lacking,
                             resolver.lacking_member ? "." : "",
                             resolver.lacking_member ? resolver.lacking_member : "");
+    fields->is_free_threaded = fields->object_shared_references.is_present;
+    /* That build declares the collector's header, but puts none before an object. */
+    if (fields->is_free_threaded)
+        fields->size.gc_head = 0;
     return is_coherent(fields) ? NULL : hs_error_new(HS_ERROR_CORRUPT, "the layout contradicts itself");
 }

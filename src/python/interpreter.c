@@ -59,9 +59,20 @@ static bool points_at_modules(struct hs_python *python, hs_addr interpreter, hs_
     return hs_py_is(python, hs_py_dict_get(python, dict, "builtins"), HS_PY_BODY_MODULE);
 }
 
+/* The free-threaded build has no lists to know the collector's state by, but tells debuggers its offset. */
+static uint64_t collector_shift(struct hs_python *python)
+{
+    const struct hs_layout *layout = python->runtime->layout;
+    uint64_t told = hs_py_get(python, python->runtime->address, hs_accessor_named(layout, "_Py_DebugOffsets", "interpreter_state.gc"));
+    uint64_t shift = told - hs_accessor_named(layout, "PyInterpreterState", "gc").offset;
+    return shift + FARTHEST_MOVE <= 2 * FARTHEST_MOVE && shift % HS_PY_WORD == 0 ? shift : 0;
+}
+
 static hs_addr find_generations(struct hs_python *python, hs_addr interpreter)
 {
     hs_addr expected = interpreter + python->at->interpreter_generations.offset;
+    if (python->at->is_free_threaded)
+        return expected + collector_shift(python);
     /* A running target's lists change between two reads, and are never walked. */
     if (python->target->source == HS_SOURCE_LIVE)
         return expected;
@@ -85,7 +96,7 @@ static bool points_at_interpreter(struct hs_python *python, hs_addr runtime, hs_
         points_at_modules(python, interpreter, interpreter + at->interpreter_modules.offset))
         return true;
     return find_field(python, interpreter, at->interpreter_threads, points_at_thread) &&
-           find_generations(python, interpreter);
+           (at->is_free_threaded ? find_field(python, interpreter, at->interpreter_modules, points_at_modules) : find_generations(python, interpreter));
 }
 
 static bool add_interpreter(struct hs_python *python, struct hs_py_runtime *runtime, hs_addr address)

@@ -67,7 +67,7 @@ static const struct hs_py_known_type known_types[] = {
              NAMED("func_defaults", "__defaults__"), NAMED("func_kwdefaults", "__kwdefaults__"),
              NAMED("func_doc", "__doc__"), NAMED("func_annotations", "__annotations__"),
              NAMED("func_annotate", "__annotate__"), NAMED("func_typeparams", "__type_params__"))},
-    {"PyCode_Type", .body = HS_PY_BODY_CODE,
+    {"PyCode_Type", .body = HS_PY_BODY_CODE, .visit = hs_py_visit_code,
      MEMBERS("PyCodeObject", NAMED("co_consts", "co_consts"), NAMED("co_names", "co_names"), HIDDEN("co_code"),
              HIDDEN("_co_code"), HIDDEN("co_exceptiontable"), HIDDEN("co_localsplusnames"),
              HIDDEN("co_localspluskinds"), HIDDEN("co_varnames"), HIDDEN("co_freevars"),

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
+#include "layout/find/package.h"
 #include "layout/store.h"
 #include "python/interpreter.h"
 #include "python/known.h"
@@ -97,13 +98,6 @@ static struct hs_error *identify(struct hs_target *target, struct hs_py_runtime 
         return hs_error_remedy(hs_error_new(HS_ERROR_UNSUPPORTED,
                                             "the process runs Python %s, which is too old", runtime->version),
                                "Run the job on CPython 3.%d or later.", OLDEST_MINOR);
-    /* Only this build splits a count between the object's own thread and the others. */
-    if (hs_module_symbol(target, module, "_Py_MergeZeroLocalRefcount"))
-        return hs_error_remedy(
-            hs_error_new(HS_ERROR_UNSUPPORTED,
-                         "the process runs free-threaded CPython %s, which heapscope cannot read yet",
-                         runtime->version),
-            "Run the job on the default build of CPython, which has the GIL.");
     runtime->address = hs_target_symbol(target, "_PyRuntime", NULL);
     runtime->type_type = hs_target_symbol(target, "PyType_Type", NULL);
     runtime->none = hs_target_symbol(target, "_Py_NoneStruct", NULL);
@@ -218,9 +212,11 @@ static struct hs_error *open_python(struct handle *handle, struct hs_target *tar
     if (!module)
         return no_interpreter(target);
     HS_TRY(identify(target, &handle->runtime, module));
+    /* Only that build splits a count between the object's own thread and the others. */
+    bool is_free_threaded = hs_module_symbol(target, module, "_Py_MergeZeroLocalRefcount");
     struct hs_layout_request request = {.package = "cpython",
                                         .version = handle->runtime.version,
-                                        .abi = "",
+                                        .abi = is_free_threaded ? HS_ABI_FREE_THREADED : "",
                                         .module = module,
                                         .check = check_layout,
                                         .context = handle};
@@ -285,6 +281,11 @@ void hs_python_destroy(struct hs_python *python)
 const char *hs_python_version(const struct hs_python *python)
 {
     return python->runtime->version;
+}
+
+uint32_t hs_python_header_size(const struct hs_python *python)
+{
+    return (uint32_t)python->at->size.object;
 }
 
 const struct hs_layout *hs_python_layout(const struct hs_python *python)

@@ -3,7 +3,7 @@
  *
  *     hs_python_open      finds the interpreter, and a layout that passes its checks
  *     hs_python_extend    (other walkers) take over their own C types
- *     hs_python_begin     queues the roots and every object that the collector tracks
+ *     hs_python_begin     queues the roots and every object on the collector's lists
  *     hs_graph_expand     walks
  *
  * Bad memory is a counted warning on the target, never an error or a crash. All text that comes out is inert.
@@ -17,6 +17,7 @@
 
 /* One thread's cursor on the interpreter. It owns the names in the graph's labels and types. */
 struct hs_python;
+struct hs_block_list;
 
 /* Refuses a target that is not CPython, or is one that it cannot read. It works on a running target too. */
 struct hs_error *hs_python_open(struct hs_target *target, const struct hs_progress *progress,
@@ -29,6 +30,8 @@ struct hs_python *hs_python_clone(const struct hs_python *python);
 void hs_python_destroy(struct hs_python *python);
 
 const char *hs_python_version(const struct hs_python *python);
+/* sizeof(PyObject), by which the structs of an extension differ between builds. */
+uint32_t hs_python_header_size(const struct hs_python *python);
 const struct hs_layout *hs_python_layout(const struct hs_python *python);
 /* A module's global, or 0. It needs no graph: this is how torch.version.__version__ is read. */
 hs_addr hs_python_global(struct hs_python *python, const char *module, const char *name);
@@ -57,6 +60,11 @@ bool hs_python_may_hold_object(const struct hs_python *python, struct hs_range a
  * `takes_leaf` it leaves out an object that refers to nothing, and gives true for that.
  */
 bool hs_python_adopt(struct hs_python *python, struct hs_range allocation, bool takes_leaf);
+/*
+ * The free-threaded build lists its objects nowhere but in its allocator's heaps. On that build, this queues
+ * each container among `blocks` that no walk has reached.
+ */
+void hs_python_adopt_containers(struct hs_python *python, const struct hs_block_list *blocks);
 /* The short name of an object's type, or "". A cursor gives the same pointer for the same type. */
 const char *hs_python_type_name(struct hs_python *python, hs_addr object);
 /* Appends "logging.Logger": the class at `index` in the method resolution order. False past its end. */

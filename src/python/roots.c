@@ -23,13 +23,10 @@ static bool queue_list(struct hs_python *python, hs_addr head)
          entry = hs_py_list_next(python, entry)) {
         hs_addr object = entry + python->at->size.gc_head;
         size_t known = graph->nodes.count;
-        hs_node node = hs_py_node(python, object);
+        hs_py_node(python, object);
         /* An object that is being freed has no count. One that has a node already means a loop. */
         if (!entry || (graph->nodes.count == known && ++skipped > MOST_DYING))
             return false;
-        const struct hs_py_type *info = node == HS_NO_NODE ? NULL : hs_graph_type(graph, node)->info;
-        if (info && info->body == HS_PY_BODY_FUNCTION)
-            hs_py_note_closure(python, object);
     }
     return true;
 }
@@ -191,10 +188,12 @@ struct hs_error *hs_python_begin(struct hs_python *python, struct hs_graph *grap
     python->walk->items_left = hs_target_most_items(python->target);
     hs_graph_set_visitor(graph, HS_KIND_OBJECT, hs_py_visit_object, python);
     hs_graph_set_visitor(graph, HS_KIND_FRAME, hs_py_visit_running_frame, python);
+    if (!python->at->is_free_threaded) {
     hs_vec_each (interpreter, &python->runtime->interpreters)
         queue_generations(python, interpreter);
     hs_vec_each (thread, &python->target->threads)
         queue_collection(python, thread);
+    }
     hs_vec_each (interpreter, &python->runtime->interpreters) {
         HS_AUTO_VEC hs_ranges skipped = {0};
         skip_caches(python, interpreter->address, &skipped);

@@ -32,7 +32,10 @@ static bool is_type(struct hs_python *python, hs_addr type)
     }
     uint64_t size = hs_py_get(python, type, at->type_basic_size);
     /* Some compiled-in types are used without ever having been made ready. */
-    return hs_py_get(python, type, at->object_references) && size >= at->size.object &&
+    uint8_t scratch[HS_PY_FREE_THREADED_OBJECT_SIZE];
+    const uint8_t *header = hs_py_peek_header(python, type, scratch);
+    uint32_t references = 0;
+    return header && hs_py_read_count(at, header, &references) && size >= at->size.object &&
            size <= LARGEST_INSTANCE && hs_py_get(python, type, at->type_item_size) <= LARGEST_INSTANCE &&
            ((hs_py_get(python, type, at->type_flags) & at->constant.is_ready) ||
             hs_module_at(python->target, type));
@@ -209,6 +212,7 @@ static void describe(struct hs_python *python, struct hs_py_type *info)
         info->header_size += (uint32_t)at->size.gc_head;
     apply_bases(python, info);
 
+    info->may_count_per_thread = at->class_unique_id.is_present && (info->body == HS_PY_BODY_CLASS || info->body == HS_PY_BODY_CODE || info->body == HS_PY_BODY_DICT);
     bool has_dict = info->dict_offset || (info->flags & at->constant.has_managed_dict);
     if (info->role == HS_ROLE_OTHER && (has_dict || (!info->is_written_in_c && info->members.count)))
         info->role = HS_ROLE_INSTANCE;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "python/cursor.h"
+#include "python/header.h"
 
 /* The builtin structure that an instance starts with. */
 enum hs_py_body {
@@ -78,6 +79,7 @@ struct hs_py_type {
     uint32_t graph_type; /* 0 until an instance becomes a node */
     bool is_leaf;        /* an instance refers to nothing */
     bool is_written_in_c;
+    bool may_count_per_thread; /* a part of a deferred instance's count is in each thread's state */
     struct hs_range opaque;    /* the offsets of the bytes that a C type adds, and that are only scanned */
     bool scans_items;          /* its variable part is unknown, and may hold references */
     uint8_t unseen_references; /* counted in each instance, but invisible to the walk */
@@ -119,30 +121,25 @@ static inline struct hs_py_type *hs_py_type_at(struct hs_python *python, hs_addr
     return HS_LIKELY(recent && recent->address == type) ? recent : hs_py_load_type(python, type);
 }
 
+/* The header of what may be an object, or NULL. */
+static inline const uint8_t *hs_py_peek_header(const struct hs_python *python, hs_addr address, uint8_t scratch[HS_PY_FREE_THREADED_OBJECT_SIZE])
+{
+    return address % HS_PY_WORD ? NULL : hs_peek(python->cursor.memory, address, python->at->size.object, scratch);
+}
+
 /* The type of the live object at `address`, and its count or HS_UNCOUNTED. NULL if there is none there. */
 static inline struct hs_py_type *hs_py_inspect(struct hs_python *python, hs_addr address,
                                                uint32_t *references)
 {
-    /*
-     * The count has flags in its top bits from 3.14. A freed block has an address or 0 there. Static and
-     * immortal objects start from a count that no real one reaches.
-     */
-    enum {
-        FLAGS_SHIFT = 48,
-        LARGEST_COUNT_BITS = 33,
-        IMMORTAL_COUNT_BITS = 29
-    };
-    uint8_t scratch[2 * HS_PY_WORD];
-    const uint8_t *header =
-        address % HS_PY_WORD ? NULL : hs_peek(python->cursor.memory, address, sizeof(scratch), scratch);
-    if (!header)
+    const struct hs_py_fields *at = python->at;
+    uint8_t scratch[HS_PY_FREE_THREADED_OBJECT_SIZE];
+    const uint8_t *header = hs_py_peek_header(python, address, scratch);
+    if (!header || !hs_py_read_count(at, header, references))
         return NULL;
-    uint64_t count =
-        hs_word(header, python->at->object_references.offset) & ((UINT64_C(1) << FLAGS_SHIFT) - 1);
-    if (!count || count >> LARGEST_COUNT_BITS)
-        return NULL;
-    *references = count >> IMMORTAL_COUNT_BITS ? HS_UNCOUNTED : (uint32_t)count;
-    return hs_py_type_at(python, hs_word(header, python->at->object_type.offset));
+    struct hs_py_type *info = hs_py_type_at(python, hs_word(header, at->object_type.offset));
+    if (at->is_free_threaded && info && info->may_count_per_thread && hs_py_is_deferred(at, header))
+        *references = HS_UNCOUNTED;
+    return info;
 }
 
 static inline struct hs_py_type *hs_py_type_of(struct hs_python *python, hs_addr address)

@@ -243,6 +243,20 @@ int64_t hs_python_capacity(struct hs_python *python, hs_addr object)
     return HS_UNKNOWN;
 }
 
+/* The free-threaded build's header says enough by itself. An instance of a Python class is always tracked. */
+static bool is_plausible_without_gil(struct hs_python *python, hs_addr object, const struct hs_py_type *info, uint32_t references)
+{
+    const struct hs_py_fields *at = python->at;
+    uint8_t scratch[HS_PY_FREE_THREADED_OBJECT_SIZE];
+    const uint8_t *header = hs_py_peek_header(python, object, scratch);
+    if (!header || !hs_py_has_plausible_owner(at, header))
+        return false;
+    bool is_tracked = hs_py_gc_bits(at, header) & at->constant.is_tracked;
+    if (!(info->flags & at->constant.has_gc))
+        return !is_tracked;
+    return is_tracked || info->is_written_in_c || references == HS_UNCOUNTED;
+}
+
 bool hs_py_is_plausible(struct hs_python *python, hs_addr object, const struct hs_py_type *info,
                         uint32_t references)
 {
@@ -252,11 +266,13 @@ bool hs_py_is_plausible(struct hs_python *python, hs_addr object, const struct h
     if (references == HS_UNCOUNTED && (info->is_leaf || hs_module_at(python->target, object)))
         return true;
     /* A program that is not position-independent has its heap at addresses that could pass for counts. */
-    if (references > MOST_GUESSED_REFERENCES)
+    if (references > MOST_GUESSED_REFERENCES && !(at->is_free_threaded && references == HS_UNCOUNTED))
         return false;
     /* Every allocator aligns to two words, and so do the headers before an object. */
     if (object % (2 * HS_PY_WORD) && !hs_module_at(python->target, object))
         return false;
+    if (at->is_free_threaded)
+        return is_plausible_without_gil(python, object, info, references);
     /* A tuple's length followed by a class as its first item looks like an object's header. */
     if (!(info->flags & at->constant.has_gc))
         return !hs_py_is(python, object - at->size.object, HS_PY_BODY_TUPLE);

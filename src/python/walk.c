@@ -15,10 +15,6 @@
 #define LARGEST_UNCHECKED (16 * HS_KIB)
 enum {
     STRING_TABLE_SAMPLE = 64,
-    /* Before an object lie the collector's header, and the pointers to its dict and weak references. */
-    HEADER_STEP = 2 * HS_PY_WORD,
-    LONGEST_HEADER = 2 * HEADER_STEP,
-    MOST_ADOPTED_REFERENCES = 1 << 20,
 };
 
 void hs_py_warn_torn(struct hs_python *python, hs_node node)
@@ -91,8 +87,7 @@ uint64_t hs_py_item_count(struct hs_python *python, hs_addr object, const struct
     }
 }
 
-/* The size leaves out what is allocated before the object, such as the collector's header. */
-static uint64_t object_size(struct hs_python *python, hs_addr object, const struct hs_py_type *info)
+uint64_t hs_py_object_size(struct hs_python *python, hs_addr object, const struct hs_py_type *info)
 {
     if (info->body == HS_PY_BODY_STR)
         return str_size(python, object, info);
@@ -123,7 +118,16 @@ static void add_own_blocks(struct hs_python *python, hs_node owner, hs_addr obje
 void hs_py_add_object_blocks(struct hs_python *python, hs_node owner, hs_addr object,
                              const struct hs_py_type *info)
 {
-    add_own_blocks(python, owner, object, info, object_size(python, object, info));
+    add_own_blocks(python, owner, object, info, hs_py_object_size(python, object, info));
+}
+
+/* Makes a function, not its closure's tuple, link the cells, unless the tuple has linked them already. */
+static void note_closure(struct hs_python *python, hs_addr function)
+{
+    struct hs_python probe = hs_py_new_cursor(python);
+    hs_addr closure = hs_py_get(&probe, function, python->at->function_closure);
+    if (closure && hs_python_references(&probe, closure) == 1 && hs_graph_find(python->graph, closure) >= python->graph->expanded)
+        hs_map_set(&python->walk->closures, closure, function);
 }
 
 static hs_node add_node(struct hs_python *python, hs_addr object, struct hs_py_type *info,
@@ -143,6 +147,8 @@ static hs_node add_node(struct hs_python *python, hs_addr object, struct hs_py_t
         hs_py_add_graph_type(&probe, info);
     }
     hs_node node = hs_graph_add_node(python->graph, object, info->graph_type, references);
+    if (info->body == HS_PY_BODY_FUNCTION)
+        note_closure(python, object);
     if (references == HS_UNCOUNTED)
         hs_graph_add_root(python->graph, node, HS_ROOT_INTERPRETER,
                           hs_py_immortal_name(python, object, info));
@@ -165,7 +171,7 @@ static bool is_worth_a_guess(struct hs_python *python, hs_addr leaf, const struc
     if (info->body != HS_PY_BODY_BYTES && info->body != HS_PY_BODY_STR)
         return false;
     struct hs_python probe = hs_py_new_cursor(python);
-    uint64_t size = object_size(&probe, leaf, info);
+    uint64_t size = hs_py_object_size(&probe, leaf, info);
     uint8_t last = 0;
     return size > LARGEST_FOLDED && is_mapped(python, leaf, size) &&
            hs_read(python->cursor.memory, leaf + size - 1, &last, sizeof(last)) && !last;
@@ -181,7 +187,7 @@ static bool try_to_fold(struct hs_python *python, hs_node from, hs_addr leaf, co
         return !is_worth_a_guess(python, leaf, info);
     if (references != 1)
         return false;
-    uint64_t size = object_size(python, leaf, info);
+    uint64_t size = hs_py_object_size(python, leaf, info);
     if (size > LARGEST_FOLDED)
         return false;
     /* A borrowed reference does not own the leaf, which is folded when its real owner is visited. */
@@ -213,7 +219,7 @@ static bool is_unowned_string_table(struct hs_python *python, hs_addr object, co
     return false;
 }
 
-static bool is_good_guess(struct hs_python *python, hs_addr object, const struct hs_py_type *info,
+bool hs_py_is_good_guess(struct hs_python *python, hs_addr object, const struct hs_py_type *info,
                           uint32_t references)
 {
     struct hs_python probe = hs_py_new_cursor(python);
@@ -235,49 +241,12 @@ void hs_python_link(struct hs_python *python, hs_node from, hs_addr object, hs_e
     if (info->is_leaf && try_to_fold(python, from, object, info, references, label))
         return;
     hs_node node = hs_graph_find(python->graph, object);
-    if (node == HS_NO_NODE && (!(label & HS_EDGE_GUESSED) || is_good_guess(python, object, info, references)))
+    if (node == HS_NO_NODE && (!(label & HS_EDGE_GUESSED) || hs_py_is_good_guess(python, object, info, references)))
         node = add_node(python, object, info, references);
     if ((label & HS_EDGE_GUESSED) && hs_edge_spelling(label) == HS_EDGE_MEMBER &&
         (info->role == HS_ROLE_CLASS || info->role == HS_ROLE_MODULE))
         label |= HS_EDGE_INTERNAL;
     hs_graph_add_edge(python->graph, from, node, label);
-}
-
-bool hs_python_may_hold_object(const struct hs_python *python, struct hs_range allocation)
-{
-    uint8_t scratch[LONGEST_HEADER + HEADER_STEP];
-    size_t size = HS_MIN(hs_range_size(allocation), sizeof(scratch));
-    const uint8_t *bytes = hs_peek(python->cursor.memory, allocation.start, size, scratch);
-    for (size_t header = 0; bytes && header + HEADER_STEP <= size; header += HEADER_STEP) {
-        uint64_t count = hs_word(bytes, header + python->at->object_references.offset);
-        hs_addr type = hs_word(bytes, header + python->at->object_type.offset);
-        bool may_be_immortal = count >> 31 == 1 || (count >> 48 && (int32_t)count < 0);
-        if ((count - 1 < MOST_ADOPTED_REFERENCES || may_be_immortal) && type % HS_PY_WORD == 0 &&
-            type >= HS_MIB && type < HS_ADDRESS_LIMIT)
-            return true;
-    }
-    return false;
-}
-
-bool hs_python_adopt(struct hs_python *python, struct hs_range allocation, bool takes_leaf)
-{
-    struct hs_python probe = hs_py_new_cursor(python);
-    for (uint64_t header = 0; header <= LONGEST_HEADER && header + HEADER_STEP <= hs_range_size(allocation);
-         header += HEADER_STEP) {
-        uint32_t references = 0;
-        hs_addr object = allocation.start + header;
-        struct hs_py_type *info = hs_py_inspect(&probe, object, &references);
-        if (!info || info->header_size != header ||
-            object_size(&probe, object, info) > allocation.end - object ||
-            hs_graph_find(python->graph, object) != HS_NO_NODE ||
-            !is_good_guess(python, object, info, references))
-            continue;
-        if (info->is_leaf && !takes_leaf)
-            return true;
-        add_node(python, object, info, references);
-        break;
-    }
-    return false;
 }
 
 void hs_py_link_items(struct hs_python *python, hs_node from, hs_addr address, uint64_t count,

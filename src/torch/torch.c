@@ -117,6 +117,7 @@ static struct hs_error *find_layout(struct handle *handle, const struct hs_modul
         .version = has_version ? hs_text_string(&version) : NULL,
         .abi = hs_module_symbol(torch->target, core, new_abi_symbol) ? "cxx11" : "precxx11",
         .module = bindings ? bindings : core,
+        .object_header_size = hs_python_header_size(torch->python),
         .check = check_candidate,
         .context = handle,
     };

@@ -14,7 +14,10 @@
 #define WINDOW_BYTES (64 * HS_KIB)
 
 enum {
+    /* The first quarter of a dict's table is small integers, so the samples must reach past that. */
+    FEWEST_SAMPLES = 8,
     MOST_SAMPLES = 32,
+    FEWEST_SAMPLES_IN_PAUSE = 2,
     MOST_SAMPLES_IN_PAUSE = 8,
 };
 
@@ -59,10 +62,11 @@ static size_t first_written(const struct sieve *sieve, hs_addr address)
 }
 
 /* The first sample is at the start, where an array that is filling has its first items. */
-static enum content sample(const struct sieve *sieve, struct hs_range range, uint64_t most)
+static enum content sample(const struct sieve *sieve, struct hs_range range, uint64_t fewest, uint64_t most)
 {
     const hs_ranges *written = sieve->search->written;
-    uint64_t step = hs_align_up(HS_MAX(hs_range_size(range) / most, BYTES_PER_SAMPLE), HS_GRANULE);
+    uint64_t count = HS_MIN(HS_MAX(hs_range_size(range) / BYTES_PER_SAMPLE, fewest), most);
+    uint64_t step = hs_align_up(hs_range_size(range) / count + 1, HS_GRANULE);
     enum content worst = CONTENT_DATA;
     for (hs_addr at = range.start; at < range.end && worst != CONTENT_POINTERS; at += step) {
         size_t index = first_written(sieve, at);
@@ -92,7 +96,7 @@ static void pick_block(void *context, size_t index, size_t worker)
     const struct sieve *sieve = context;
     struct hs_range *block = &sieve->blocks->items[index];
     struct hs_range range = inside(*block, sieve->search->page_size);
-    enum content content = sample(sieve, range, MOST_SAMPLES);
+    enum content content = sample(sieve, range, FEWEST_SAMPLES, MOST_SAMPLES);
     if (content == CONTENT_POINTERS ||
         (content == CONTENT_SPARSE &&
          (hs_range_size(*block) < SMALLEST_SPARSE_BLOCK || has_any_pointer(sieve, range))))
@@ -139,7 +143,7 @@ static void confirm_block(void *context, size_t index, size_t worker)
     const struct sieve *sieve = context;
     struct hs_range *block = &sieve->blocks->items[index];
     if (!is_still_there(sieve, *block) ||
-        sample(sieve, inside(*block, sieve->search->page_size), MOST_SAMPLES_IN_PAUSE) == CONTENT_POINTERS)
+        sample(sieve, inside(*block, sieve->search->page_size), FEWEST_SAMPLES_IN_PAUSE, MOST_SAMPLES_IN_PAUSE) == CONTENT_POINTERS)
         *block = (struct hs_range){0};
 }
 

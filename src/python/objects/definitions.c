@@ -36,11 +36,20 @@ void hs_py_visit_class(struct hs_python *python, const struct hs_py_object *obje
         hs_python_link(python, object->node, hs_py_table_entry(python, &table, index).key, HS_EDGE_INTERNAL);
 }
 
-void hs_py_note_closure(struct hs_python *python, hs_addr function)
+/* Each thread of the free-threaded build specialises a copy of its own. The first is the code's. */
+void hs_py_visit_code(struct hs_python *python, const struct hs_py_object *object)
 {
-    hs_addr closure = hs_py_get(python, function, python->at->function_closure);
-    if (hs_python_references(python, closure) == 1)
-        hs_map_set(&python->walk->closures, closure, function);
+    const struct hs_py_fields *at = python->at;
+    hs_addr copies = hs_py_get(python, object->address, at->code_copies);
+    uint64_t count = copies ? hs_py_get(python, copies, at->copies_count) : 0;
+    if (!copies || !hs_py_check_items(python, object->node, copies, count, HS_PY_WORD))
+        return;
+    hs_py_add_block(python, object->node, copies, at->copies_items.offset + count * HS_PY_WORD);
+    for (uint64_t index = 1; index < count; index++) {
+        struct hs_range copy = hs_py_instructions_copy(python, object->address, index);
+        if (copy.start)
+            hs_py_add_block(python, object->node, copy.start, hs_range_size(copy));
+    }
 }
 
 void hs_py_visit_function(struct hs_python *python, const struct hs_py_object *object)

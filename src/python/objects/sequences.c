@@ -38,7 +38,8 @@ void hs_py_visit_list(struct hs_python *python, const struct hs_py_object *objec
     if (capacity > HS_PY_LONGEST || length > capacity) {
         hs_py_warn_torn(python, object->node);
     } else if (items) {
-        hs_py_add_block(python, object->node, items, capacity * HS_PY_WORD);
+        uint64_t prefix = at->constant.list_items_offset;
+        hs_py_add_block(python, object->node, items - prefix, prefix + capacity * HS_PY_WORD);
         hs_py_link_items(python, object->node, items, length, 0);
     }
 }
