@@ -15,7 +15,7 @@ dist-hook:
 	$(TOOLS)/packaging/copy-sources $(distdir)
 
 .PHONY: bench bench-run check-growth check-guest check-processes check-storm check-install coverage lint matrix wheel
-.PHONY: check-acceptance check-advice check-gpu check-healthy check-models check-release
+.PHONY: check-acceptance check-advice check-gpu check-healthy check-models check-release check-slurm
 
 # `make check` runs the unit tests; this runs those on real processes. PYTEST_FLAGS="-k gdb" picks some.
 check-processes: all $(check_PROGRAMS)
@@ -76,6 +76,11 @@ check-gpu: all $(check_PROGRAMS)
 # Layers and --peak on GPT-2, BERT and ResNet-50, against hooks and torch's MemTracker.
 check-models: all
 	$(TOOLS)/run-pytest -n0 -rP tests/analysis/layers/check_real_models.py $(PYTEST_FLAGS)
+
+# `--job` on two Slurm nodes, in namespaces of their own. It needs root.
+check-slurm: all
+	$(TOOLS)/system-packages slurm
+	$(TOOLS)/run-pytest -n0 -rP tests/capture/slurm/check_cluster.py $(PYTEST_FLAGS)
 
 # What `heapscope run` costs a training job. BENCH_FLAGS="--python .venv/bin/python" names one with torch.
 bench-run: all

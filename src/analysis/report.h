@@ -7,6 +7,7 @@
 
 #include "analysis/growth/trend.h"
 #include "analysis/path.h"
+#include "base/vec.h"
 #include "base/error.h"
 
 /* An array in a report's arena. hs_vec_each works on it. */
@@ -283,11 +284,20 @@ void hs_report_add_warning(struct hs_report *report, const char *format, ...) HS
 /* Over all devices. */
 int64_t hs_usage_tensor_bytes(const struct hs_report *report, const struct hs_usage *usage);
 
+/* A process of a job, or a whole node, that could not be inspected. */
+struct hs_missing_process {
+    const char *host; /* or NULL */
+    int64_t pid;      /* or HS_UNKNOWN */
+    const char *reason;
+};
+typedef HS_VEC(struct hs_missing_process) hs_missing_processes;
+
 /* The reports of several processes of one job, side by side. */
 struct hs_job_report {
     HS_LIST(struct hs_report *) ranks; /* by rank, then by host and pid */
     /* The one that differs from the others, or NULL; its holder that differs most; and a sentence on that. */
     const struct hs_report *outlier;
     const char *outlier_path, *outlier_message;
+    hs_missing_processes missing; /* borrowed */
     struct hs_arena arena;
 };

@@ -4,6 +4,9 @@ libheapscope_a_SOURCES += \
 	src/capture/dump.c \
 	src/capture/dump_contents.c \
 	src/capture/globals.c \
+	src/capture/slurm/commands.c \
+	src/capture/slurm/job.c \
+	src/capture/slurm/nodes.c \
 	src/capture/snapshot.c \
 	src/capture/snapshot/copy.c \
 	src/capture/snapshot/gpu.c \

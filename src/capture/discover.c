@@ -13,6 +13,7 @@ enum {
     MOST_CHOICE_CHARACTERS = 80,
     /* A launcher's own name is among the first words: python -u -m torch.distributed.run */
     LAUNCHER_WORDS = 5,
+    MOST_ANCESTORS = 64,
 };
 
 void hs_python_processes_deinit(struct hs_python_processes *processes)
@@ -188,6 +189,35 @@ static struct hs_error *discover_below(int64_t pid, struct hs_python_processes *
 struct hs_error *hs_discover_all(struct hs_python_processes *processes)
 {
     return discover_below(0, processes);
+}
+
+/* A process may have wiped its environment, and a daemon has left Slurm's tree, so either sign will do. */
+static bool is_in_slurm_job(int64_t pid, const char *job)
+{
+    HS_AUTO_FREE char *step = hs_format("slurmstepd: [%s.", job);
+    HS_AUTO_TEXT struct hs_text text = {0};
+    struct hs_proc_stat stat = {.parent = pid};
+    for (int depth = 0; step && depth < MOST_ANCESTORS && stat.parent > 0; depth++) {
+        hs_text_truncate(&text, 0);
+        if (hs_proc_command(stat.parent, &text) && hs_starts_with(hs_text_string(&text), "slurmstepd: ["))
+            return hs_starts_with(hs_text_string(&text), step);
+        if (!hs_proc_stat(stat.parent, &stat))
+            break;
+    }
+    hs_text_truncate(&text, 0);
+    const char *own = hs_proc_read(pid, "environ", &text) ? hs_environ_value(hs_text_string(&text), text.count, "SLURM_JOB_ID") : NULL;
+    return own && strcmp(own, job) == 0;
+}
+
+struct hs_error *hs_discover_slurm_job(const char *job, struct hs_python_processes *processes)
+{
+    HS_TRY(hs_discover_all(processes));
+    size_t kept = 0;
+    hs_vec_each (process, processes)
+        if (is_in_slurm_job(process->pid, job))
+            processes->items[kept++] = *process;
+    processes->count = kept;
+    return NULL;
 }
 
 /* Why nothing was found at or below `pid`. */

@@ -37,6 +37,8 @@ void hs_discover_assign_roles(struct hs_python_processes *processes);
 
 /* Every Python process that /proc shows. */
 struct hs_error *hs_discover_all(struct hs_python_processes *processes);
+/* Those of them that belong to a Slurm job, by its number. */
+struct hs_error *hs_discover_slurm_job(const char *job, struct hs_python_processes *processes);
 /* The main processes at or below `pid`, by rank. It is an error if there is none. */
 struct hs_error *hs_discover_ranks(int64_t pid, struct hs_python_processes *processes);
 /*

@@ -27,6 +27,8 @@ static const struct option_row {
     {HS_OPTION_PEAK, "peak", NULL, "wait for the top of a training step, and look then"},
     {HS_OPTION_PEAK_WAIT, "peak-wait", "DURATION", "as --peak, and wait this long for a step (default 30s)"},
     {HS_OPTION_ALL, "all", NULL, "inspect every rank under a launcher"},
+    {HS_OPTION_JOB, "job", "ID", "in place of PID: every rank of a Slurm job, on all its nodes"},
+    {HS_OPTION_NODE_WAIT, "node-wait", "DURATION", "with --job: give up on a node that is silent this long (default 60s)"},
     {HS_OPTION_OUT, "out", "DIR", "where dumps and reports go"},
     {HS_OPTION_LIMIT, "limit", "SIZE", "capture at this much memory: 8G, 512M, or 90% of the limit"},
     {HS_OPTION_NO_HOOK, "no-hook", NULL, "put no start-up hook in the job's Python"},
@@ -103,6 +105,16 @@ static struct hs_error *parse_calls(const char *value, int64_t *calls)
                             value);
     *calls = number;
     return NULL;
+}
+
+static struct hs_error *parse_job(const char *value, const char **job)
+{
+    size_t digits = strspn(value, "0123456789");
+    const char *part = value + digits + (value[digits] == '_' || value[digits] == '+');
+    *job = value;
+    if (digits && (!value[digits] || (part > value + digits && hs_is_number(part))))
+        return NULL;
+    return hs_error_remedy(hs_error_new(HS_ERROR_USAGE, "--job takes a Slurm job's id, such as 4242 or 4242_7, not '%s'", value), "`squeue --me` lists your jobs.");
 }
 
 static struct hs_error *add_ignored(const char *value, struct hs_per_call_options *options)
@@ -190,6 +202,10 @@ static struct hs_error *take_option(enum hs_option option, const char *typed, st
         return add_ignored(value, &arguments->per_call);
     case HS_OPTION_FOR:
         return hs_parse_duration(value, &arguments->for_seconds);
+    case HS_OPTION_JOB:
+        return parse_job(value, &arguments->job);
+    case HS_OPTION_NODE_WAIT:
+        return hs_parse_duration(value, &arguments->node_wait_seconds);
     case HS_OPTION_PEAK_WAIT:
         return hs_parse_duration(value, &arguments->open.peak_wait_seconds);
     case HS_OPTION_MAX_PAUSE:
@@ -277,7 +293,11 @@ struct hs_error *hs_arguments_parse(const struct hs_command *command, int argc, 
     arguments->operand_count = argc - optind;
     if (arguments->wants_help)
         return NULL;
-    if (arguments->operand_count < command->least_operands)
+    if (arguments->job && arguments->operand_count)
+        return hs_error_new(HS_ERROR_USAGE, "`%s --job` does not expect '%s'", command->name, arguments->operands[0]);
+    if (!arguments->job && arguments->given & HS_OPTION_NODE_WAIT)
+        return hs_error_new(HS_ERROR_USAGE, "--node-wait needs --job");
+    if (!arguments->job && arguments->operand_count < command->least_operands)
         return hs_error_new(HS_ERROR_USAGE, "`%s` needs %s", command->name, command->operands);
     if (arguments->operand_count > command->most_operands)
         return hs_error_new(HS_ERROR_USAGE, "`%s` does not expect '%s'", command->name,
@@ -301,9 +321,11 @@ void hs_print_command_help(const struct hs_command *command)
         (void)snprintf(spelling, sizeof(spelling), "%s --%s %s",
                        row->option == HS_OPTION_OUTPUT ? "-o," : "   ", row->name,
                        row->value ? row->value : "");
+        const char *help = row->help;
+        for (size_t index = 0; index < HS_COUNT(command->reworded); index++)
+            help = command->reworded[index].option == row->option ? command->reworded[index].help : help;
         if (command->options & row->option)
-            printf("  %-25s %s\n", spelling,
-                   row->option == command->reworded_option ? command->reworded_help : row->help);
+            printf("  %-25s %s\n", spelling, help);
     }
     printf("  %-25s %s\n\nExamples:\n", "-h, --help", "show this help");
     for (const char *line = command->examples; *line;) {

@@ -16,7 +16,8 @@ struct hs_arguments {
     struct hs_render_options render;
     const char *output;
     struct hs_open_options open;
-    double for_seconds;
+    double for_seconds, node_wait_seconds;
+    const char *job;
     uint64_t max_memory;
     uint64_t fail_on; /* a bit for each index of hs_finding_kind */
     struct hs_per_call_options per_call;

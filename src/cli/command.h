@@ -24,11 +24,14 @@ enum hs_option {
     HS_OPTION_IGNORE = 1 << 17,
     HS_OPTION_PEAK = 1 << 18,
     HS_OPTION_PEAK_WAIT = 1 << 19,
+    HS_OPTION_JOB = 1 << 20,
+    HS_OPTION_NODE_WAIT = 1 << 21,
 
     HS_OPTIONS_REPORT = HS_OPTION_FORMAT | HS_OPTION_OUTPUT | HS_OPTION_TOP | HS_OPTION_DEVICE |
                         HS_OPTION_EXPLAIN | HS_OPTION_COLOR | HS_OPTION_FAIL_ON | HS_OPTION_MAX_MEMORY,
     HS_OPTIONS_LEAK_TEST = HS_OPTION_CALLS | HS_OPTION_IGNORE,
     HS_OPTIONS_PEAK = HS_OPTION_PEAK | HS_OPTION_PEAK_WAIT,
+    HS_OPTIONS_JOB = HS_OPTION_JOB | HS_OPTION_NODE_WAIT,
     HS_OPTIONS_CORE = HS_OPTION_SYSROOT | HS_OPTION_EXE,
 };
 
@@ -41,9 +44,11 @@ struct hs_command {
     const char *details;  /* the body of its --help */
     const char *examples; /* lines, each ending in a newline */
     unsigned options;     /* of enum hs_option */
-    /* An option that means something else here than in other commands, and what. */
-    enum hs_option reworded_option;
-    const char *reworded_help;
+    /* The options that mean something else here than in other commands, and what. */
+    struct {
+        enum hs_option option;
+        const char *help;
+    } reworded[2];
     int least_operands, most_operands;
     bool runs_a_command; /* its options end at the first operand */
     /* main prints an error, and exits with 1, or 2 for bad usage, unless arguments->exit_status is set. */

@@ -123,8 +123,7 @@ const struct hs_command hs_command_layouts = {
                 "heapscope layouts build .venv/bin/python\n"
                 "heapscope layouts show torch-2.3.1\n",
     .options = HS_OPTION_OUT,
-    .reworded_option = HS_OPTION_OUT,
-    .reworded_help = "where `layouts build` writes",
+    .reworded = {{HS_OPTION_OUT, "where `layouts build` writes"}},
     .most_operands = 3,
     .run = run,
 };

@@ -104,7 +104,7 @@ static struct hs_error *run(struct hs_arguments *arguments)
         return hs_error_remedy(hs_error_new(HS_ERROR_USAGE, "ps has no such format"),
                                "Use --format text or --format json.");
     HS_CLEANUP(hs_python_processes_deinit) struct hs_python_processes processes = {0};
-    HS_TRY(hs_discover_all(&processes));
+    HS_TRY(arguments->job ? hs_discover_slurm_job(arguments->job, &processes) : hs_discover_all(&processes));
     if (format == HS_FORMAT_JSON)
         HS_TRY(print_json(&processes));
     else
@@ -121,8 +121,7 @@ const struct hs_command hs_command_ps = {
         "and its role: main, worker (a DataLoader's, say) or launcher (such as torchrun). It pauses "
         "nothing.",
     .examples = "heapscope ps\nheapscope ps --format json\n",
-    .options = HS_OPTION_FORMAT,
-    .reworded_option = HS_OPTION_FORMAT,
-    .reworded_help = "text (the default) or json",
+    .options = HS_OPTION_FORMAT | HS_OPTION_JOB,
+    .reworded = {{HS_OPTION_FORMAT, "text (the default) or json"}, {HS_OPTION_JOB, "only this node's processes of the Slurm job with that number"}},
     .run = run,
 };

@@ -2,12 +2,16 @@
 #pragma once
 
 #include "base/file.h"
+#include "capture/slurm/job.h"
 #include "cli/arguments.h"
 
 /* Applies --max-memory, catches interrupts, and refuses an output that cannot be written before any pause. */
 struct hs_error *hs_cli_prepare(const struct hs_arguments *arguments);
 /* The Python process that the user means by `operand`, which may be its launcher. */
 struct hs_error *hs_cli_find_python(const char *operand, int64_t *pid);
+
+/* Finds the ranks of --job. Call hs_slurm_job_deinit whatever this gives. */
+struct hs_error *hs_cli_find_job(const struct hs_arguments *arguments, struct hs_slurm_job *job);
 
 struct hs_error *hs_cli_open_file(const struct hs_arguments *arguments, const char *path,
                                   struct hs_inspector **inspector);
@@ -21,4 +25,4 @@ struct hs_error *hs_cli_open_series(const struct hs_arguments *arguments, struct
 void hs_cli_check_findings(struct hs_arguments *arguments, const struct hs_report *report);
 struct hs_error *hs_cli_print(struct hs_arguments *arguments, const struct hs_report *report);
 /* Prints the reports side by side, and leaves `reports` empty. */
-struct hs_error *hs_cli_print_ranks(struct hs_arguments *arguments, hs_reports *reports);
+struct hs_error *hs_cli_print_ranks(struct hs_arguments *arguments, hs_reports *reports, const hs_missing_processes *missing);

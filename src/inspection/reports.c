@@ -35,12 +35,13 @@ struct hs_error *hs_reports_compare_looks(hs_reports *looks)
     return hs_findings_make(looks->items[looks->count - 1]);
 }
 
-struct hs_error *hs_reports_render_ranks(hs_reports *ranks, const struct hs_render_options *options,
+struct hs_error *hs_reports_render_ranks(hs_reports *ranks, const hs_missing_processes *missing, const struct hs_render_options *options,
                                          struct hs_text *out)
 {
     HS_CLEANUP(hs_job_report_deinit) struct hs_job_report job = {0};
     size_t count = ranks->count;
     ranks->count = 0;
     HS_TRY(hs_job_report_init(&job, ranks->items, count));
+    job.missing = *missing;
     return hs_render_job(&job, options, out);
 }

@@ -39,3 +39,8 @@ def test_tables_that_are_nearly_empty_are_read_whole(heapscope, start_job, one_p
     report = heapscope.attach(job)
     assert held_by(report, "__main__.sparse") == (4000, 0)
     assert report["warnings"] == []
+
+
+def test_a_dicts_index_is_not_taken_for_data(heapscope, start_job, each_python):
+    source = "tables = [{str(key): [] for key in range(size)} for size in range(5000, 45_000, 2000)]"
+    assert heapscope.attach(start_job(each_python, source, env={"PYTHONMALLOC": "malloc"}))["warnings"] == []

@@ -71,7 +71,7 @@ function focusSearchOnSlash(event) {
 setUpTheme();
 document.addEventListener("keydown", focusSearchOnSlash);
 const subject = JSON.parse(document.getElementById("report").textContent);
-if (subject.ranks?.length > 1) {
+if (subject.ranks?.length > 1 || subject.missing?.length) {
   const ranks = ranksSection(subject, showReport);
   refill(document.getElementById("job"), ranks.element);
   ranks.start();

@@ -80,13 +80,20 @@ export function ranksSection(job, show) {
     show(job.ranks[chosen]);
   };
   const choosers = job.ranks.map((rank, index) => button("rank", () => choose(index), rankName(rank)));
-  const message = job.outlier ? messageOf(job.outlier) : "No process stands out from the others.";
+  const alike = job.missing.length
+    ? "Part of the job is missing from this report. Of the rest, no process stands out."
+    : "No process stands out from the others.";
+  const message = job.outlier ? messageOf(job.outlier) : alike;
+  const missing = job.missing.map(({ host, pid, reason }) => {
+    const who = [pid && `process ${pid}`, host && `node ${host}`].filter(Boolean).join(" on ");
+    return html("p", `Missing: ${who && `${who}: `}${reason}`);
+  });
   return {
     element: section(
       "ranks",
       "Ranks",
       "choose one to see its report below",
-      html(`article.card${job.outlier ? ".finding" : ""}`, html("p.message", message)),
+      html(`article.card${job.outlier ? ".finding" : ""}`, html("p.message", message), ...missing),
       html("div.panels", totalsTable(job, choosers), comparisonTable(job)),
     ),
     start: () =>

@@ -49,14 +49,28 @@ static void put_rank(struct hs_sheet *sheet, const struct hs_report *report, boo
     hs_sheet_end_row(sheet);
 }
 
+static void print_missing(struct hs_sheet *sheet, const struct hs_missing_process *missing)
+{
+    HS_AUTO_TEXT struct hs_text who = {0};
+    if (missing->pid != HS_UNKNOWN)
+        hs_text_printf(&who, "process %" PRId64 "%s", missing->pid, missing->host ? " on " : "");
+    if (missing->host)
+        hs_text_printf(&who, "node %s", missing->host);
+    hs_sheet_paragraph(sheet, HS_INDENT, HS_ALERT, "Missing: %s%s%s", hs_text_string(&who), who.count ? ": " : "", missing->reason);
+}
+
 void hs_print_ranks(struct hs_sheet *sheet, const struct hs_job_report *job)
 {
     static const char *const figures[] = {"pid", "resident", "tensor bytes", "graph nodes"};
-    bool with_host = spans_hosts(job);
+    bool with_host = spans_hosts(job) || job->missing.count;
     if (job->outlier_message)
         hs_sheet_paragraph(sheet, 0, HS_BOLD, "%s", job->outlier_message);
+    else if (job->missing.count)
+        hs_sheet_paragraph(sheet, 0, HS_BOLD, "Part of the job is missing from this report. Of the rest, no process stands out.");
     else
         hs_sheet_paragraph(sheet, 0, HS_BOLD, "No process stands out from the others.");
+    hs_vec_each (missing, &job->missing)
+        print_missing(sheet, missing);
     hs_sheet_gap(sheet);
     hs_sheet_text(sheet, HS_DIM | HS_RIGHT, "rank");
     hs_sheet_text(sheet, HS_DIM, with_host ? "host" : NULL);

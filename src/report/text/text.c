@@ -112,7 +112,7 @@ struct hs_error *hs_write_text(struct hs_subject subject, const struct hs_render
 {
     const struct hs_report *report = subject.job ? rank_to_read_first(subject.job) : subject.report;
     HS_CLEANUP(hs_sheet_deinit) struct hs_sheet sheet = {.view = {report, options}, .out = out};
-    if (hs_subject_count(subject) != 1) {
+    if (subject.job && (subject.job->ranks.count != 1 || subject.job->missing.count)) {
         hs_print_ranks(&sheet, subject.job);
         hs_sheet_gap(&sheet);
     }

@@ -148,8 +148,7 @@ bool hs_proc_parse_stat(const char *bytes, size_t length, struct hs_proc_stat *s
     return true;
 }
 
-/* The value of a variable in the bytes of `environ`, or NULL. Only a value that ends in NUL is given. */
-static const char *find_variable(const char *bytes, size_t length, const char *name)
+const char *hs_environ_value(const char *bytes, size_t length, const char *name)
 {
     size_t name_length = strlen(name);
     for (const char *next = bytes, *end = bytes + length; next < end;) {
@@ -169,7 +168,7 @@ int64_t hs_environ_rank(const char *bytes, size_t length)
     static const char *const names[] = {"RANK",     "OMPI_COMM_WORLD_RANK", "PMIX_RANK",
                                         "PMI_RANK", "LOCAL_RANK",           "SLURM_PROCID"};
     for (size_t index = 0; index < HS_COUNT(names); index++) {
-        const char *value = find_variable(bytes, length, names[index]);
+        const char *value = hs_environ_value(bytes, length, names[index]);
         uint64_t rank = 0;
         if (value && hs_proc_take_number(&value, value + strlen(value), 10, &rank) && !*value &&
             rank <= INT32_MAX)

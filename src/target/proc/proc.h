@@ -56,6 +56,8 @@ bool hs_proc_stat(int64_t pid, struct hs_proc_stat *stat);
 /* Seconds since 1970. */
 double hs_proc_start_time(const struct hs_proc_stat *stat);
 
+/* The value of a variable in the bytes of `environ`, or NULL. Only a value that ends in NUL is given. */
+const char *hs_environ_value(const char *bytes, size_t length, const char *name);
 /* The rank that a launcher (torchrun, Slurm, MPI) gave the process, or HS_UNKNOWN. */
 int64_t hs_environ_rank(const char *bytes, size_t length);
 /* A process that multiprocessing started inherits its parent's variables, so it has no rank that way. */
