@@ -7,8 +7,8 @@
 
 #include "analysis/growth/trend.h"
 #include "analysis/path.h"
-#include "base/vec.h"
 #include "base/error.h"
+#include "base/vec.h"
 
 /* An array in a report's arena. hs_vec_each works on it. */
 #define HS_LIST(type) \

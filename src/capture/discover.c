@@ -205,7 +205,9 @@ static bool is_in_slurm_job(int64_t pid, const char *job)
             break;
     }
     hs_text_truncate(&text, 0);
-    const char *own = hs_proc_read(pid, "environ", &text) ? hs_environ_value(hs_text_string(&text), text.count, "SLURM_JOB_ID") : NULL;
+    const char *own = hs_proc_read(pid, "environ", &text)
+                          ? hs_environ_value(hs_text_string(&text), text.count, "SLURM_JOB_ID")
+                          : NULL;
     return own && strcmp(own, job) == 0;
 }
 

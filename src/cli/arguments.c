@@ -28,7 +28,8 @@ static const struct option_row {
     {HS_OPTION_PEAK_WAIT, "peak-wait", "DURATION", "as --peak, and wait this long for a step (default 30s)"},
     {HS_OPTION_ALL, "all", NULL, "inspect every rank under a launcher"},
     {HS_OPTION_JOB, "job", "ID", "in place of PID: every rank of a Slurm job, on all its nodes"},
-    {HS_OPTION_NODE_WAIT, "node-wait", "DURATION", "with --job: give up on a node that is silent this long (default 60s)"},
+    {HS_OPTION_NODE_WAIT, "node-wait", "DURATION",
+     "with --job: give up on a node that is silent this long (default 60s)"},
     {HS_OPTION_OUT, "out", "DIR", "where dumps and reports go"},
     {HS_OPTION_LIMIT, "limit", "SIZE", "capture at this much memory: 8G, 512M, or 90% of the limit"},
     {HS_OPTION_NO_HOOK, "no-hook", NULL, "put no start-up hook in the job's Python"},
@@ -114,7 +115,9 @@ static struct hs_error *parse_job(const char *value, const char **job)
     *job = value;
     if (digits && (!value[digits] || (part > value + digits && hs_is_number(part))))
         return NULL;
-    return hs_error_remedy(hs_error_new(HS_ERROR_USAGE, "--job takes a Slurm job's id, such as 4242 or 4242_7, not '%s'", value), "`squeue --me` lists your jobs.");
+    return hs_error_remedy(
+        hs_error_new(HS_ERROR_USAGE, "--job takes a Slurm job's id, such as 4242 or 4242_7, not '%s'", value),
+        "`squeue --me` lists your jobs.");
 }
 
 static struct hs_error *add_ignored(const char *value, struct hs_per_call_options *options)
@@ -294,7 +297,8 @@ struct hs_error *hs_arguments_parse(const struct hs_command *command, int argc, 
     if (arguments->wants_help)
         return NULL;
     if (arguments->job && arguments->operand_count)
-        return hs_error_new(HS_ERROR_USAGE, "`%s --job` does not expect '%s'", command->name, arguments->operands[0]);
+        return hs_error_new(HS_ERROR_USAGE, "`%s --job` does not expect '%s'", command->name,
+                            arguments->operands[0]);
     if (!arguments->job && arguments->given & HS_OPTION_NODE_WAIT)
         return hs_error_new(HS_ERROR_USAGE, "--node-wait needs --job");
     if (!arguments->job && arguments->operand_count < command->least_operands)

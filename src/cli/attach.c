@@ -24,7 +24,7 @@ struct watched {
 struct watch {
     struct hs_arguments *arguments;
     HS_VEC(struct watched) processes; /* under --job, one for each of the job's ranks */
-    struct hs_slurm_job job; /* without --job, only its list of what is missing is in use */
+    struct hs_slurm_job job;          /* without --job, only its list of what is missing is in use */
 };
 
 static void watch_deinit(struct watch *watch)
@@ -88,7 +88,9 @@ static struct hs_error *look_at(struct watch *watch, struct watched *process)
     if (process->looks.count)
         hs_report_add_warning(*hs_vec_last(&process->looks), "The watch ended early: %s.", error->message);
     else
-        hs_vec_push(&watch->job.missing, (struct hs_missing_process){NULL, process->pid, hs_arena_string(&watch->job.arena, error->message)});
+        hs_vec_push(&watch->job.missing,
+                    (struct hs_missing_process){NULL, process->pid,
+                                                hs_arena_string(&watch->job.arena, error->message)});
     hs_error_destroy(error);
     return NULL;
 }
@@ -99,7 +101,8 @@ static struct hs_error *take_dump(void *context, size_t rank, int dump)
     HS_AUTO_FREE char *path = hs_format("/proc/self/fd/%d", dump);
     struct hs_inspector *inspector = NULL;
     HS_TRY(path ? hs_inspector_open_file(path, &watch->arguments->open, &inspector) : hs_error_no_memory());
-    return hs_reports_collect(&watch->processes.items[rank].looks, &inspector, watch->arguments->render.format);
+    return hs_reports_collect(&watch->processes.items[rank].looks, &inspector,
+                              watch->arguments->render.format);
 }
 
 static struct hs_error *look_at_all(struct watch *watch)
@@ -160,15 +163,18 @@ static struct hs_error *run(struct hs_arguments *arguments)
             HS_TRY(hs_reports_add(&reports, hs_vec_pop(&process->looks)));
     }
     if (!reports.count)
-        return arguments->job ? hs_slurm_job_failure(&watch.job) : hs_error_new(HS_ERROR_UNSUPPORTED, "none of the %zu processes could be inspected",
-                            watch.processes.count);
+        return arguments->job
+                   ? hs_slurm_job_failure(&watch.job)
+                   : hs_error_new(HS_ERROR_UNSUPPORTED, "none of the %zu processes could be inspected",
+                                  watch.processes.count);
     hs_vec_each (missing, &watch.job.missing)
         if (!missing->host)
             hs_report_add_warning(reports.items[0],
                                   "Process %lld of this job could not be inspected in full.",
                                   (long long)missing->pid);
-    return arguments->given & (HS_OPTION_ALL | HS_OPTION_JOB) ? hs_cli_print_ranks(arguments, &reports, &watch.job.missing)
-                                            : hs_cli_print(arguments, reports.items[0]);
+    return arguments->given & (HS_OPTION_ALL | HS_OPTION_JOB)
+               ? hs_cli_print_ranks(arguments, &reports, &watch.job.missing)
+               : hs_cli_print(arguments, reports.items[0]);
 }
 
 const struct hs_command hs_command_attach = {
@@ -183,8 +189,9 @@ const struct hs_command hs_command_attach = {
                 "heapscope attach 4242 --peak             # what fills memory at the top of a step\n"
                 "heapscope attach 4242 -o report.html     # a page to explore\n"
                 "heapscope attach 4200 --all              # every rank under torchrun\n"
-"heapscope attach --job 81234             # every rank of a Slurm job, from a login node\n",
-    .options = HS_OPTIONS_REPORT | HS_OPTION_FOR | HS_OPTIONS_PEAK | HS_OPTION_ALL | HS_OPTIONS_JOB | HS_OPTION_MAX_PAUSE,
+                "heapscope attach --job 81234             # every rank of a Slurm job, from a login node\n",
+    .options = HS_OPTIONS_REPORT | HS_OPTION_FOR | HS_OPTIONS_PEAK | HS_OPTION_ALL | HS_OPTIONS_JOB |
+               HS_OPTION_MAX_PAUSE,
     .least_operands = 1,
     .most_operands = 1,
     .run = run,

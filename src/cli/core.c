@@ -68,7 +68,9 @@ static struct hs_error *add_dump(struct job *job, const char *path, const char *
         return error;
     hs_console_note("leaving out %s: %s", name, error->message);
     const char *reason = hs_arena_printf(&arguments->arena, "%s: %s", name, error->message);
-    hs_vec_push(&job->missing, (struct hs_missing_process){NULL, HS_UNKNOWN, hs_arena_inert(&arguments->arena, reason, strlen(reason), SIZE_MAX)});
+    hs_vec_push(&job->missing,
+                (struct hs_missing_process){
+                    NULL, HS_UNKNOWN, hs_arena_inert(&arguments->arena, reason, strlen(reason), SIZE_MAX)});
     hs_error_destroy(error);
     return NULL;
 }
@@ -89,9 +91,8 @@ static struct hs_error *add_folder(struct job *job, const char *folder)
     free((void *)entries);
     if (error || (count && (job->reports.count || job->arguments->operand_count > 1)))
         return error;
-    return hs_error_remedy(hs_error_new(HS_ERROR_NOT_FOUND,
-                                        "%s is a directory with no %s*.dump file in it", folder,
-                                        count ? "readable " : ""),
+    return hs_error_remedy(hs_error_new(HS_ERROR_NOT_FOUND, "%s is a directory with no %s*.dump file in it",
+                                        folder, count ? "readable " : ""),
                            "Give a core or a dump, or the --out folder of `heapscope run`.");
 }
 
@@ -131,7 +132,7 @@ const struct hs_command hs_command_core = {
     .details =
         "Reads a kernel core, a gcore file, an apport .crash file or a heapscope dump, plain or compressed;\n"
         "- is standard input. Given a folder or several files, it sets the latest dump of each process\n"
-"side by side.",
+        "side by side.",
     .examples = "heapscope core job.dump\n"
                 "coredumpctl dump python | heapscope core -\n"
                 "heapscope core core.4242 --sysroot ./container-root\n"

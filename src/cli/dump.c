@@ -56,7 +56,8 @@ static struct hs_error *dump_job(struct hs_arguments *arguments)
     HS_CLEANUP(hs_slurm_job_deinit) struct hs_slurm_job job = {0};
     struct job_folder folder = {.path = arguments->output, .job = &job};
     if (!folder.path)
-        return hs_error_remedy(hs_error_new(HS_ERROR_USAGE, "`dump --job` needs -o FOLDER"), "For example: heapscope dump --job %s -o dumps", arguments->job);
+        return hs_error_remedy(hs_error_new(HS_ERROR_USAGE, "`dump --job` needs -o FOLDER"),
+                               "For example: heapscope dump --job %s -o dumps", arguments->job);
     arguments->output = NULL;
     HS_TRY(hs_cli_prepare(arguments));
     HS_TRY(hs_cli_find_job(arguments, &job));
@@ -117,9 +118,10 @@ const struct hs_command hs_command_dump = {
         "Saves what `attach` copies, without the tensors' data. `core`, `show` and `diff` open it on any\n"
         "machine. It holds the process's strings, secrets included, so only its owner may read it.",
     .examples = "heapscope dump 4242 -o before.dump\n"
-"heapscope dump --job 81234 -o dumps      # every rank of a Slurm job\n"
+                "heapscope dump --job 81234 -o dumps      # every rank of a Slurm job\n"
                 "kubectl exec POD -- heapscope dump 1 -o - > job.dump\n",
-    .options = HS_OPTION_OUTPUT | HS_OPTIONS_PEAK | HS_OPTIONS_JOB | HS_OPTION_MAX_PAUSE | HS_OPTION_MAX_MEMORY,
+    .options =
+        HS_OPTION_OUTPUT | HS_OPTIONS_PEAK | HS_OPTIONS_JOB | HS_OPTION_MAX_PAUSE | HS_OPTION_MAX_MEMORY,
     .reworded = {{HS_OPTION_OUTPUT, "write to FILE; - is standard output; with --job, a folder"}},
     .least_operands = 1,
     .most_operands = 1,

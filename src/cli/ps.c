@@ -122,6 +122,7 @@ const struct hs_command hs_command_ps = {
         "nothing.",
     .examples = "heapscope ps\nheapscope ps --format json\n",
     .options = HS_OPTION_FORMAT | HS_OPTION_JOB,
-    .reworded = {{HS_OPTION_FORMAT, "text (the default) or json"}, {HS_OPTION_JOB, "only this node's processes of the Slurm job with that number"}},
+    .reworded = {{HS_OPTION_FORMAT, "text (the default) or json"},
+                 {HS_OPTION_JOB, "only this node's processes of the Slurm job with that number"}},
     .run = run,
 };

@@ -50,7 +50,10 @@ struct hs_error *hs_cli_find_python(const char *operand, int64_t *pid)
 
 struct hs_error *hs_cli_find_job(const struct hs_arguments *arguments, struct hs_slurm_job *job)
 {
-    return hs_slurm_job_init(job, arguments->job, (struct hs_slurm_options){arguments->node_wait_seconds, arguments->open.max_pause_seconds, arguments->open.peak_wait_seconds, arguments->open.progress});
+    return hs_slurm_job_init(
+        job, arguments->job,
+        (struct hs_slurm_options){arguments->node_wait_seconds, arguments->open.max_pause_seconds,
+                                  arguments->open.peak_wait_seconds, arguments->open.progress});
 }
 
 struct hs_error *hs_cli_open_file(const struct hs_arguments *arguments, const char *path,
@@ -113,7 +116,8 @@ struct hs_error *hs_cli_print(struct hs_arguments *arguments, const struct hs_re
     return deliver(arguments, &text);
 }
 
-struct hs_error *hs_cli_print_ranks(struct hs_arguments *arguments, hs_reports *reports, const hs_missing_processes *missing)
+struct hs_error *hs_cli_print_ranks(struct hs_arguments *arguments, hs_reports *reports,
+                                    const hs_missing_processes *missing)
 {
     HS_AUTO_TEXT struct hs_text text = {0};
     hs_vec_each (report, reports)

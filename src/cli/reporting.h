@@ -25,4 +25,5 @@ struct hs_error *hs_cli_open_series(const struct hs_arguments *arguments, struct
 void hs_cli_check_findings(struct hs_arguments *arguments, const struct hs_report *report);
 struct hs_error *hs_cli_print(struct hs_arguments *arguments, const struct hs_report *report);
 /* Prints the reports side by side, and leaves `reports` empty. */
-struct hs_error *hs_cli_print_ranks(struct hs_arguments *arguments, hs_reports *reports, const hs_missing_processes *missing);
+struct hs_error *hs_cli_print_ranks(struct hs_arguments *arguments, hs_reports *reports,
+                                    const hs_missing_processes *missing);

@@ -69,8 +69,8 @@ struct hs_error *hs_reports_collect(hs_reports *reports, struct hs_inspector **i
 /* Adds what grew, and the findings on that, to the last of two or more looks. */
 struct hs_error *hs_reports_compare_looks(hs_reports *looks);
 /* Renders the ranks side by side, and leaves `ranks` empty. */
-struct hs_error *hs_reports_render_ranks(hs_reports *ranks, const hs_missing_processes *missing, const struct hs_render_options *options,
-                                         struct hs_text *out);
+struct hs_error *hs_reports_render_ranks(hs_reports *ranks, const hs_missing_processes *missing,
+                                         const struct hs_render_options *options, struct hs_text *out);
 
 /* Looks at one process, the last of which stays open for questions. A zeroed one is empty. */
 struct hs_series {

@@ -35,8 +35,8 @@ struct hs_error *hs_reports_compare_looks(hs_reports *looks)
     return hs_findings_make(looks->items[looks->count - 1]);
 }
 
-struct hs_error *hs_reports_render_ranks(hs_reports *ranks, const hs_missing_processes *missing, const struct hs_render_options *options,
-                                         struct hs_text *out)
+struct hs_error *hs_reports_render_ranks(hs_reports *ranks, const hs_missing_processes *missing,
+                                         const struct hs_render_options *options, struct hs_text *out)
 {
     HS_CLEANUP(hs_job_report_deinit) struct hs_job_report job = {0};
     size_t count = ranks->count;

@@ -13,7 +13,8 @@ static bool starts_with(const struct hs_shape *shape, const struct hs_shape *hea
 
 static bool move_fields(struct hs_layout *layout, struct hs_shape *shape, uint32_t old_size, uint32_t size)
 {
-    struct hs_field *fields = hs_arena_copy(&layout->arena, shape->fields, shape->field_count, sizeof(*fields));
+    struct hs_field *fields =
+        hs_arena_copy(&layout->arena, shape->fields, shape->field_count, sizeof(*fields));
     if (!fields)
         return false;
     for (uint32_t index = 0; index < shape->field_count; index++)

@@ -169,7 +169,7 @@ static struct hs_error *find_layout(struct hs_numpy *numpy, const struct hs_modu
     struct hs_layout_request request = {.package = "numpy",
                                         .version = version.count ? hs_text_string(&version) : NULL,
                                         .module = module,
-.object_header_size = hs_python_header_size(numpy->python),
+                                        .object_header_size = hs_python_header_size(numpy->python),
                                         .check = check_layout,
                                         .context = numpy};
     HS_TRY(hs_layout_find(numpy->target, &request, NULL, &numpy->layout));

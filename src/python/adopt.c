@@ -28,17 +28,20 @@ bool hs_python_may_hold_object(const struct hs_python *python, struct hs_range a
     const uint8_t *bytes = hs_peek(python->cursor.memory, allocation.start, size, scratch);
     for (size_t header = 0; bytes && header + at->size.object <= size; header += HEADER_STEP) {
         hs_addr type = hs_word(bytes, header + at->object_type.offset);
-        if (type % HS_PY_WORD == 0 && type >= HS_MIB && type < HS_ADDRESS_LIMIT && may_be_count(at, bytes + header))
+        if (type % HS_PY_WORD == 0 && type >= HS_MIB && type < HS_ADDRESS_LIMIT &&
+            may_be_count(at, bytes + header))
             return true;
     }
     return false;
 }
 
 /* The object that `allocation` holds, if it has no node yet; else 0. */
-static hs_addr find_new_object(struct hs_python *python, struct hs_range allocation, const struct hs_py_type **info)
+static hs_addr find_new_object(struct hs_python *python, struct hs_range allocation,
+                               const struct hs_py_type **info)
 {
     struct hs_python probe = hs_py_new_cursor(python);
-    for (uint64_t header = 0; header <= LONGEST_HEADER && header + python->at->size.object <= hs_range_size(allocation);
+    for (uint64_t header = 0;
+         header <= LONGEST_HEADER && header + python->at->size.object <= hs_range_size(allocation);
          header += HEADER_STEP) {
         uint32_t references = 0;
         hs_addr object = allocation.start + header;

@@ -65,7 +65,9 @@ struct hs_range hs_py_instructions_copy(struct hs_python *python, hs_addr code, 
 {
     const struct hs_py_fields *at = python->at;
     hs_addr copies = hs_py_get(python, code, at->code_copies);
-    hs_addr start = index < hs_py_get(python, copies, at->copies_count) ? hs_py_word(python, hs_py_item_address(copies + at->copies_items.offset, index)) : 0;
+    hs_addr start = index < hs_py_get(python, copies, at->copies_count)
+                        ? hs_py_word(python, hs_py_item_address(copies + at->copies_items.offset, index))
+                        : 0;
     return (struct hs_range){start, start + hs_range_size(hs_py_instructions(python, code))};
 }
 

@@ -45,9 +45,11 @@ static bool has_coherent_header(const struct hs_py_fields *at)
 {
     if (!at->is_free_threaded)
         return at->size.object == HS_PY_OBJECT_SIZE;
-    return at->size.object == HS_PY_FREE_THREADED_OBJECT_SIZE && fits_word(at->object_owner, at->size.object) &&
-           fits_word(at->object_lock, at->size.object) && fits_word(at->object_gc_bits, at->size.object) &&
-           fits_word(at->object_shared_references, at->size.object) && at->constant.shared_shift < WIDEST_SHIFT;
+    return at->size.object == HS_PY_FREE_THREADED_OBJECT_SIZE &&
+           fits_word(at->object_owner, at->size.object) && fits_word(at->object_lock, at->size.object) &&
+           fits_word(at->object_gc_bits, at->size.object) &&
+           fits_word(at->object_shared_references, at->size.object) &&
+           at->constant.shared_shift < WIDEST_SHIFT;
 }
 
 /* A dump brings its own layout, so what the walker indexes with, shifts or divides by is checked here. */

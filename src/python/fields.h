@@ -11,7 +11,7 @@
 
 /* X(name, struct, member). A bar separates the names that releases have used. */
 #define HS_PY_REQUIRED_FIELDS(X)                                                \
-    X(object_references, "PyObject", "ob_refcnt|ob_ref_local")                               \
+    X(object_references, "PyObject", "ob_refcnt|ob_ref_local")                  \
     X(object_type, "PyObject", "ob_type")                                       \
     X(object_length, "PyVarObject", "ob_size")                                  \
     X(gc_next, "PyGC_Head", "_gc_next")                                         \
@@ -117,15 +117,15 @@
     X(handled_previous, "_PyErr_StackItem", "previous_item")
 
 #define HS_PY_OPTIONAL_FIELDS(X)                                            \
-    X(object_owner, "PyObject", "ob_tid") \
-    X(object_lock, "PyObject", "ob_mutex._bits") \
-    X(object_gc_bits, "PyObject", "ob_gc_bits") \
-    X(object_shared_references, "PyObject", "ob_ref_shared") \
-    X(class_unique_id, "PyHeapTypeObject", "unique_id") \
-    X(code_copies, "PyCodeObject", "co_tlbc") \
-    X(copies_count, "_PyCodeArray", "size") \
-    X(copies_items, "_PyCodeArray", "entries") \
-    X(frame_code_copy, HS_PY_FRAME, "tlbc_index") \
+    X(object_owner, "PyObject", "ob_tid")                                   \
+    X(object_lock, "PyObject", "ob_mutex._bits")                            \
+    X(object_gc_bits, "PyObject", "ob_gc_bits")                             \
+    X(object_shared_references, "PyObject", "ob_ref_shared")                \
+    X(class_unique_id, "PyHeapTypeObject", "unique_id")                     \
+    X(code_copies, "PyCodeObject", "co_tlbc")                               \
+    X(copies_count, "_PyCodeArray", "size")                                 \
+    X(copies_items, "_PyCodeArray", "entries")                              \
+    X(frame_code_copy, HS_PY_FRAME, "tlbc_index")                           \
     X(int_tag, "PyLongObject", "long_value.lv_tag")                         \
     X(keys_size, "PyDictKeysObject", "dk_size")                             \
     X(keys_log2_index_bytes, "PyDictKeysObject", "dk_log2_index_bytes")     \
@@ -214,13 +214,13 @@
     X(dict_distance, "HS_DICT_DISTANCE", false)                     \
     X(values_distance, "HS_VALUES_DISTANCE", false)                 \
     X(dict_or_values_distance, "HS_DICT_OR_VALUES_DISTANCE", false) \
-    X(list_items_offset, "HS_LIST_ITEMS_OFFSET", false) \
-    X(deferred_references, "HS_DEFERRED_REFERENCES", false) \
-    X(shared_shift, "_Py_REF_SHARED_SHIFT", false) \
-    X(shared_is_queued, "_Py_REF_QUEUED", false) \
-    X(is_tracked, "_PyGC_BITS_TRACKED", false) \
-    X(is_being_collected, "_PyGC_BITS_UNREACHABLE", false) \
-    X(is_deferred, "_PyGC_BITS_DEFERRED", false) \
+    X(list_items_offset, "HS_LIST_ITEMS_OFFSET", false)             \
+    X(deferred_references, "HS_DEFERRED_REFERENCES", false)         \
+    X(shared_shift, "_Py_REF_SHARED_SHIFT", false)                  \
+    X(shared_is_queued, "_Py_REF_QUEUED", false)                    \
+    X(is_tracked, "_PyGC_BITS_TRACKED", false)                      \
+    X(is_being_collected, "_PyGC_BITS_UNREACHABLE", false)          \
+    X(is_deferred, "_PyGC_BITS_DEFERRED", false)                    \
     X(largest_small_block, "SMALL_REQUEST_THRESHOLD", true)         \
     X(block_alignment, "ALIGNMENT", true)
 

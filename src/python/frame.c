@@ -38,7 +38,8 @@ int hs_py_frame_line(struct hs_python *python, hs_addr frame)
         return 0;
     uint64_t instruction = (uint64_t)hs_py_number(python, frame, at->frame_instruction);
     uint64_t copy = (uint64_t)hs_py_number(python, frame, at->frame_code_copy);
-    struct hs_range instructions = copy ? hs_py_instructions_copy(python, code, copy) : hs_py_instructions(python, code);
+    struct hs_range instructions =
+        copy ? hs_py_instructions_copy(python, code, copy) : hs_py_instructions(python, code);
     if (hs_py_frames_are_objects(python))
         instruction = instructions.start + instruction * at->constant.instruction_index_unit;
     return hs_py_line_at(python, code,

@@ -30,7 +30,8 @@ static inline bool hs_py_is_deferred(const struct hs_py_fields *at, const uint8_
 bool hs_py_read_split_count(const struct hs_py_fields *at, const uint8_t *header, uint32_t *references);
 
 /* Gives the count, or HS_UNCOUNTED. False if no live object has these at->size.object bytes. */
-static inline bool hs_py_read_count(const struct hs_py_fields *at, const uint8_t *header, uint32_t *references)
+static inline bool hs_py_read_count(const struct hs_py_fields *at, const uint8_t *header,
+                                    uint32_t *references)
 {
     enum {
         FLAGS_SHIFT = 48 /* from 3.14 */

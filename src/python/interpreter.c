@@ -63,7 +63,8 @@ static bool points_at_modules(struct hs_python *python, hs_addr interpreter, hs_
 static uint64_t collector_shift(struct hs_python *python)
 {
     const struct hs_layout *layout = python->runtime->layout;
-    uint64_t told = hs_py_get(python, python->runtime->address, hs_accessor_named(layout, "_Py_DebugOffsets", "interpreter_state.gc"));
+    uint64_t told = hs_py_get(python, python->runtime->address,
+                              hs_accessor_named(layout, "_Py_DebugOffsets", "interpreter_state.gc"));
     uint64_t shift = told - hs_accessor_named(layout, "PyInterpreterState", "gc").offset;
     return shift + FARTHEST_MOVE <= 2 * FARTHEST_MOVE && shift % HS_PY_WORD == 0 ? shift : 0;
 }
@@ -96,7 +97,8 @@ static bool points_at_interpreter(struct hs_python *python, hs_addr runtime, hs_
         points_at_modules(python, interpreter, interpreter + at->interpreter_modules.offset))
         return true;
     return find_field(python, interpreter, at->interpreter_threads, points_at_thread) &&
-           (at->is_free_threaded ? find_field(python, interpreter, at->interpreter_modules, points_at_modules) : find_generations(python, interpreter));
+           (at->is_free_threaded ? find_field(python, interpreter, at->interpreter_modules, points_at_modules)
+                                 : find_generations(python, interpreter));
 }
 
 static bool add_interpreter(struct hs_python *python, struct hs_py_runtime *runtime, hs_addr address)

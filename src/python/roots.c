@@ -189,10 +189,10 @@ struct hs_error *hs_python_begin(struct hs_python *python, struct hs_graph *grap
     hs_graph_set_visitor(graph, HS_KIND_OBJECT, hs_py_visit_object, python);
     hs_graph_set_visitor(graph, HS_KIND_FRAME, hs_py_visit_running_frame, python);
     if (!python->at->is_free_threaded) {
-    hs_vec_each (interpreter, &python->runtime->interpreters)
-        queue_generations(python, interpreter);
-    hs_vec_each (thread, &python->target->threads)
-        queue_collection(python, thread);
+        hs_vec_each (interpreter, &python->runtime->interpreters)
+            queue_generations(python, interpreter);
+        hs_vec_each (thread, &python->target->threads)
+            queue_collection(python, thread);
     }
     hs_vec_each (interpreter, &python->runtime->interpreters) {
         HS_AUTO_VEC hs_ranges skipped = {0};

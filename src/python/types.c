@@ -212,7 +212,9 @@ static void describe(struct hs_python *python, struct hs_py_type *info)
         info->header_size += (uint32_t)at->size.gc_head;
     apply_bases(python, info);
 
-    info->may_count_per_thread = at->class_unique_id.is_present && (info->body == HS_PY_BODY_CLASS || info->body == HS_PY_BODY_CODE || info->body == HS_PY_BODY_DICT);
+    info->may_count_per_thread =
+        at->class_unique_id.is_present &&
+        (info->body == HS_PY_BODY_CLASS || info->body == HS_PY_BODY_CODE || info->body == HS_PY_BODY_DICT);
     bool has_dict = info->dict_offset || (info->flags & at->constant.has_managed_dict);
     if (info->role == HS_ROLE_OTHER && (has_dict || (!info->is_written_in_c && info->members.count)))
         info->role = HS_ROLE_INSTANCE;

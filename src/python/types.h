@@ -122,9 +122,11 @@ static inline struct hs_py_type *hs_py_type_at(struct hs_python *python, hs_addr
 }
 
 /* The header of what may be an object, or NULL. */
-static inline const uint8_t *hs_py_peek_header(const struct hs_python *python, hs_addr address, uint8_t scratch[HS_PY_FREE_THREADED_OBJECT_SIZE])
+static inline const uint8_t *hs_py_peek_header(const struct hs_python *python, hs_addr address,
+                                               uint8_t scratch[HS_PY_FREE_THREADED_OBJECT_SIZE])
 {
-    return address % HS_PY_WORD ? NULL : hs_peek(python->cursor.memory, address, python->at->size.object, scratch);
+    return address % HS_PY_WORD ? NULL
+                                : hs_peek(python->cursor.memory, address, python->at->size.object, scratch);
 }
 
 /* The type of the live object at `address`, and its count or HS_UNCOUNTED. NULL if there is none there. */

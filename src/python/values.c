@@ -244,7 +244,8 @@ int64_t hs_python_capacity(struct hs_python *python, hs_addr object)
 }
 
 /* The free-threaded build's header says enough by itself. An instance of a Python class is always tracked. */
-static bool is_plausible_without_gil(struct hs_python *python, hs_addr object, const struct hs_py_type *info, uint32_t references)
+static bool is_plausible_without_gil(struct hs_python *python, hs_addr object, const struct hs_py_type *info,
+                                     uint32_t references)
 {
     const struct hs_py_fields *at = python->at;
     uint8_t scratch[HS_PY_FREE_THREADED_OBJECT_SIZE];

@@ -126,7 +126,8 @@ static void note_closure(struct hs_python *python, hs_addr function)
 {
     struct hs_python probe = hs_py_new_cursor(python);
     hs_addr closure = hs_py_get(&probe, function, python->at->function_closure);
-    if (closure && hs_python_references(&probe, closure) == 1 && hs_graph_find(python->graph, closure) >= python->graph->expanded)
+    if (closure && hs_python_references(&probe, closure) == 1 &&
+        hs_graph_find(python->graph, closure) >= python->graph->expanded)
         hs_map_set(&python->walk->closures, closure, function);
 }
 
@@ -220,7 +221,7 @@ static bool is_unowned_string_table(struct hs_python *python, hs_addr object, co
 }
 
 bool hs_py_is_good_guess(struct hs_python *python, hs_addr object, const struct hs_py_type *info,
-                          uint32_t references)
+                         uint32_t references)
 {
     struct hs_python probe = hs_py_new_cursor(python);
     return hs_py_is_plausible(&probe, object, info, references) &&
@@ -241,7 +242,8 @@ void hs_python_link(struct hs_python *python, hs_node from, hs_addr object, hs_e
     if (info->is_leaf && try_to_fold(python, from, object, info, references, label))
         return;
     hs_node node = hs_graph_find(python->graph, object);
-    if (node == HS_NO_NODE && (!(label & HS_EDGE_GUESSED) || hs_py_is_good_guess(python, object, info, references)))
+    if (node == HS_NO_NODE &&
+        (!(label & HS_EDGE_GUESSED) || hs_py_is_good_guess(python, object, info, references)))
         node = add_node(python, object, info, references);
     if ((label & HS_EDGE_GUESSED) && hs_edge_spelling(label) == HS_EDGE_MEMBER &&
         (info->role == HS_ROLE_CLASS || info->role == HS_ROLE_MODULE))

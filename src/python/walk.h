@@ -30,7 +30,8 @@ void hs_py_add_object_blocks(struct hs_python *python, hs_node owner, hs_addr ob
 /* The size leaves out what is allocated before the object, such as the collector's header. */
 uint64_t hs_py_object_size(struct hs_python *python, hs_addr object, const struct hs_py_type *info);
 /* Whether bytes that read as a live object, and that no exact reference leads to, can be taken for one. */
-bool hs_py_is_good_guess(struct hs_python *python, hs_addr object, const struct hs_py_type *info, uint32_t references);
+bool hs_py_is_good_guess(struct hs_python *python, hs_addr object, const struct hs_py_type *info,
+                         uint32_t references);
 /* How many items an object of variable size was allocated with. */
 uint64_t hs_py_item_count(struct hs_python *python, hs_addr object, const struct hs_py_type *info);
 /* Whether to read `count` items of `size` bytes at `address`. If they cannot be real, it warns. */

@@ -312,7 +312,8 @@ static json_t *outlier_json(const struct hs_job_report *job)
 
 static json_t *missing_json(const struct hs_missing_process *missing)
 {
-    return json_pack("{so so so}", "host", words(missing->host), "pid", integer(missing->pid), "reason", words(missing->reason));
+    return json_pack("{so so so}", "host", words(missing->host), "pid", integer(missing->pid), "reason",
+                     words(missing->reason));
 }
 
 static int append_chunk(const char *bytes, size_t length, void *out)
@@ -326,7 +327,8 @@ static struct hs_error *write_subject(struct hs_subject subject, const struct hs
 {
     const struct hs_job_report *job = subject.job;
     json_auto_t *root =
-        job ? json_pack("{si so so so}", "schema", SCHEMA_VERSION, "outlier", outlier_json(job), "missing", ARRAY_OF(missing, &job->missing, missing_json(missing)), "ranks",
+        job ? json_pack("{si so so so}", "schema", SCHEMA_VERSION, "outlier", outlier_json(job), "missing",
+                        ARRAY_OF(missing, &job->missing, missing_json(missing)), "ranks",
                         ARRAY_OF(rank, &job->ranks, report_json(*rank, options, for_page)))
             : report_json(subject.report, options, for_page);
     size_t flags = JSON_REAL_PRECISION(REAL_DIGITS) | (for_page ? JSON_COMPACT : JSON_INDENT(2));

@@ -16,6 +16,8 @@ HELPERS = """
     import ctypes, mmap, os, threading, time
     def address(buffer):
         return ctypes.addressof(ctypes.c_char.from_buffer(buffer))
+    def pointers(size):
+        return bytearray(id(int).to_bytes(8, "little")) * (size // 8)
     def spans(tensors):
         return [(t.data_ptr(), t.data_ptr() + t.numel() * t.element_size()) for t in tensors]
 """
@@ -67,19 +69,20 @@ def assert_exact(driver, job, *command):
         os.kill(job.pid, signal.SIGCONT)
 
 
-def assert_has_texts(driver, job):
-    """Every page of the job's `texts` is there."""
-    for start, size in job.eval("[(address(text), len(text)) for text in texts]"):
-        assert driver.read(start, size) == b"x" * size
+def assert_has_tables(driver, job):
+    """Every page of the job's `tables` is there. They hold pointers, so they are not taken for data."""
+    word = job.eval("id(int)").to_bytes(8, "little")
+    for start, size in job.eval("[(address(table), len(table)) for table in tables]"):
+        assert driver.read(start, size) == word * (size // 8)
 
 
 def test_payloads_are_left_out_and_all_else_is_exact(driver, torch_job):
     torch_job.run("""
         tensors = [torch.ones(size) for size in [2**22] * 4 + [2**14] * 100 + [5000] * 100]
-        texts = [bytearray(b"x" * size) for size in [2**22] + [2**16] * 20]
+        tables = [pointers(size) for size in [2**22] + [2**16] * 20]
     """)
     snapshot = assert_exact(driver, torch_job, "snapshot", torch_job.pid)
-    assert_has_texts(driver, torch_job)
+    assert_has_tables(driver, torch_job)
     for start, end in torch_job.eval("spans(tensors)"):
         low, high = inner_pages(start, end)
         assert overlap(snapshot["copied"] + snapshot["untouched"], low, high) == 0
@@ -104,11 +107,11 @@ def test_a_payload_that_became_objects_after_the_plan_is_copied(driver, torch_jo
     torch_job.run("tensors = [torch.ones(2**14) for _ in range(400)]")
     old = torch_job.eval("spans(tensors)")
     driver.do("plan", torch_job.pid)
-    torch_job.run("del tensors; texts = [bytearray(b'x') * 2**16 for _ in range(400)]")
-    reused = torch_job.eval("[address(text) for text in texts]")
+    torch_job.run("del tensors; tables = [pointers(2**16) for _ in range(400)]")
+    reused = torch_job.eval("[address(table) for table in tables]")
     assert any(overlap(old, start, start + 2**16) for start in reused), "malloc reused nothing"
     assert_exact(driver, torch_job, "copy", 0)
-    assert_has_texts(driver, torch_job)
+    assert_has_tables(driver, torch_job)
 
 
 def test_payloads_made_after_the_plan_are_left_out(driver, torch_job):
@@ -125,7 +128,7 @@ SPARSE = """
     sparse.madvise(mmap.MADV_NOHUGEPAGE)
     sparse[2**25] = 7
     sum(sparse[index] for index in range(0, 2**24, 4096))  # maps the kernel's page of zeros
-    texts = [bytearray(b"x" * 2**20)]
+    tables = [pointers(2**20)]
 """
 
 
@@ -139,7 +142,7 @@ def test_nothing_is_faulted_in_and_resident_memory_is_the_kernels(heapscope, job
         snapshot = driver.do("snapshot", job.pid)
         assert driver.read(start + 2**25 - PAGE, PAGE + 2) == bytes(PAGE) + b"\7\0"
         assert proc_bytes(job.pid, "Rss") == before
-        assert_has_texts(driver, job)
+        assert_has_tables(driver, job)
     assert overlap(snapshot["copied"], start + 2**24, start + 2**26) == PAGE
     assert overlap(snapshot["resident"], start, start + 2**26) == PAGE
     assert snapshot["rss"] == pytest.approx(before, abs=16 * PAGE)
@@ -150,21 +153,21 @@ def test_without_a_pagemap(heapscope, job):
     hide = f'mount --bind /dev/null /proc/{job.pid}/pagemap && exec "$0"'
     with Driver(heapscope, prefix=need_command("unshare", "--mount", "sh", "-c", hide)) as driver:
         snapshot = assert_exact(driver, job, "snapshot", job.pid)
-        assert_has_texts(driver, job)
+        assert_has_tables(driver, job)
         assert driver.read(job.eval("address(sparse)") + 2**25, 1) == b"\7"
     assert snapshot["resident"] == []
 
 
 def test_pages_shared_with_a_fork_stay_shared(driver, job):
     job.run("""
-        texts = [bytearray(b"x" * 2**26)]
+        tables = [pointers(2**26)]
         if not os.fork():
             time.sleep(600)
     """)
     before = proc_bytes(job.pid, "Private_Dirty")
     driver.do("snapshot", job.pid)
     assert proc_bytes(job.pid, "Private_Dirty") < before + 8 * MIB
-    assert_has_texts(driver, job)
+    assert_has_tables(driver, job)
 
 
 def test_files_are_read_from_disk_even_after_the_exit(driver, job, tmp_path):
@@ -229,7 +232,7 @@ def test_array_data_is_left_out_unless_it_holds_objects(driver, start_job, each_
         # A dead array's bytes linger, and still point at memory that is now another's.
         dead = [numpy.ones(2**13) for _ in range(200)]
         del dead[::2]
-        texts = [bytearray(b"x") * (2**16 - 1) for _ in range(100)]
+        tables = [pointers(2**16 - 8) for _ in range(100)]
     """)
     snapshot = assert_exact(driver, job, "snapshot", job.pid)
     plain, objects = job.eval(
@@ -237,7 +240,7 @@ def test_array_data_is_left_out_unless_it_holds_objects(driver, start_job, each_
     )
     assert overlap(snapshot["copied"], *inner_pages(*plain)) == 0
     assert overlap(snapshot["copied"], *objects) == 2**21
-    assert_has_texts(driver, job)
+    assert_has_tables(driver, job)
 
 
 def test_bytes_that_only_start_like_an_array_hide_nothing(driver, start_job, each_python):
@@ -245,7 +248,7 @@ def test_bytes_that_only_start_like_an_array_hide_nothing(driver, start_job, eac
     job.run("""
         import numpy
         model = numpy.ones(2**13)
-        texts = [bytearray(b"x") * 2**16 for _ in range(2)]
+        tables = [pointers(2**16) for _ in range(2)]
 
         def words(each):
             return list((ctypes.c_uint64 * (type(each).__basicsize__ // 8)).from_address(id(each)))
@@ -253,16 +256,16 @@ def test_bytes_that_only_start_like_an_array_hide_nothing(driver, start_job, eac
         def forge(values):
             return (ctypes.c_uint64 * len(values))(*values)
 
-        def decoy(text, field, value):
-            changes = {model.ctypes.data: address(text), field: value}
+        def decoy(table, field, value):
+            changes = {model.ctypes.data: address(table), field: value}
             return forge([changes.get(word, word) for word in words(model)])
 
         no_dtype = forge([1, id(object), *words(model.dtype)[2:]])
         strides = words(model)[5]
-        decoys = decoy(texts[0], id(model.dtype), address(no_dtype)), decoy(texts[1], strides, 8)
+        decoys = decoy(tables[0], id(model.dtype), address(no_dtype)), decoy(tables[1], strides, 8)
     """)
     assert_exact(driver, job, "snapshot", job.pid)
-    assert_has_texts(driver, job)
+    assert_has_tables(driver, job)
 
 
 def test_an_array_that_malloc_has_taken_back_hides_nothing(driver, start_job, each_python):
@@ -271,16 +274,16 @@ def test_an_array_that_malloc_has_taken_back_hides_nothing(driver, start_job, ea
     job.run("""
         import numpy
         model = numpy.ones(2**13)
-        texts = [bytearray(b"x") * 2**16]
+        tables = [pointers(2**16)]
         map_at = ctypes.CDLL(None).mmap
         map_at.restype = ctypes.c_void_p
         access, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | mmap.MAP_ANON
         low = map_at(*map(ctypes.c_long, (2**31, mmap.PAGESIZE, access, flags, -1, 0)))
         ctypes.memmove(low, id(model), numpy.ndarray.__basicsize__)
         freed = (ctypes.c_uint64 * 3).from_address(low)
-        freed[0], freed[2] = low >> 12, address(texts[0])
+        freed[0], freed[2] = low >> 12, address(tables[0])
     """)
     if job.eval("low") >= 2**32:
         pytest.skip("the kernel gave no low address")
     assert_exact(driver, job, "snapshot", job.pid)
-    assert_has_texts(driver, job)
+    assert_has_tables(driver, job)

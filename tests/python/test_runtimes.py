@@ -175,15 +175,11 @@ def test_another_program_is_refused(start_program, heapscope):
     assert "Python" in heapscope.run("attach", shell.pid, status=1).stderr
 
 
-@pytest.mark.parametrize(
-    ("setting", "complaint"),
-    [("HEAPSCOPE_TEST_OLD_PYTHON", "too old"), ("HEAPSCOPE_TEST_FREE_THREADED_PYTHON", "free-threaded")],
-)
-def test_builds_that_are_refused_by_name(start_program, heapscope, setting, complaint):
-    if not os.environ.get(setting):
-        pytest.skip(f"{setting} does not name such a Python")
-    python = start_program(os.environ[setting], "-uc", "import sys; print(''); sys.stdin.read()")
-    assert complaint in heapscope.run("attach", python.pid, status=1).stderr
+def test_an_old_python_is_refused(start_program, heapscope):
+    if not os.environ.get("HEAPSCOPE_TEST_OLD_PYTHON"):
+        pytest.skip("HEAPSCOPE_TEST_OLD_PYTHON does not name a Python")
+    python = start_program(os.environ["HEAPSCOPE_TEST_OLD_PYTHON"], "-uc", "import sys; print(''); sys.stdin.read()")
+    assert "too old" in heapscope.run("attach", python.pid, status=1).stderr
 
 
 def test_classes_that_c_objects_borrow_raise_no_alarm(heapscope, start_job, each_python):

@@ -16,6 +16,8 @@
 
 /* srun needs a moment to cancel its step. */
 #define SECONDS_TO_END 2.0
+/* After an interrupt, the command line ends itself in 0.4 s. */
+#define SECONDS_TO_END_IN_HASTE 0.2
 enum {
     MOST_AT_ONCE = 32,
     POLL_MILLISECONDS = 10,
@@ -38,7 +40,8 @@ static bool is_inherited(const char *variable)
     for (size_t index = 0; index < HS_COUNT(kept); index++)
         if (hs_starts_with(variable, kept[index]))
             return true;
-    return !hs_starts_with(variable, "SLURM_") && !hs_starts_with(variable, "SRUN_") && !hs_starts_with(variable, "SQUEUE_");
+    return !hs_starts_with(variable, "SLURM_") && !hs_starts_with(variable, "SRUN_") &&
+           !hs_starts_with(variable, "SQUEUE_");
 }
 
 /* Gives an errno. In a group of its own, the command does not get the terminal's Ctrl-C. */
@@ -58,7 +61,8 @@ static int spawn(struct running *command, hs_strings *words)
     posix_spawn_file_actions_adddup2(&actions, command->complaints, STDERR_FILENO);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-    int failure = posix_spawnp(&command->pid, command->program, &actions, &attributes, (char *const *)words->items, environment.items);
+    int failure = posix_spawnp(&command->pid, command->program, &actions, &attributes,
+                               (char *const *)words->items, environment.items);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return failure;
@@ -82,13 +86,18 @@ static int open_nameless_file(void)
 }
 
 /* Leaves the slot free if the queue is empty. */
-static struct hs_error *start_next(const struct hs_command_queues *queues, size_t queue, struct running *command)
+static struct hs_error *start_next(const struct hs_command_queues *queues, size_t queue,
+                                   struct running *command)
 {
     HS_AUTO_VEC hs_strings words = {0};
     queues->next(queues->context, queue, &words);
     if (!words.count)
         return NULL;
-    *command = (struct running){.queue = queue, .program = words.items[0], .complaints = hs_memory_file(), .output = open_nameless_file(), .heard_at = hs_monotonic_seconds()};
+    *command = (struct running){.queue = queue,
+                                .program = words.items[0],
+                                .complaints = hs_memory_file(),
+                                .output = open_nameless_file(),
+                                .heard_at = hs_monotonic_seconds()};
     if (command->output < 0 || command->complaints < 0) {
         struct hs_error *error = hs_error_errno(errno, "cannot make a file in %s", hs_spool_folder());
         release(command);
@@ -99,7 +108,8 @@ static struct hs_error *start_next(const struct hs_command_queues *queues, size_
         return NULL;
     release(command);
     struct hs_error *error = hs_error_errno(failure, "cannot run %s", command->program);
-    return failure == ENOENT ? hs_error_remedy(error, "--job needs Slurm's commands: run it on a login node.") : error;
+    return failure == ENOENT ? hs_error_remedy(error, "--job needs Slurm's commands: run it on a login node.")
+                             : error;
 }
 
 /* heapscope's own words on the node say more than srun's that follow them. */
@@ -122,16 +132,18 @@ static struct hs_error *complaint_of(const struct running *command, int status)
     }
     if (shown.count)
         return hs_error_new(HS_ERROR_UNSUPPORTED, "%s", hs_text_string(&shown));
-    return hs_error_new(HS_ERROR_UNSUPPORTED, "%s ended with %s %d", command->program, WIFSIGNALED(status) ? "signal" : "status", WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
+    return hs_error_new(HS_ERROR_UNSUPPORTED, "%s ended with %s %d", command->program,
+                        WIFSIGNALED(status) ? "signal" : "status",
+                        WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
 }
 
-static void tell_to_end(struct running *command)
+static void tell_to_end(struct running *command, double grace_seconds)
 {
     double now = hs_monotonic_seconds();
     if (!command->ended_at) {
         command->ended_at = now;
         kill(command->pid, SIGTERM);
-    } else if (now > command->ended_at + SECONDS_TO_END) {
+    } else if (now > command->ended_at + grace_seconds) {
         kill(-command->pid, SIGKILL);
     }
 }
@@ -144,7 +156,7 @@ static void end_if_silent(struct running *command, double most_seconds)
         command->heard_at = hs_monotonic_seconds();
     }
     if (command->ended_at || hs_monotonic_seconds() > command->heard_at + most_seconds)
-        tell_to_end(command);
+        tell_to_end(command, SECONDS_TO_END);
 }
 
 static struct hs_error *attend(const struct hs_command_queues *queues, struct running *command)
@@ -156,7 +168,8 @@ static struct hs_error *attend(const struct hs_command_queues *queues, struct ru
     }
     struct hs_error *failure = NULL;
     if (command->ended_at)
-        failure = hs_error_new(HS_ERROR_SYSTEM, "%s gave no answer for %s", command->program, hs_duration_label(queues->most_silent_seconds).text);
+        failure = hs_error_new(HS_ERROR_SYSTEM, "%s gave no answer for %s", command->program,
+                               hs_duration_label(queues->most_silent_seconds).text);
     else if (status)
         failure = complaint_of(command, status);
     struct hs_error *error = queues->finish(queues->context, command->queue, command->output, failure);
@@ -173,7 +186,7 @@ static void end_all(struct running *slots)
             if (command->pid && waitpid(command->pid, NULL, WNOHANG) != 0)
                 release(command);
             if (command->pid)
-                tell_to_end(command);
+                tell_to_end(command, SECONDS_TO_END_IN_HASTE);
             is_any_left |= command->pid != 0;
         }
     }

@@ -5,15 +5,9 @@
 #pragma once
 
 #include "analysis/report.h"
-#include "base/progress.h"
+#include "capture/slurm/nodes.h"
 
 #define HS_DEFAULT_NODE_WAIT_SECONDS 60.0
-
-struct hs_slurm_options {
-    double node_wait_seconds; /* how long a node may be silent; 0 is the default */
-    double max_pause_seconds, peak_wait_seconds; /* for `dump`; 0 if not given */
-    const struct hs_progress *progress;
-};
 
 struct hs_slurm_rank {
     const char *host; /* inert, and fit for a file's name */
@@ -22,17 +16,11 @@ struct hs_slurm_rank {
     bool has_failed;
 };
 
-struct hs_slurm_node {
-    const char *name, *job; /* each part of a heterogeneous job has its own id */
-    size_t next_rank;       /* in the current round */
-    bool was_asked;
-};
-
 /* A zeroed one is empty. */
 struct hs_slurm_job {
     struct hs_slurm_options options;
     const char *program;
-    HS_VEC(struct hs_slurm_node) nodes;
+    hs_slurm_nodes nodes;
     HS_VEC(struct hs_slurm_rank) ranks; /* those of one node are adjacent */
     hs_missing_processes missing;
     struct hs_arena arena;

@@ -143,7 +143,8 @@ static void confirm_block(void *context, size_t index, size_t worker)
     const struct sieve *sieve = context;
     struct hs_range *block = &sieve->blocks->items[index];
     if (!is_still_there(sieve, *block) ||
-        sample(sieve, inside(*block, sieve->search->page_size), FEWEST_SAMPLES_IN_PAUSE, MOST_SAMPLES_IN_PAUSE) == CONTENT_POINTERS)
+        sample(sieve, inside(*block, sieve->search->page_size), FEWEST_SAMPLES_IN_PAUSE,
+               MOST_SAMPLES_IN_PAUSE) == CONTENT_POINTERS)
         *block = (struct hs_range){0};
 }
 

@@ -40,7 +40,8 @@ struct hs_error *hs_headers_init(struct hs_headers *headers, const struct hs_ins
     const struct hs_package *python;
     HS_TRY(hs_package_named("cpython", &python));
     struct hs_version version = hs_version_parse(install->python_version);
-    HS_AUTO_FREE char *inner = hs_format("python%u.%u%s", version.numbers[0], version.numbers[1], install->is_free_threaded ? "t" : "");
+    HS_AUTO_FREE char *inner = hs_format("python%u.%u%s", version.numbers[0], version.numbers[1],
+                                         install->is_free_threaded ? "t" : "");
     if (!inner)
         return hs_error_no_memory();
 

@@ -16,7 +16,7 @@ struct hs_install {
     const char *python_binary; /* the same for CPython, whose headers every probe needs */
     const char *python_version;
     bool is_free_threaded; /* that CPython is */
-    uid_t user; /* whom root becomes to run the compiler, or 0 */
+    uid_t user;            /* whom root becomes to run the compiler, or 0 */
 };
 
 enum hs_header_folder {

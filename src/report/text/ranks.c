@@ -56,7 +56,8 @@ static void print_missing(struct hs_sheet *sheet, const struct hs_missing_proces
         hs_text_printf(&who, "process %" PRId64 "%s", missing->pid, missing->host ? " on " : "");
     if (missing->host)
         hs_text_printf(&who, "node %s", missing->host);
-    hs_sheet_paragraph(sheet, HS_INDENT, HS_ALERT, "Missing: %s%s%s", hs_text_string(&who), who.count ? ": " : "", missing->reason);
+    hs_sheet_paragraph(sheet, HS_INDENT, HS_ALERT, "Missing: %s%s%s", hs_text_string(&who),
+                       who.count ? ": " : "", missing->reason);
 }
 
 void hs_print_ranks(struct hs_sheet *sheet, const struct hs_job_report *job)
@@ -66,7 +67,9 @@ void hs_print_ranks(struct hs_sheet *sheet, const struct hs_job_report *job)
     if (job->outlier_message)
         hs_sheet_paragraph(sheet, 0, HS_BOLD, "%s", job->outlier_message);
     else if (job->missing.count)
-        hs_sheet_paragraph(sheet, 0, HS_BOLD, "Part of the job is missing from this report. Of the rest, no process stands out.");
+        hs_sheet_paragraph(
+            sheet, 0, HS_BOLD,
+            "Part of the job is missing from this report. Of the rest, no process stands out.");
     else
         hs_sheet_paragraph(sheet, 0, HS_BOLD, "No process stands out from the others.");
     hs_vec_each (missing, &job->missing)

@@ -134,7 +134,7 @@ def before(heapscope, torch_job):
         ("b'x' * 2**26", "python_objects"),
         ("Block(2**26)", "malloc_other"),
         ("mmap.mmap(-1, 2**26); kept[-1].write(b'x' * 2**26)", "shared"),
-        ("mmap.mmap(-1, 2**26, mmap.MAP_PRIVATE); kept[-1].write(b'x' * 2**26)", "unattributed"),
+        ("mmap.mmap(-1, 2**26, mmap.MAP_PRIVATE); kept[-1].write(b'x' * 2**26)", "arrays"),
         (
             "tempfile.TemporaryFile(dir='/var/tmp'); kept[0].truncate(2**26); "
             "kept.append(mmap.mmap(kept[0].fileno(), 0)); kept[-1].write(b'x' * 2**26)",

@@ -93,6 +93,8 @@ def test_a_missing_rank_is_no_all_clear(heapscope, ranks, tmp_path):
         (running_on("down"), 1, "down: srun: error"),
         ("what?", 1, "not understood"),
     ],
+    # The queues hold a pid, which differs between pytest's workers.
+    ids=["ended", "pending", "array", "down", "garbled"],
 )
 def test_a_job_that_cannot_be_inspected_says_why(heapscope, slurm, queue, status, complaint):
     assert complaint in heapscope.run("attach", "--job", JOB, env=slurm(queue), status=status).stderr
