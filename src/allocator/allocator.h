@@ -47,6 +47,10 @@ bool hs_allocation_is_overrun(const struct hs_allocators *allocators, struct hs_
 bool hs_allocation_has_free_mark(const struct hs_allocators *allocators, struct hs_memory *memory,
                                  hs_addr address);
 
+/* Whether a block of mimalloc 2 may start at `address`. Free-threaded CPython has all its objects in those.
+ */
+bool hs_is_in_mimalloc_segment(struct hs_memory *memory, hs_addr address);
+
 /* Where to look for heaps. */
 struct hs_heap_view {
     struct hs_memory *memory;

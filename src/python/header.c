@@ -25,6 +25,9 @@ bool hs_py_read_split_count(const struct hs_py_fields *at, const uint8_t *header
         return false;
     /* The queue to its owner has one reference, which the next collection drops. */
     *references = (uint32_t)count - (state == at->constant.shared_is_queued);
+    /* So has a collection's list of what it found unreachable. It merges the counts of those. */
+    bool is_merged = state == (UINT64_C(1) << at->constant.shared_shift) - 1;
+    *references -= is_merged && *references && (hs_py_gc_bits(at, header) & at->constant.is_being_collected);
     return true;
 }
 

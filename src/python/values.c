@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "allocator/allocator.h"
 #include "target/modules.h"
 
 enum {
@@ -243,7 +244,7 @@ int64_t hs_python_capacity(struct hs_python *python, hs_addr object)
     return HS_UNKNOWN;
 }
 
-/* The free-threaded build's header says enough by itself. An instance of a Python class is always tracked. */
+/* In the free-threaded build, an instance of a Python class is always tracked. */
 static bool is_plausible_without_gil(struct hs_python *python, hs_addr object, const struct hs_py_type *info,
                                      uint32_t references)
 {
@@ -251,6 +252,9 @@ static bool is_plausible_without_gil(struct hs_python *python, hs_addr object, c
     uint8_t scratch[HS_PY_FREE_THREADED_OBJECT_SIZE];
     const uint8_t *header = hs_py_peek_header(python, object, scratch);
     if (!header || !hs_py_has_plausible_owner(at, header))
+        return false;
+    /* A std::string in malloc's heap, followed by a stale word, reads as a header too. */
+    if (!hs_is_in_mimalloc_segment(python->cursor.memory, object) && !hs_module_at(python->target, object))
         return false;
     bool is_tracked = hs_py_gc_bits(at, header) & at->constant.is_tracked;
     if (!(info->flags & at->constant.has_gc))

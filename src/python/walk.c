@@ -48,7 +48,10 @@ bool hs_py_check_items(struct hs_python *python, hs_node owner, hs_addr address,
 
 void hs_py_add_block(struct hs_python *python, hs_node owner, hs_addr address, uint64_t size)
 {
-    if (size <= python->at->constant.largest_small_block)
+    /* mimalloc, which the free-threaded build uses, has a size class of one word. */
+    if (python->at->is_free_threaded && size <= HS_PY_WORD)
+        size = hs_align_up(size, HS_PY_WORD);
+    else if (size <= python->at->constant.largest_small_block)
         size = hs_align_up(size, python->at->constant.block_alignment);
     if (is_mapped(python, address, size))
         hs_graph_add_block(python->graph, owner, address, size, HS_BLOCK_PYTHON);

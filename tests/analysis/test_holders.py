@@ -315,7 +315,6 @@ def fill():
     yield
 
 atexit.register(Writer().close)
-contextvars.ContextVar("spans").set([bytearray(2 * MIB)])
 timer = threading.Timer(3600, print, [bytearray(3 * MIB)])
 timer.name, timer.daemon = "saver", True
 timer.start()
@@ -326,6 +325,8 @@ started = threading.Semaphore(0)
 for _ in range(10):
     threading.Thread(target=lambda: upload(bytearray(MIB)), daemon=True).start()
     started.acquire()
+# Last, since a free-threaded build's threads start with a copy of the context.
+contextvars.ContextVar("spans").set([bytearray(2 * MIB)])
 """
 
 

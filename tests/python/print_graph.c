@@ -8,6 +8,7 @@
 
 #include "capture/snapshot.h"
 #include "graph/roots.h"
+#include "native/native.h"
 #include "native/numpy.h"
 
 enum {
@@ -115,6 +116,11 @@ int main(int count, char **arguments)
     check(hs_graph_init(&graph));
     check(hs_numpy_open(target, python, &graph, &numpy));
     check(hs_python_begin(python, &graph));
+    check(hs_graph_expand(&graph, NULL));
+    struct hs_native native = {0};
+    hs_native_list_allocations(&native, target, hs_python_layout(python));
+    hs_python_adopt_containers(python, &native.allocations.blocks);
+    hs_native_deinit(&native);
     check(hs_graph_expand(&graph, NULL));
     check(hs_graph_settle_roots(&graph, &roots));
 

@@ -106,7 +106,9 @@ def test_eight_busy_threads_give_exact_figures_or_a_warning(heapscope, start_job
         # No thread changes these, so they are exact even in a report that is partial.
         assert host_bytes(report, "planted") == pytest.approx(truth, abs=64)
         assert host_bytes(report, "kept") == pytest.approx(8 * truth, abs=8 * 64)
-        assert not any("native" in finding["kind"] or "reference" in finding["kind"] for finding in report["findings"])
+        assert not any(
+            "native" in finding["kind"] or "reference" in finding["kind"] for finding in report["findings"]
+        )
         warned += report["warnings"][:1]
     print(f"{len(warned)} of {ATTACHES} reports had a warning", *warned[:5], sep="\n")
     assert len(warned) <= ATTACHES / 2

@@ -128,7 +128,8 @@ def test_small_leaves_are_parts_of_their_owner(start_job, each_python, heapscope
     assert rows.edges == []
     assert walked.folded >= 10_000
     leaves = job.eval("sum(-(-sys.getsizeof(row) // 16) * 16 for row in rows)")
-    assert 0 <= rows.size - leaves - job.eval("sys.getsizeof(rows)") < 16
+    # A free-threaded list has its capacity before its items, and both of its blocks are rounded.
+    assert 0 <= rows.size - leaves - job.eval("sys.getsizeof(rows)") <= 16
 
 
 def test_a_stale_pointer_does_not_own_the_interned_strings(start_job, each_python, heapscope):

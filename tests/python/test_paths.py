@@ -114,9 +114,6 @@ try:
 except ValueError as error:
     caught = error
 
-variable = contextvars.ContextVar("request")
-variable.set(plant("context"))
-variable.get()
 ctypes.pythonapi.Py_IncRef(ctypes.py_object([plant("native")]))
 cycle = [plant("garbage")]
 cycle.append(cycle)
@@ -148,6 +145,10 @@ lock = threading.Lock()
 lock.acquire()
 worker = threading.Thread(target=Trainer().fit, name="worker", daemon=True)
 worker.start()
+# After the start, since a free-threaded build's threads begin with a copy of the context.
+variable = contextvars.ContextVar("request")
+variable.set(plant("context"))
+variable.get()
 ready.wait()
 while sys._current_frames()[worker.ident].f_code.co_name != "<lambda>":
     pass

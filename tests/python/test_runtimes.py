@@ -178,7 +178,9 @@ def test_another_program_is_refused(start_program, heapscope):
 def test_an_old_python_is_refused(start_program, heapscope):
     if not os.environ.get("HEAPSCOPE_TEST_OLD_PYTHON"):
         pytest.skip("HEAPSCOPE_TEST_OLD_PYTHON does not name a Python")
-    python = start_program(os.environ["HEAPSCOPE_TEST_OLD_PYTHON"], "-uc", "import sys; print(''); sys.stdin.read()")
+    python = start_program(
+        os.environ["HEAPSCOPE_TEST_OLD_PYTHON"], "-uc", "import sys; print(''); sys.stdin.read()"
+    )
     assert "too old" in heapscope.run("attach", python.pid, status=1).stderr
 
 

@@ -89,6 +89,12 @@ static bool read_header(struct hs_memory *memory, hs_addr address, struct segmen
     return false;
 }
 
+bool hs_is_in_mimalloc_segment(struct hs_memory *memory, hs_addr address)
+{
+    struct segment segment;
+    return read_header(memory, address - address % SEGMENT_BYTES, &segment);
+}
+
 static uint64_t start_offset(enum start_rule rule, uint64_t block_size)
 {
     if (rule == START_BY_BLOCK_SIZE)

@@ -38,9 +38,9 @@ static struct hs_error *take_answer(void *context, size_t queue, int output, con
 
 static struct hs_error *ask(const struct search *search, const char *const *words, struct hs_text *answer)
 {
-    return hs_command_queues_run(
-        &(struct hs_command_queues){1, ask_once, take_answer, &(struct question){words, answer},
-                                    search->options->node_wait_seconds, "asking Slurm", search->options->progress});
+    return hs_command_queues_run(&(struct hs_command_queues){
+        1, ask_once, take_answer, &(struct question){words, answer}, search->options->node_wait_seconds,
+        "asking Slurm", search->options->progress});
 }
 
 static struct hs_error *add_nodes(const struct search *search, const char *id, const char *list)
@@ -79,13 +79,14 @@ static struct hs_error *add_part(const struct search *search, const char *id, ch
     return add_nodes(search, number, line);
 }
 
-struct hs_error *hs_slurm_find_nodes(const char *id, const struct hs_slurm_options *options, struct hs_arena *arena, hs_slurm_nodes *nodes)
+struct hs_error *hs_slurm_find_nodes(const char *id, const struct hs_slurm_options *options,
+                                     struct hs_arena *arena, hs_slurm_nodes *nodes)
 {
     const struct search search = {options, arena, nodes};
     HS_AUTO_TEXT struct hs_text parts = {0};
-    struct hs_error *error =
-        ask(&search, (const char *const[]){"squeue", "--noheader", "--jobs", id, "--format", "%A %K %T %N", NULL},
-            &parts);
+    struct hs_error *error = ask(
+        &search, (const char *const[]){"squeue", "--noheader", "--jobs", id, "--format", "%A %K %T %N", NULL},
+        &parts);
     if (error && strstr(error->message, "Invalid job id")) {
         hs_error_destroy(error);
         return no_such_job(id);

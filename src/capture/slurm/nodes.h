@@ -19,4 +19,5 @@ struct hs_slurm_node {
 typedef HS_VEC(struct hs_slurm_node) hs_slurm_nodes;
 
 /* `id` is as squeue prints it: 4242, 4242_7 for a task of an array, or 4242+1. The names go in `arena`. */
-struct hs_error *hs_slurm_find_nodes(const char *id, const struct hs_slurm_options *options, struct hs_arena *arena, hs_slurm_nodes *nodes);
+struct hs_error *hs_slurm_find_nodes(const char *id, const struct hs_slurm_options *options,
+                                     struct hs_arena *arena, hs_slurm_nodes *nodes);
