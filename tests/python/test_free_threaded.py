@@ -78,7 +78,7 @@ def churn(index):
     while True:
         ring = collections.deque(maxlen=50)
         for number in range(2000):
-            table[index, number] = cycle = [{{number}}, str(number), (lambda: number), (item for item in ring)]
+            table[index, number] = cycle = [{{number}}, str(number), (lambda: number), (x for x in ring)]
             cycle.append(cycle)
             ring.append(table.get(((index + 1) % 8, number)))
         assert all(table.pop((index, number))[1] == str(number) for number in range(2000))
