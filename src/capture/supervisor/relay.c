@@ -13,6 +13,8 @@
 
 /* A signal that the proxy has not reported within this time was for the supervisor alone. */
 #define MATCH_SECONDS 1.0
+/* How long the proxy may take to read a signal. */
+#define MERGE_SECONDS 0.02
 /* This is longer than a SIGCONT takes to get from the proxy to the job. */
 #define DISAGREEMENT_SECONDS 0.5
 enum {
@@ -51,7 +53,8 @@ static bool match_signal(struct hs_relay *relay, const struct hs_relay_message *
     record_signals(relay);
     bool was_seen = seen->count && is_recent(seen, message->sender);
     seen->count -= was_seen;
-    return was_seen;
+    /* Like signals merge while they are pending, so one that was read this late may stand for several. */
+    return was_seen || (seen->sender == message->sender && seen->seconds > message->seconds - MERGE_SECONDS);
 }
 
 static bool has_reached_job(struct hs_relay *relay, const struct hs_relay_message *message)

@@ -24,6 +24,7 @@ struct hs_relay_message {
     } kind;
     int value;
     pid_t sender;
+    double seconds; /* when the proxy got the signal */
 };
 
 struct hs_relay {

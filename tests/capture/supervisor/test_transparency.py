@@ -62,6 +62,21 @@ def test_each_signal_arrives_once(echoing, send):
     assert next_number(process) == signal.SIGUSR2
 
 
+@pytest.mark.parametrize("echoing", ["1"], indirect=True)
+def test_group_signals_that_merge_in_a_slow_supervisor_are_not_repeated(echoing):
+    process, pid = echoing
+    supervisor = int(status_of(pid, "PPid"))
+    os.kill(supervisor, signal.SIGSTOP)
+    wait_until(lambda: status_of(supervisor, "State") == "T")
+    for _ in range(2):
+        os.killpg(process.pid, signal.SIGTERM)
+        assert next_number(process) == signal.SIGTERM
+        wait_until(lambda: not int(status_of(process.pid, "ShdPnd"), 16))
+    os.kill(supervisor, signal.SIGCONT)
+    os.kill(process.pid, signal.SIGUSR2)
+    assert next_number(process) == signal.SIGUSR2
+
+
 def test_a_group_signal_reaches_a_job_that_made_its_own_group(jobs):
     process = jobs.start(f"os.setpgid(0, 0); {UNTIL_TOLD}")
     next_number(process)
