@@ -64,7 +64,7 @@ def dump_gpus(heapscope, folder, pythons):
         folder, folder, {"SIMGPU_MIB": "8192", "SIMGPU_DEVICES": "2", "SIMGPU_LAG": "1"}
     )
     for index, python in enumerate(filter(gpu.has_cuda_build, pythons)):
-        command = [*simulated.prefix, python, "-Wignore", HERE / "subjects/cuda.py"]
+        command = [*simulated.prefix, python, "-Wignore", HERE / "subjects/gpu_states.py"]
         dump(heapscope, folder / f"{index}.dump", *command, **simulated.settings)
 
 

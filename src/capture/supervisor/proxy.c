@@ -81,7 +81,8 @@ static void take_signal(struct proxy *proxy, const struct signalfd_siginfo *info
     if (signal == SIGCHLD || sender == proxy->supervisor)
         return;
     if (proxy->socket >= 0)
-        hs_relay_send(proxy->socket, (struct hs_relay_message){HS_RELAY_SIGNAL, signal, sender, hs_monotonic_seconds()});
+        hs_relay_send(proxy->socket,
+                      (struct hs_relay_message){HS_RELAY_SIGNAL, signal, sender, hs_monotonic_seconds()});
     else if (proxy->job && !proxy->has_status && info->ssi_code != SI_KERNEL)
         kill(proxy->job, signal);
 }

@@ -230,7 +230,8 @@ static struct hs_error *capture(struct work *work)
 {
     struct hs_supervised_task *task = work->task;
     if (task->gpu_copy) {
-        work->must_finish = task->is_copied = true;
+        task->is_copied = true;
+        work->must_finish = true;
         eventfd_write(task->shared->wake, 1);
         return write_dump(work, task->gpu_copy);
     }

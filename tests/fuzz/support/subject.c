@@ -34,29 +34,42 @@ struct hs_error *fuzz_subject_open(struct fuzz_subject *subject, struct hs_targe
     return NULL;
 }
 
-/* The census for tensors reads every page of the heap, and the walk is done by the time that it starts. */
-static bool stop_at_census(void *context, const char *stage)
+/* The walks from the roots, without the scans that read every page of the heap. False if there is no torch.
+ */
+static bool walk_with_torch(struct hs_target *target)
 {
-    (void)context;
-    return !strstr(stage, "only C++ holds");
+    struct hs_python *python = NULL;
+    struct hs_torch *torch = NULL;
+    fuzz_require_success(hs_python_open(target, NULL, &python));
+    fuzz_require_success(hs_torch_open(target, python, NULL, &torch));
+    bool has_torch = torch;
+    if (has_torch) {
+        struct hs_graph graph;
+        struct hs_numpy *numpy = NULL;
+        fuzz_require_success(hs_graph_init(&graph));
+        fuzz_require_success(hs_numpy_open(target, python, &graph, &numpy));
+        fuzz_require_success(hs_torch_begin(torch, &graph));
+        fuzz_require_success(hs_python_begin(python, &graph));
+        fuzz_require_success(hs_graph_expand(&graph, NULL));
+        hs_numpy_destroy(numpy);
+        hs_torch_destroy(torch);
+        hs_graph_deinit(&graph);
+    }
+    hs_python_destroy(python);
+    return has_torch;
 }
 
 static void hide_unread_pages(struct fuzz_subject *subject)
 {
     struct hs_target *target = NULL;
-    struct hs_heap *heap = NULL;
     fuzz_require_success(fuzz_subject_open(subject, &target));
-    struct hs_error *error = hs_heap_create(target, &(struct hs_progress){.tick = stop_at_census}, &heap);
-    bool has_torch = error && error->kind == HS_ERROR_CANCELLED;
-    fuzz_require_success(has_torch ? NULL : error);
+    bool has_torch = walk_with_torch(target);
     hs_ranges shown = {0};
     hs_vec_each (range, &target->copied)
         for (hs_addr granule = range->start; has_torch && granule < range->end; granule += HS_GRANULE)
             if (hs_memory_loaded(&target->memory, granule) || hs_module_at(target, granule))
                 hs_ranges_append(&shown, (struct hs_range){granule, granule + HS_GRANULE});
     subject->shown = shown;
-    hs_error_destroy(error);
-    hs_heap_destroy(heap);
     hs_target_destroy(target);
 }
 
