@@ -23,8 +23,8 @@ check-processes: all $(check_PROGRAMS)
 
 # The long forms of the tests that CI runs briefly.
 check-storm: all $(check_PROGRAMS)
-	HEAPSCOPE_TEST_ATTACHES=1000 HEAPSCOPE_TEST_KILLS=300 HEAPSCOPE_TEST_SEEDS=50 $(TOOLS)/run-pytest \
-		-rP tests/capture/test_storm.py tests/analysis/test_differential.py tests/python/test_free_threaded.py
+	HEAPSCOPE_TEST_ATTACHES=1000 HEAPSCOPE_TEST_PAUSES=10000 HEAPSCOPE_TEST_KILLS=300 HEAPSCOPE_TEST_SEEDS=50 \
+		$(TOOLS)/run-pytest -rP tests/capture/test_storm.py tests/analysis/test_differential.py tests/python/test_free_threaded.py
 
 # The programs of fixtures/acceptance, against their known answers. ACCEPTANCE_FLAGS="--via looks" is an example.
 check-acceptance: all

@@ -1,6 +1,6 @@
 """A busy job under many attaches, and under a heapscope that is killed, is unharmed and rightly reported.
 
-`make check-storm` runs the long form, through HEAPSCOPE_TEST_ATTACHES and HEAPSCOPE_TEST_KILLS.
+`make check-storm` runs the long form, through HEAPSCOPE_TEST_ATTACHES, _PAUSES and _KILLS.
 """
 
 import collections
@@ -14,9 +14,12 @@ import time
 from pathlib import Path
 
 import pytest
+from support.driver import Driver
 from support.program import held_by
 
 ATTACHES = int(os.environ.get("HEAPSCOPE_TEST_ATTACHES", "8"))
+PAUSES = int(os.environ.get("HEAPSCOPE_TEST_PAUSES", "20"))
+PAUSES_PER_PLAN = 50
 KILLS = int(os.environ.get("HEAPSCOPE_TEST_KILLS", "12"))
 PATIENCE_SECONDS = 20
 
@@ -76,6 +79,16 @@ def test_attaches_leave_the_job_alone_and_are_right(heapscope, job):
             outcomes.update(f"finding: {finding['kind']}" for finding in report["findings"])
     print(f"{ATTACHES} attaches: {dict(outcomes)}")
     assert outcomes["inexact, with a warning"] <= max(1, ATTACHES // 100 - 1)
+
+
+def test_pauses_in_quick_succession_leave_the_job_alone(heapscope, job):
+    """An attach touches the job only to take its snapshot. Without the analysis, many more fit in a run."""
+    with training(job), Driver(heapscope) as driver:
+        for count in range(PAUSES):
+            if count % PAUSES_PER_PLAN == 0:
+                driver.do("plan", job.pid)
+            assert driver.do("copy", 0)["copied"]
+    print(f"{PAUSES} pauses")
 
 
 def test_killing_heapscope_never_leaves_the_job_stopped(heapscope, job):

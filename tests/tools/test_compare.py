@@ -15,8 +15,7 @@ def test_added_fields_are_no_difference():
 @pytest.mark.parametrize(
     ("change", "field"),
     [
-        ({"holders": []}, "holders"),
-        ({"holders": [{"path": "b", "tensor_bytes": {"cpu": 8}}]}, "holders.path"),
+        ({"holders": [{"path": "b"}, *OLD["holders"]]}, "holders.(order)"),
         ({"holders": [{"path": "a", "tensor_bytes": {"cpu": 8, "cuda:0": 1}}]}, "holders.tensor_bytes"),
         ({"limit": 5}, "limit"),
     ],
@@ -31,3 +30,9 @@ def test_a_changed_value_passes_only_as_a_listed_correction(change, field):
 def test_a_lost_field_or_another_type_never_passes(change):
     (difference,) = differences(OLD, {**OLD, **change})
     assert not is_correction(difference, ["*"])
+
+
+def test_a_row_with_tensors_that_is_gone_differs_from_any_other():
+    old = {"holders": [*OLD["holders"], {"path": "b", "tensor_bytes": {}}]}
+    fields = [difference.field for difference in differences(old, {"holders": []})]
+    assert fields == ["holders.(order)", "holders.(lost)", "holders.(gone)"]

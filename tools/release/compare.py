@@ -7,6 +7,7 @@ later one, and on what grew between the two.
 from __future__ import annotations
 
 import argparse
+import collections
 import contextlib
 import fnmatch
 import json
@@ -24,6 +25,7 @@ HOST = HERE.parent.parent / "fixtures" / "acceptance" / "host.py"
 SHOWN_DIFFERENCES = 5
 # The keys of these objects are data, such as device names, so an added one is a changed value.
 MAPS = {"tensor_bytes"}
+ROWS = {"holders", "growth", "findings"}
 
 
 class Difference(NamedTuple):
@@ -46,6 +48,8 @@ def differences(old: Any, new: Any, field: str = "", place: str = "") -> Iterato
                 yield from differences(value, new[key], f"{field}.{key}".lstrip("."), f"{place}.{key}")
             else:
                 yield Difference(field, f"{place}.{key} is missing", breaks_readers=True)
+    elif field in ROWS and None not in (old, new):
+        yield from row_differences(old, new, field)
     elif isinstance(old, list) and isinstance(new, list):
         if len(old) != len(new):
             yield Difference(field, f"{place} had {len(old)} items, and has {len(new)}")
@@ -53,6 +57,23 @@ def differences(old: Any, new: Any, field: str = "", place: str = "") -> Iterato
             yield from differences(pair[0], pair[1], field, f"{place}[{index}]")
     elif old != new:
         yield Difference(field, f"{place} was {old!r}, and is {new!r}")
+
+
+def row_differences(old: list[Any], new: list[Any], field: str) -> Iterator[Difference]:
+    """Rows are matched by path, so that one which is added or moved does not make all the others differ."""
+    unmatched = collections.defaultdict(list)
+    for row in new:
+        unmatched[row["path"]].append(row)
+    if [row["path"] for row in old] != [row["path"] for row in new]:
+        yield Difference(f"{field}.(order)", f"{field} has other rows, or another order")
+    for row in old:
+        place = f"{field}[{row['path']}]"
+        if unmatched[row["path"]]:
+            yield from differences(row, unmatched[row["path"]].pop(0), field, place)
+        elif row.get("graph_nodes") or any(row.get("tensor_bytes", {}).values()):
+            yield Difference(f"{field}.(lost)", f"{place}, which had tensors or graphs, is gone")
+        else:
+            yield Difference(f"{field}.(gone)", f"{place} is gone")
 
 
 def take_dumps(options: argparse.Namespace, program: Path) -> list[Path]:
