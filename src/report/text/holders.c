@@ -26,7 +26,8 @@ const struct hs_holder *hs_largest_row(const struct hs_view *view, const hs_hold
     struct hs_ranked largest = {0};
     hs_vec_each (row, rows) {
         int64_t bytes = hs_view_bytes(view, &row->usage);
-        if (bytes > largest.amount)
+        bool is_library = row->is_import_cost || (strcmp(row->root, "native") == 0 && !row->tensors);
+        if (bytes > largest.amount && !is_library)
             largest = (struct hs_ranked){row, bytes};
     }
     return largest.row;

@@ -71,7 +71,9 @@ class Cluster:
         self.folder, self.started = folder, []
         (folder / "slurm.conf").write_text(CONFIGURATION.format(folder=folder))
         self.prefix = ["env", f"SLURM_CONF={folder}/slurm.conf"]
-        controller = self.start("login", "ip link set lo up && exec slurmctld -D", "--net")
+        # getaddrinfo gives no IPv4 address to a host that has only 127.0.0.1.
+        network = "ip link set lo up && ip address add 127.0.0.2/8 dev lo"
+        controller = self.start("login", f"{network} && exec slurmctld -D", "--net")
         self.prefix += ["nsenter", f"--net=/proc/{controller}/ns/net"]
         self.daemons = {node: self.start(node, f"exec slurmd -D -N {node}") for node in NODES}
         wait_for(lambda: self.run("sinfo", "-hN", "-o%t", check=False).split() == ["idle"] * len(NODES))
@@ -145,7 +147,7 @@ def test_one_command_names_the_rank_and_its_variable(login, job):
 
 def test_growth_is_watched_on_every_node(login, job):
     report = login.json("attach", "--job", job, "--for", "5s")
-    assert all(rank["growth"] for rank in report["ranks"])
+    assert all(rank["growth_summary"]["looks"] > 2 for rank in report["ranks"])
     assert [bool(rank["findings"]) for rank in report["ranks"]] == [False, True, False, False]
 
 
