@@ -31,7 +31,12 @@ void hs_path_totals_init(struct hs_path_totals *totals, const struct hs_report *
         struct hs_path_total *total = hs_path_totals_add(totals, row, &row->usage, row->tensors, 1);
         if (!total)
             continue;
-        total->length = total->first->length;
+        /* Unshared rows with one path are different objects, such as a thread-local list in each thread. */
+        bool is_another = row != total->first && !row->also_held_by.count &&
+                          !total->first->also_held_by.count && row->length != HS_UNKNOWN &&
+                          total->length != HS_UNKNOWN;
+        if (row == total->first || is_another)
+            total->length = row->length + (is_another ? total->length : 0);
         total->untouched.tensor_bytes += row->untouched.tensor_bytes;
         total->untouched.host_bytes += row->untouched.host_bytes;
     }

@@ -109,6 +109,9 @@ static struct hs_error *report_on_job(struct hs_arguments *arguments)
         HS_TRY(is_folder(*path) ? add_folder(&job, *path) : add_dump(&job, *path, *path));
     if (!job.reports.count)
         return hs_error_new(HS_ERROR_UNSUPPORTED, "none of those files could be read");
+    if (job.reports.count + job.missing.count < (size_t)arguments->operand_count)
+        hs_console_note(
+            "only the latest dump of each process is shown; `heapscope diff OLD NEW` compares them");
     return hs_cli_print_ranks(arguments, &job.reports, &job.missing);
 }
 

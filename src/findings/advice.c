@@ -59,6 +59,8 @@ void hs_advise(struct hs_judge *judge)
         bool is_generic =
             strcmp(finding->kind, "growth") == 0 && (!*finding->path || strcmp(cause->kind, "growth") == 0);
         finding->advice = advice->name;
+        if (advice->keeps_fix && strcmp(finding->kind, "view-pins-storage") == 0)
+            continue;
         finding->fix = advice->kind || (is_generic && !advice->keeps_fix)
                            ? advice->text
                            : hs_arena_printf(&judge->report->arena, "%s %s", advice->text, finding->fix);

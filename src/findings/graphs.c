@@ -14,7 +14,9 @@ enum {
     MANY_TERMS = 32,       /* more than the terms of any composite loss */
     MANY_PASSES = 50,      /* tied weights are used a few times in a pass, and not this often */
     ENDLESS_PASSES = 4096, /* no sequence is unrolled this far for one backward pass */
-    LONGEST_EPISODE = 16384, /* environments cut their episodes off well before this */
+    LOOKS_AT_A_CHAIN = 5,  /* four rises in a row are no chance among the steps of a training loop */
+    LONGEST_UNROLLING_SECONDS = 15, /* the forward pass over one sequence, even on a CPU */
+    LONGEST_EPISODE = 16384,        /* environments cut their episodes off well before this */
 };
 /* Less than this is not worth a change to the code, unless it is of many steps. */
 #define NOTABLE_BYTES HS_MEBIBYTES(16)
@@ -171,6 +173,19 @@ static bool is_running_total(const struct hs_variable *variable)
             (terms >= MANY_STEPS && bytes >= HUGE_BYTES * 2));
 }
 
+/* One sequence is unrolled in less time than a watch takes, and only a job that trains has a use for it. */
+static bool lengthens_without_end(const struct hs_judge *judge, const struct hs_variable *variable)
+{
+    const struct hs_growth *growth = judge->report->growth;
+    if (!growth || growth->looks < LOOKS_AT_A_CHAIN || variable->graphs.parameter_uses < MANY_PASSES ||
+        (judge->evidence->has_backward_run && growth->seconds < LONGEST_UNROLLING_SECONDS))
+        return false;
+    hs_vec_each (row, &growth->rows)
+        if (strcmp(row->path, variable->holder->path) == 0)
+            return row->trends.was_there_first && row->trends.graph_nodes.rises;
+    return false;
+}
+
 static bool carries_history(const struct hs_judge *judge, const struct hs_variable *variable)
 {
     const struct hs_kept_graphs *graphs = &variable->graphs;
@@ -180,7 +195,8 @@ static bool carries_history(const struct hs_judge *judge, const struct hs_variab
     /* Several tensors each take in one parameter over and over. No model's forward pass does that. */
     bool is_moving_average =
         graphs->outputs >= FEW_GRAPHS && are_outputs_renewed(graphs) && graphs->follows_one_parameter;
-    return spans_steps(graphs) || (is_one_graph(variable) && graphs->parameter_uses >= ENDLESS_PASSES) ||
+    return spans_steps(graphs) || lengthens_without_end(judge, variable) ||
+           (is_one_graph(variable) && graphs->parameter_uses >= ENDLESS_PASSES) ||
            (graphs->parameter_uses >= MANY_PASSES && (spans_the_job || is_moving_average));
 }
 

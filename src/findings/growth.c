@@ -121,6 +121,9 @@ static double room_left(const struct hs_report *report, const struct hs_holder *
         return (double)(row->untouched.tensor_bytes + row->untouched.host_bytes);
     if (!now || now->capacity == HS_UNKNOWN || now->length == HS_UNKNOWN)
         return INFINITY;
+    /* A short window that is full grows only by what its items keep, which it does not bound. */
+    if (now->capacity <= MANY_ITEMS && now->length == now->capacity && !row->length)
+        return INFINITY;
     double item_bytes = row->length > 0 ? (double)hs_holder_bytes(report, row) / (double)row->length : 0;
     return item_bytes * (double)(now->capacity - now->length);
 }

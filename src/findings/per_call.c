@@ -55,8 +55,12 @@ void hs_rule_per_call(struct hs_judge *judge)
                       hs_text_string(&gain), hs_count_label(holder->capacity).text);
         else
             hs_accuse(judge, holder, riser->gain.bytes, fix_for(judge, riser),
-                      "%s grows with every call: in %s calls it gained %s.", holder->path,
-                      hs_count_label(per_call->calls).text, hs_text_string(&gain));
+                      "%s grows with every call: in %s calls it gained %s.%s", holder->path,
+                      hs_count_label(per_call->calls).text, hs_text_string(&gain),
+                      holder->also_held_by.count
+                          ? hs_arena_printf(&judge->report->arena, " It shares that with %s.",
+                                            holder->also_held_by.items[0])
+                          : "");
     }
     /* A test is about its step. What else the process holds may be left over from other tests. */
     size_t kept = 0;

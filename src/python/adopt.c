@@ -78,9 +78,9 @@ void hs_python_adopt_containers(struct hs_python *python, const struct hs_block_
             hs_py_prefetch(python, hs_block_range(blocks, block + PREFETCH_DISTANCE).start);
         if (!hs_block_is_live(blocks, block) || hs_block_allocator(blocks, block)->reader->header_bytes)
             continue;
-        has_heap = true;
         const struct hs_py_type *info = NULL;
         hs_addr object = find_new_object(python, hs_block_range(blocks, block), &info);
+        has_heap |= info != NULL;
         if (object && (info->flags & python->at->constant.has_gc))
             hs_py_node(python, object);
     }

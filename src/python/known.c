@@ -22,7 +22,7 @@
 #define DESCRIPTOR(symbol) \
     {symbol, .role = HS_ROLE_FUNCTION, \
      MEMBERS("PyDescrObject", INTERNAL("d_type"), INTERNAL("d_name"), INTERNAL("d_qualname"))}
-#define CALLABLE(...) {__VA_ARGS__, .role = HS_ROLE_FUNCTION, .is_scanned = true}
+#define CALLABLE(...) {__VA_ARGS__, .role = HS_ROLE_FUNCTION, .is_scanned = true, .owns_no_blocks = true}
 
 static const struct hs_py_known_type known_types[] = {
     {"PyUnicode_Type", .body = HS_PY_BODY_STR},
@@ -53,6 +53,7 @@ static const struct hs_py_known_type known_types[] = {
     {NULL, "_thread._local", .role = HS_ROLE_INSTANCE, hs_py_visit_thread_local},
     /* Its dict is freed with the thread-local, so it is linked from there instead. */
     {NULL, "_thread._localdummy", .body = HS_PY_BODY_PLAIN},
+    {NULL, "types.GenericAlias", .is_scanned = true, .owns_no_blocks = true},
     {NULL, "pybind11_object", .visit = hs_py_visit_pybind11, .is_scanned = true},
 
     {"PyModule_Type", .body = HS_PY_BODY_MODULE, HS_ROLE_MODULE, hs_py_visit_module,

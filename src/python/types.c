@@ -177,6 +177,8 @@ static void apply_base(struct hs_python *python, struct hs_py_type *info, const 
     /* What follows the header of a tuple, an int or a bytes is its items. */
     if (!info->item_size || info->body == HS_PY_BODY_PLAIN || info->body == HS_PY_BODY_CLASS)
         add_scanned_members(python, info, base);
+    if (known && known->owns_no_blocks)
+        info->opaque = (struct hs_range){0};
     if (base->end > base->start && info->body == HS_PY_BODY_PLAIN)
         info->scans_items = info->item_size == HS_PY_WORD && (info->flags & python->at->constant.has_gc);
 }

@@ -64,6 +64,7 @@ struct hs_py_known_type {
     const char *shape;                        /* the struct that has `members` */
     const struct hs_py_known_member *members; /* ends with a zeroed one */
     bool is_scanned;                          /* `visit` and `members` do not cover all its references */
+    bool owns_no_blocks; /* so a word that points at one is stale bytes, as in the padding after a flag */
     uint8_t unseen_references;
 };
 

@@ -193,3 +193,38 @@ def test_the_wrong_order_and_different_programs_are_refused(heapscope, start_job
     with_flag = ["sh", "-c", 'python=$1; shift; exec "$python" -u "$@"', "sh"]
     other = dump(heapscope, start_job(one_python, prefix=with_flag), tmp_path / "other")
     assert "different programs" in heapscope.run("diff", old, other, status=1).stderr
+
+
+def test_the_items_of_each_threads_own_list_add_up(heapscope, start_job, one_python, tmp_path):
+    job = start_job(
+        one_python,
+        """
+        import concurrent.futures, threading
+        local, together = threading.local(), threading.Barrier(4)
+        pool = concurrent.futures.ThreadPoolExecutor(4)
+        def add(count):
+            together.wait()
+            vars(local).setdefault("seen", []).extend(bytearray(1 << 16) for _ in range(count))
+        list(pool.map(add, [20, 21, 22, 23]))
+    """,
+    )
+    old = dump(heapscope, job, tmp_path / "old")
+    job.run("list(pool.map(add, [30] * 4))")
+    (row,) = rows_naming(
+        heapscope.json("diff", old, dump(heapscope, job, tmp_path / "new")), "seen", "growth"
+    )
+    assert row["length"] == 120
+
+
+def test_a_hidden_state_that_lengthens_through_a_watch_is_a_finding(
+    heapscope, start_job, one_python, tmp_path
+):
+    job = start_job(one_python, "import torch\ncell, hidden = torch.nn.Linear(64, 64), torch.zeros(8, 64)")
+    dumps = []
+    for look in range(5):
+        job.run("for _ in range(100): hidden = cell(hidden).tanh()")
+        dumps.append(dump(heapscope, job, tmp_path / str(look)))
+    assert heapscope.json("core", dumps[-1])["findings"] == [], "at one look it may be one sequence"
+    finding = heapscope.json("diff", *dumps)["findings"][0]
+    assert finding["path"] == "__main__.hidden"
+    assert "torch.no_grad()" in finding["fix"]

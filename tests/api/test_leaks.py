@@ -69,6 +69,28 @@ def test_bounded_growth_garbage_and_a_cache_that_has_filled_pass(job):
     )
 
 
+def test_a_full_window_does_not_excuse_a_chain_that_it_shares(job):
+    job.run("""
+        recent, last = collections.deque([[], []], maxlen=2), None
+        def step():
+            global last
+            last = {"parent": last, "data": bytearray(100_000)}
+            recent.append(last)
+    """)
+    (path,) = messages(job.eval("verdict(step)"))
+    assert path.startswith("__main__.last")
+    job.run("""
+        import torch
+        cell, hidden = torch.nn.Linear(64, 64), torch.zeros(8, 64)
+        def step():
+            global hidden
+            hidden = cell(hidden).tanh()
+            recent.append(hidden)
+    """)
+    (message,) = messages(job.eval("verdict(step)")).values()
+    assert "__main__.hidden" in message and "54 graph nodes" in message
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

@@ -1,5 +1,7 @@
 #include "analysis/growth/matching.h"
 
+#include <string.h>
+
 /* The variables of one look that count in some row, by their keys. The values are indices plus one. */
 struct index {
     struct hs_map by_path, by_object;
@@ -65,7 +67,8 @@ void hs_match_look(struct hs_path_totals *totals, const struct hs_report *newest
         hs_path_totals_add(totals, variable->row, &variable->usage, variable->tensors, -1);
         struct hs_path_total *total =
             hs_path_totals_add(totals, matches[position].row, &variable->usage, variable->tensors, 1);
-        if (total && same && same->kind == HS_TRACKED_HOLDER && variable->kind == HS_TRACKED_HOLDER)
+        if (total && same && same->kind == HS_TRACKED_HOLDER && variable->kind == HS_TRACKED_HOLDER &&
+            strcmp(variable->row->path, same->row->path) != 0)
             total->length = variable->row->length;
     }
     hs_map_deinit(&index.by_path);

@@ -185,6 +185,22 @@ static void advance_objects(struct hs_tracker *tracker, const struct look *look,
     tracker->objects = rising;
 }
 
+/* A chain gets a row of its own only once it is some items long, which may be after the first look. */
+static void start_late_rows(struct hs_tracker *tracker, const struct hs_report *report)
+{
+    HS_CLEANUP(hs_string_map_deinit) struct hs_string_map known = {0};
+    hs_vec_each (row, &tracker->rows)
+        hs_string_map_insert(&known, row->path);
+    hs_vec_each (holder, &report->holders) {
+        if (hs_string_map_find(&known, holder->path))
+            continue;
+        struct hs_candidate row = start_tracking((struct hs_kept){0});
+        row.path = hs_arena_string(&tracker->arena, holder->path);
+        hs_string_map_insert(&known, holder->path);
+        hs_vec_push(&tracker->rows, row);
+    }
+}
+
 static void advance_rows(struct hs_tracker *tracker, const struct look *look, const struct hs_report *report,
                          int64_t calls)
 {
@@ -215,6 +231,8 @@ struct hs_error *hs_tracker_add(struct hs_tracker *tracker, const struct hs_per_
         return hs_error_no_memory();
     mark_counted(&look, options);
     measure(&look);
+    if (tracker->looks == 1)
+        start_late_rows(tracker, report);
     if (tracker->looks) {
         advance_objects(tracker, &look, options->calls);
         advance_rows(tracker, &look, report, options->calls);

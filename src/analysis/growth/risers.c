@@ -10,6 +10,8 @@ enum {
 };
 static const struct hs_chain_limits best_chain = {.chains = 1, .nodes = SIZE_MAX};
 
+typedef HS_VEC(struct hs_riser) riser_list;
+
 static struct hs_kept gain_of(const struct hs_candidate *tracked)
 {
     const struct hs_kept *first = &tracked->first;
@@ -50,6 +52,14 @@ static struct hs_riser name_object(const struct hs_heap *heap, const struct hs_h
     return riser;
 }
 
+/* A container whose items were all replaced early on is full, and its bound does not stop what they keep. */
+static void add_riser(riser_list *risers, struct hs_riser riser, int64_t calls)
+{
+    if (riser.holder.capacity <= calls / 2 && !riser.gain.items)
+        riser.holder.capacity = HS_UNKNOWN;
+    hs_vec_push(risers, riser);
+}
+
 /* For each row, whether one of `nodes` dominates a part of it. NULL when out of memory. */
 static bool *rows_below(const struct hs_heap *heap, const struct hs_map *nodes,
                         const struct hs_report *report)
@@ -86,7 +96,7 @@ struct hs_error *hs_tracker_publish(const struct hs_tracker *tracker,
              node = heap->dominators.parent[node])
             has_riser_below[node] = true;
 
-    HS_AUTO_VEC HS_VEC(struct hs_riser) risers = {0};
+    HS_AUTO_VEC riser_list risers = {0};
     HS_CLEANUP(hs_map_deinit) struct hs_map named = {0};
     hs_vec_sort(&tracker->objects, compare_gains);
     hs_vec_each (object, &tracker->objects) {
@@ -98,7 +108,7 @@ struct hs_error *hs_tracker_publish(const struct hs_tracker *tracker,
             continue;
         struct hs_riser riser = name_object(heap, holders, node, report);
         riser.gain = gain_of(object);
-        hs_vec_push(&risers, riser);
+        add_riser(&risers, riser, report->per_call->calls);
     }
     /* A bounded riser is excused later. It explains the rows that it reaches into, and must hide no other. */
     HS_AUTO_FREE bool *is_explained = rows_below(heap, &named, report);
@@ -110,7 +120,8 @@ struct hs_error *hs_tracker_publish(const struct hs_tracker *tracker,
     /* What two variables share, or only native code holds, has no object above it to rise. */
     hs_vec_each (row, &tracker->rows)
         if (needs_rows && !is_explained[row->index])
-            hs_vec_push(&risers, (struct hs_riser){report->holders.items[row->index], gain_of(row)});
+            add_riser(&risers, (struct hs_riser){report->holders.items[row->index], gain_of(row)},
+                      report->per_call->calls);
     hs_list_copy(&report->arena, &report->per_call->risers, &risers);
     return NULL;
 }

@@ -142,6 +142,8 @@ static bool take_steps(struct resolver *resolver, struct hs_lookup *found, const
             const char *step = hs_text_string(&path) + taken;
             const char *after = after_steps(rest, step);
             after = after ? after : after_index(heap, open[next].node, edge, rest);
+            /* Folded layers are printed as blocks[*], which stands here for the first that fits. */
+            after = after || *step != '[' ? after : after_steps(rest, "[*]");
             if (after && try_step(resolver, found, hs_step_make(heap, open[next], edge, resolver->arena),
                                   hs_step_take(heap, open[next], edge), after))
                 return true;

@@ -11,6 +11,8 @@
 enum {
     MOST_RANKS_ON_A_NODE = 4096,
     MOST_FAILURES_SHOWN = 10,
+    /* `dump --peak` is silent while it watches, and may wait anew for each of several steps and looks. */
+    STEPS_TO_A_PEAK = 20,
 };
 
 static void add_words(hs_strings *words, const char *const *more)
@@ -179,7 +181,7 @@ struct hs_error *hs_slurm_job_dump(struct hs_slurm_job *job, hs_slurm_receiver *
 {
     hs_vec_each (node, &job->nodes)
         node->next_rank = 0;
-    double most_seconds = job->options.node_wait_seconds + job->options.peak_wait_seconds;
+    double most_seconds = job->options.node_wait_seconds + STEPS_TO_A_PEAK * job->options.peak_wait_seconds;
     return hs_command_queues_run(&(struct hs_command_queues){
         job->nodes.count, dump_next_rank, take_dump, &(struct round){job, receive, context}, most_seconds,
         "dumping the job's ranks", job->options.progress});

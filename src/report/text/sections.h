@@ -20,7 +20,8 @@ void hs_phrase_usage(const struct hs_view *view, const struct hs_usage *usage, b
 /* Whether a row of `amount` would only be noise beside `total`. The more rows are asked for, the fewer are.
  */
 bool hs_is_negligible(const struct hs_view *view, int64_t amount, int64_t total);
-/* The row with the most bytes, or NULL. What a library keeps for itself is the same in every job, and is left out. */
+/* The row with the most bytes, or NULL. What a library keeps for itself is the same in every job, and is left
+ * out. */
 const struct hs_holder *hs_largest_row(const struct hs_view *view, const hs_holder_list *rows);
 
 /* growth.c */
