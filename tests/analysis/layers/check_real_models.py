@@ -5,7 +5,6 @@ HEAPSCOPE_TEST_PEAKS is the number of tries of --peak on each model.
 
 import os
 import re
-import signal
 import statistics
 import subprocess
 import time
@@ -38,7 +37,8 @@ def test_each_block_has_what_hooks_count(heapscope, start_job, one_python, name)
     truth = job.eval("run.stand_still()")
     report = heapscope.attach(job)
     job.run("run.loss = None; run.optimizer.zero_grad()")
-    print_parts(report, truth, job.eval("real.by_mem_tracker(run)"))
+    # MemTracker fails on a frozen weight.
+    print_parts(report, truth, {} if "lora" in name else job.eval("real.by_mem_tracker(run)"))
     assert mismatches(report, "model", truth) == []
     whole = truth["whole"]
     assert bytes_under(report, "model") == {
@@ -109,7 +109,7 @@ def step_under_polling(heapscope, job):
         before = processor_seconds(poller.pid)
         times = job.eval("training.step()")
         used = processor_seconds(poller.pid) - before
-        poller.send_signal(signal.SIGINT)
+        poller.terminate()
     return [*times, used]
 
 
