@@ -22,7 +22,6 @@
 #include "target/live.h"
 #include "target/live/access.h"
 
-#define STACK_BYTES HS_MIB
 
 enum {
     EXIT_CANNOT_RUN = 126,
@@ -79,10 +78,6 @@ static struct hs_error *supervise(struct hs_supervisor *supervisor)
     if (getrlimit(RLIMIT_AS, &limit) == 0)
         setrlimit(RLIMIT_AS, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     mallopt(M_ARENA_MAX, 1);
-    pthread_attr_t attributes;
-    if (pthread_attr_init(&attributes) == 0 && pthread_attr_setstacksize(&attributes, STACK_BYTES) == 0)
-        pthread_setattr_default_np(&attributes);
-    pthread_attr_destroy(&attributes);
     return hs_supervisor_loop(supervisor);
 }
 
