@@ -72,6 +72,11 @@ def _repeat(step: Callable[[], object], times: int) -> None:
         del result
 
 
+def _clear_type_cache() -> None:
+    """It keeps each name that C code makes for a look-up, and would grow until its 4,096 places are full."""
+    getattr(sys, "_clear_internal_caches" if sys.version_info >= (3, 13) else "_clear_type_cache")()
+
+
 def _describe(report: Report, warmup: int) -> str:
     lines = []
     for finding in report["findings"]:
@@ -113,6 +118,7 @@ def assert_no_leaks(
         for path in paths:
             _repeat(step, 0 if path is paths[0] else each_round)
             gc.collect()
+            _clear_type_cache()
             dump(path)
         dumps = [Dump(path) for path in paths]
     options = [f"--calls={each_round}", *(f"--ignore={id(each):#x}" for each in ignored)]

@@ -39,7 +39,8 @@ static const struct hs_advice *advice_for(const struct hs_judge *judge, const st
 {
     const struct hs_variable *variable = hs_variable_at(judge, finding->path);
     for (const struct hs_advice *advice = hs_advice_table; advice->name; advice++) {
-        if (advice->kind && strcmp(advice->kind, finding->kind) == 0)
+        if ((advice->kind && strcmp(advice->kind, finding->kind) == 0) ||
+            (advice->path && fits(advice->path, finding->path)))
             return advice;
         for (size_t index = 0; index < HS_MOST_CLUES && advice->clues[index].name; index++)
             if (has_clue(judge, finding, variable, &advice->clues[index]))

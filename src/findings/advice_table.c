@@ -109,5 +109,29 @@ const struct hs_advice hs_advice_table[] = {
      .text = "torch.compile keeps compiling, and keeps every version. Run with TORCH_LOGS=recompiles to "
              "see why. If shapes vary, pass dynamic=True or pad them; and call torch.compile once, outside "
              "the loop."},
+    {.name = "atexit-callbacks",
+     .path = "<atexit callbacks>*",
+     .text = "atexit keeps each callback, and the object of a bound method, until the process ends. Call "
+             "atexit.unregister() with it when the object is closed."},
+    {.name = "finalizers",
+     .clues = {{HS_HOLDS, "weakref.finalize"}},
+     .text =
+         "A finalizer's function and arguments must not refer to the object, as its bound method does, or "
+         "the object never dies. Pass weakref.finalize a plain function, and only what that must release."},
+    {.name = "context-variables",
+     .path = "<thread *>.context*",
+     .text =
+         "A context keeps every ContextVar that was set in it. If one is made for each call, make it once, "
+         "in a module, or reset() it.",
+     .keeps_fix = true},
+    {.name = "warning-registry",
+     .path = "*__warningregistry__*",
+     .text = "Python remembers the text of each warning, to show it only once. Keep the text constant, or "
+             "report what varies through logging."},
+    {.name = "bound-methods",
+     .clues = {{HS_HOLDS, "method"}},
+     .text =
+         "Its items are bound methods, and each keeps its whole object. Unsubscribe an object that is done "
+         "with, or store weakref.WeakMethod(method)."},
     {0},
 };

@@ -69,6 +69,16 @@ def test_bounded_growth_garbage_and_a_cache_that_has_filled_pass(job):
     )
 
 
+def test_names_that_the_type_cache_keeps_are_no_leak(job):
+    job.run("""
+        import ctypes
+        def step():
+            for _ in range(10):
+                ctypes.pythonapi.PyObject_HasAttrString(ctypes.py_object(step), b"no_such_attribute")
+    """)
+    assert job.eval("verdict(step)")["findings"] == []
+
+
 def test_a_full_window_does_not_excuse_a_chain_that_it_shares(job):
     job.run("""
         recent, last = collections.deque([[], []], maxlen=2), None

@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[2]
 PROGRAMS = ROOT / "fixtures/advice"
 ENTRIES = re.findall(r'\.name = "([\w-]+)"', (ROOT / "src/findings/advice_table.c").read_text())
 QUICK = {"logging-handlers", "executor-queue", "futures", "asyncio-tasks", "asyncio-waiting", "queues"}
+QUICK |= {"atexit-callbacks", "finalizers", "context-variables", "warning-registry", "bound-methods"}
 MIB = 1 << 20
 
 

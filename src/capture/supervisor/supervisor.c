@@ -22,7 +22,6 @@
 #include "target/live.h"
 #include "target/live/access.h"
 
-
 enum {
     EXIT_CANNOT_RUN = 126,
     EXIT_NO_COMMAND = 127
