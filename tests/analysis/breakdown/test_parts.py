@@ -64,16 +64,22 @@ pymalloc_statistics()
 
 
 def memory_of(heapscope, job):
-    return checked_against_the_kernel(heapscope.attach(job)["memory"], job)
+    return report_that_the_kernel_confirms(heapscope, job)["memory"]
 
 
-def checked_against_the_kernel(memory, job):
-    """The job is idle, so the kernel's count is still that of the pause."""
-    rollup = Path(f"/proc/{job.pid}/smaps_rollup").read_text()
-    resident = int(rollup.split("Rss:")[1].split()[0]) * 1024
-    assert sum(size or 0 for size in memory["parts"].values()) == pytest.approx(resident, abs=MIB // 4)
-    assert memory["rss"] == pytest.approx(resident, abs=MIB // 4)
-    return memory
+def resident_bytes(job):
+    return int(Path(f"/proc/{job.pid}/smaps_rollup").read_text().split("Rss:")[1].split()[0]) * 1024
+
+
+def report_that_the_kernel_confirms(heapscope, job):
+    """The kernel may take pages even from an idle job, so its count is read on both sides of the pause."""
+    earlier = resident_bytes(job)
+    report = heapscope.attach(job)
+    least, most = sorted([earlier, resident_bytes(job)])
+    memory = report["memory"]
+    for total in memory["rss"], sum(size or 0 for size in memory["parts"].values()):
+        assert least - MIB // 4 <= total <= most + MIB // 4
+    return report
 
 
 def groups(memory, part):
@@ -87,7 +93,7 @@ def test_the_walk_agrees_with_mallinfo2(heapscope, start_job, one_python):
     job.run(MALLINFO)
     job.run("info = libc.mallinfo2()")
     truth = job.eval("{name: getattr(info, name) for name, _ in Info._fields_}")
-    report = heapscope.attach(job)
+    report = report_that_the_kernel_confirms(heapscope, job)
     memory, free = report["memory"], groups(report["memory"], "malloc_free")
     assert (memory["allocator"], report["warnings"]) == ("glibc", [])
     assert truth["fordblks"] > 100 * MIB
@@ -96,7 +102,6 @@ def test_the_walk_agrees_with_mallinfo2(heapscope, start_job, one_python):
     assert free["in thread caches"]["count"] >= 3 * 7
     in_use = memory["parts"]["malloc_other"]
     assert truth["uordblks"] + truth["hblkhd"] - 8 * MIB < in_use < truth["uordblks"] + truth["hblkhd"]
-    checked_against_the_kernel(memory, job)
     assert memory["parts"]["unattributed"] < 2 * MIB
 
 
@@ -173,10 +178,9 @@ def test_a_corrupt_heap_is_admitted(heapscope, start_job, one_python):
     job = start_job(one_python, LIBC + "blocks = [touched(50000) for _ in range(1000)]")
     before = memory_of(heapscope, job)["parts"]
     job.run("ctypes.memset(blocks[500] - 8, 0x41, 8)")
-    report = heapscope.attach(job)
+    report = report_that_the_kernel_confirms(heapscope, job)
     after = report["memory"]["parts"]
     assert any("malloc's heap could not be followed" in warning for warning in report["warnings"])
-    checked_against_the_kernel(report["memory"], job)
     assert after["unattributed"] >= before["unattributed"] + 100000
     assert after["malloc_free"] <= before["malloc_free"] + MIB
     assert after["python_objects"] == pytest.approx(before["python_objects"], abs=MIB)

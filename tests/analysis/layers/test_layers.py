@@ -220,7 +220,7 @@ def test_show_gives_a_modules_own_split(dump, heapscope, report):
     assert shown["model_memory"]["devices"]["cpu"] == {**bytes_under(report, "plain.blocks.2"), "other": 0}
 
 
-def test_the_text_folds_like_layers_and_names_the_odd_one(dump, heapscope):
+def test_the_text_folds_like_layers_and_names_the_odd_one(dump, heapscope, report):
     assert heapscope.json("show", dump, "plain.blocks[*]")["layers"] == rows_under(report, "plain.blocks.0")
     text = heapscope.run("show", dump, "plain").stdout
     assert "weights 1.1 MiB, gradients 1.1 MiB, optimizer state 2.3 MiB, activations 49 MiB" in text
