@@ -40,17 +40,34 @@ once() (
     printf '%s\n' "$recipe" >"$directory/.recipe"
 )
 
+# make_venv_with_pip DIRECTORY PYTHON [PIP-ARGUMENT...]
+make_venv_with_pip() {
+    local directory=$1 python=$2
+    shift 2
+    "$python" -m venv --clear "$directory" &&
+        { (($# == 0)) || "$directory/bin/python" -m pip install -q --disable-pip-version-check "$@"; }
+}
+
+# run_uv ARGUMENT...: the system's uv, or else one that is kept, with its downloads, in the cache.
+run_uv() {
+    local requirements=$root/tools/requirements/uv.txt directory=$cache/tools/uv
+    if have uv; then
+        uv "$@"
+    else
+        once "$directory" "$(cat "$requirements")" make_venv_with_pip "$directory" "$(system_python)" \
+            -r "$requirements" && UV_CACHE_DIR=${UV_CACHE_DIR:-$cache/uv} "$directory/bin/uv" "$@"
+    fi
+}
+
 # make_venv DIRECTORY PYTHON [PIP-ARGUMENT...]
 make_venv() {
     local directory=$1 python=$2
-    shift 2
-    # uv is much faster, but reads none of pip's settings: where it fails, pip may still know a mirror.
-    if have uv && uv venv -q --python "$python" "$directory" &&
-        { (($# == 0)) || uv pip install -q --python "$directory/bin/python" "$@"; }; then
+    # uv is five times as fast, but reads none of pip's settings: where it fails, pip may still know a mirror.
+    if run_uv venv -q --python "$python" "$directory" &&
+        { (($# == 2)) || run_uv pip install -q --python "$directory/bin/python" "${@:3}"; }; then
         return
     fi
-    "$python" -m venv --clear "$directory" &&
-        { (($# == 0)) || "$directory/bin/python" -m pip install -q --disable-pip-version-check "$@"; }
+    make_venv_with_pip "$@"
 }
 
 # make_conda DIRECTORY PACKAGE...
