@@ -47,12 +47,14 @@ static void read_messages(struct proxy *proxy)
         /* ECONNRESET is reported once, ahead of the messages that are still to be read. */
         if (length < 0 && errno == ECONNRESET)
             continue;
-        if (length != sizeof(message))
+        if (length != sizeof(message)) {
             proxy->socket = -1;
-        else if (message.kind == HS_RELAY_STARTED)
+        } else if (message.kind == HS_RELAY_STARTED) {
             proxy->job = message.value;
-        else if (message.kind == HS_RELAY_STOPPED)
+        } else if (message.kind == HS_RELAY_STOPPED) {
             stop_by(proxy, message.value);
+            hs_relay_send(proxy->socket, (struct hs_relay_message){.kind = HS_RELAY_RUNNING});
+        }
     }
 }
 

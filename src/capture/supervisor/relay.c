@@ -89,7 +89,9 @@ static void *run(void *context)
         record_signals(relay);
         struct hs_relay_message message;
         ssize_t length = recv(relay->socket, &message, sizeof(message), MSG_DONTWAIT);
-        if (length == sizeof(message))
+        if (length == sizeof(message) && message.kind == HS_RELAY_RUNNING)
+            relay->open_stops--;
+        else if (length == sizeof(message))
             pass_on(relay, &message);
         else if (length == 0 || (errno != EAGAIN && errno != EINTR))
             break;
@@ -131,14 +133,17 @@ void hs_relay_mirror(struct hs_relay *relay, int stop_signal)
     bool has_changed = !stop_signal != !relay->stop_signal || (stop_signal && has_missed_a_stop(relay));
     if (!has_changed || relay->is_proxy_gone)
         return;
+    /* A SIGCONT discards pending stop signals, so one that the proxy does not need could lose a Ctrl-Z. */
+    bool may_be_stopped = relay->stop_signal == SIGSTOP || relay->open_stops;
     relay->proxy_runs_since = 0;
     relay->stop_signal = stop_signal;
     if (stop_signal == SIGSTOP) {
         kill(relay->proxy, SIGSTOP);
     } else if (stop_signal) {
+        relay->open_stops++;
         hs_relay_send(relay->socket,
                       (struct hs_relay_message){.kind = HS_RELAY_STOPPED, .value = stop_signal});
-    } else {
+    } else if (may_be_stopped) {
         hs_relay_send(relay->socket, (struct hs_relay_message){.kind = HS_RELAY_CONTINUED});
         kill(relay->proxy, SIGCONT);
     }

@@ -18,6 +18,7 @@
 struct hs_relay_message {
     enum {
         HS_RELAY_SIGNAL,    /* to the supervisor: the proxy got the signal `value` */
+        HS_RELAY_RUNNING,   /* to the supervisor: the proxy runs again after an HS_RELAY_STOPPED */
         HS_RELAY_STARTED,   /* to the proxy: the job's pid */
         HS_RELAY_STOPPED,   /* to the proxy: the signal that stopped the job */
         HS_RELAY_CONTINUED, /* to the proxy, just before it is sent SIGCONT */
@@ -38,6 +39,7 @@ struct hs_relay {
 
     int signals;
     int stop_signal;
+    atomic_uint open_stops; /* each HS_RELAY_STOPPED that the proxy has not yet answered */
     double proxy_runs_since; /* when it was first seen running beside a stopped job, or 0 */
     struct hs_seen_signal {
         unsigned count;
