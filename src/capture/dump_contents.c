@@ -5,6 +5,7 @@
 #include "capture/globals.h"
 #include "capture/unrelated.h"
 #include "native/native.h"
+#include "native/scan/sources.h"
 #include "target/modules.h"
 #include "target/rtti.h"
 
@@ -171,6 +172,16 @@ static void add_globals(struct selection *self, hs_ranges *pages)
     hs_target_attach(target, HS_NOTE_ALL_GLOBALS, "1", 1);
 }
 
+static void note_unwritten(struct hs_target *target, const hs_ranges *pages)
+{
+    HS_AUTO_VEC hs_ranges unwritten = {0};
+    hs_ranges_unite(&unwritten, pages);
+    hs_ranges_subtract(&unwritten, &target->copied);
+    if (unwritten.count)
+        hs_target_attach(target, HS_NOTE_UNWRITTEN, unwritten.items,
+                         unwritten.count * sizeof(*unwritten.items));
+}
+
 struct hs_error *hs_dump_contents(struct hs_target *target, const struct hs_progress *progress,
                                   hs_ranges *pages)
 {
@@ -196,5 +207,6 @@ struct hs_error *hs_dump_contents(struct hs_target *target, const struct hs_prog
     hs_ranges_unite(pages, &constants);
     hs_ranges_unite(pages, &self.type_pages);
     add_globals(&self, pages);
+    note_unwritten(target, pages);
     return NULL;
 }

@@ -16,11 +16,11 @@ const struct hs_advice hs_advice_table[] = {
      .text = "A hook stays registered, with all that it refers to, until it is removed. Keep the handle "
              "that register_..._hook() returns and call handle.remove(), or register the hook only once."},
     {.name = "torchmetrics-state",
-     .clues = {{HS_ATTRIBUTE_OF, "torchmetrics.metric.Metric"}},
+     .clues = {{HS_ATTRIBUTE_OF, "torchmetrics.metric.Metric", NULL}},
      .text = "This torchmetrics metric keeps every update until it is reset: call its reset() after "
              "compute(). For curves such as AUROC, thresholds=200 makes the state constant in size."},
     {.name = "pyplot-figures",
-     .clues = {{HS_HOLDS, "matplotlib.backend_bases.FigureManagerBase"}},
+     .clues = {{HS_HOLDS, "matplotlib.backend_bases.FigureManagerBase", NULL}},
      .text = "pyplot keeps every figure until it is closed: call plt.close(figure) after saving or logging "
              "it."},
     {.name = "cycle",
@@ -28,30 +28,30 @@ const struct hs_advice hs_advice_table[] = {
      .text = "itertools.cycle keeps every item of its first pass, to replay them. Iterate afresh instead, "
              "in a generator: `while True: yield from loader`."},
     {.name = "logging-handlers",
-     .clues = {{HS_HOLDS, "logging.Handler"},
+     .clues = {{HS_HOLDS, "logging.Handler", NULL},
                {HS_ATTRIBUTE_OF, "logging.handlers.BufferingHandler", "buffer"}},
      .text = "A logger keeps each handler, and a buffering handler keeps each record with its arguments. "
              "Call logger.removeHandler(handler) and handler.close() when you are done with one, or add it "
              "only once."},
     {.name = "executor-queue",
-     .clues = {{HS_HOLDS, "concurrent.futures.*._WorkItem"},
+     .clues = {{HS_HOLDS, "concurrent.futures.*._WorkItem", NULL},
                {HS_ATTRIBUTE_OF, "concurrent.futures._base.Executor", "_work_queue"}},
      .text = "Work is submitted faster than the executor does it, and its queue has no bound. Limit what "
              "is pending: acquire a semaphore before submit(), and release it in "
              "future.add_done_callback()."},
     {.name = "futures",
-     .clues = {{HS_HOLDS, "concurrent.futures._base.Future"}},
+     .clues = {{HS_HOLDS, "concurrent.futures._base.Future", NULL}},
      .text = "A future keeps its result for as long as it lives. Remove each one from this collection once "
              "you have called its result()."},
     {.name = "asyncio-tasks",
-     .clues = {{HS_HOLDS, "*asyncio*.Task"}},
+     .clues = {{HS_HOLDS, "*asyncio*.Task", NULL}},
      .text = "A task keeps its result for as long as it lives. Drop each when it ends: keep them in a set, "
              "with task.add_done_callback(tasks.discard)."},
     {.name = "asyncio-waiting",
      .clues = {{HS_ATTRIBUTE_OF, "asyncio.locks.*", "_waiters"},
                {HS_ATTRIBUTE_OF, "asyncio.queues.Queue", "_getters"},
                {HS_ATTRIBUTE_OF, "asyncio.queues.Queue", "_putters"},
-               {HS_HOLDS, "asyncio.events.TimerHandle"}},
+               {HS_HOLDS, "asyncio.events.TimerHandle", NULL}},
      .text = "These are asyncio tasks that are still waiting, with their local variables. Give the wait a "
              "timeout with asyncio.wait_for(), cancel them, or start a new task only when an earlier one "
              "has ended."},
@@ -61,26 +61,26 @@ const struct hs_advice hs_advice_table[] = {
      .text = "This queue is filled faster than it is emptied. Give it a small maxsize, so that put() "
              "waits, and check that its consumer is still running."},
     {.name = "loader-workers",
-     .clues = {{HS_HOLDS, "torch.utils.data.dataloader.DataLoader"},
-               {HS_HOLDS, "torch.utils.data.dataloader._BaseDataLoaderIter"},
-               {HS_MULTIPLIES, "torch.utils.data.dataloader._MultiProcessingDataLoaderIter"}},
+     .clues = {{HS_HOLDS, "torch.utils.data.dataloader.DataLoader", NULL},
+               {HS_HOLDS, "torch.utils.data.dataloader._BaseDataLoaderIter", NULL},
+               {HS_MULTIPLIES, "torch.utils.data.dataloader._MultiProcessingDataLoaderIter", NULL}},
      .text = "A DataLoader with persistent_workers, or an unfinished iterator over any DataLoader, keeps "
              "its worker processes until it is dropped. Make the loader once and reuse it, or drop the old "
              "ones."},
     {.name = "shared-memory",
-     .clues = {{HS_HOLDS, "multiprocessing.shared_memory.SharedMemory"}},
+     .clues = {{HS_HOLDS, "multiprocessing.shared_memory.SharedMemory", NULL}},
      .text = "A shared memory segment stays mapped until it is closed. Call close() on each when you have "
              "read it, unlink() it once, and drop it."},
     {.name = "arrow-slices",
-     .clues = {{HS_HOLDS, "pyarrow.lib._Tabular"},
-               {HS_HOLDS, "pyarrow.lib.Table"},
-               {HS_HOLDS, "pyarrow.lib.Array"},
-               {HS_HOLDS, "pyarrow.lib.ChunkedArray"}},
+     .clues = {{HS_HOLDS, "pyarrow.lib._Tabular", NULL},
+               {HS_HOLDS, "pyarrow.lib.Table", NULL},
+               {HS_HOLDS, "pyarrow.lib.Array", NULL},
+               {HS_HOLDS, "pyarrow.lib.ChunkedArray", NULL}},
      .text = "An Arrow slice is a view that keeps the buffers of its whole table. If these are slices, "
              "store copies: table.take(rows), or to_pylist().",
      .keeps_fix = true},
     {.name = "trainer-logits",
-     .clues = {{HS_ATTRIBUTE_OF, "transformers.trainer_pt_utils.EvalLoopContainer"}},
+     .clues = {{HS_ATTRIBUTE_OF, "transformers.trainer_pt_utils.EvalLoopContainer", NULL}},
      .text = "The Hugging Face Trainer gathers the logits of the whole evaluation set for compute_metrics. "
              "Pass preprocess_logits_for_metrics to reduce each batch's, as with argmax. "
              "eval_accumulation_steps only moves them from the GPU to host memory."},
@@ -89,7 +89,7 @@ const struct hs_advice hs_advice_table[] = {
      .text = "Lightning keeps what every predict_step returns. Call trainer.predict(..., "
              "return_predictions=False), and save the results with a BasePredictionWriter."},
     {.name = "lightning-outputs",
-     .clues = {{HS_ATTRIBUTE_OF, "*lightning*.LightningModule"}},
+     .clues = {{HS_ATTRIBUTE_OF, "*lightning*.LightningModule", NULL}},
      .text = "Lightning does not clear what a module collects from its steps. If these are step outputs, "
              "clear them in on_train_epoch_end() or on_validation_epoch_end(), or pass each value to "
              "self.log() instead.",
@@ -99,13 +99,13 @@ const struct hs_advice hs_advice_table[] = {
      .text = "Call prof.stop() after a few steps, or leave its with block, or give it a schedule "
              "that ends: schedule(wait=1, warmup=1, active=3, repeat=1)."},
     {.name = "summary-writers",
-     .clues = {{HS_HOLDS, "torch.utils.tensorboard.writer.SummaryWriter"},
-               {HS_MULTIPLIES, "tensorboard.summary.writer.event_file_writer._AsyncWriterThread"}},
+     .clues = {{HS_HOLDS, "torch.utils.tensorboard.writer.SummaryWriter", NULL},
+               {HS_MULTIPLIES, "tensorboard.summary.writer.event_file_writer._AsyncWriterThread", NULL}},
      .text = "Each TensorBoard SummaryWriter keeps a thread, a file and its last event until it is closed. "
              "Call writer.close(), or make one writer and reuse it."},
     {.name = "recompiling",
-     .clues = {{HS_MULTIPLIES, "torch._dynamo.guards.Guard*Manager*"},
-               {HS_MULTIPLIES, "torch._guards.CompileId"}},
+     .clues = {{HS_MULTIPLIES, "torch._dynamo.guards.Guard*Manager*", NULL},
+               {HS_MULTIPLIES, "torch._guards.CompileId", NULL}},
      .text = "torch.compile keeps compiling, and keeps every version. Run with TORCH_LOGS=recompiles to "
              "see why. If shapes vary, pass dynamic=True or pad them; and call torch.compile once, outside "
              "the loop."},
@@ -114,7 +114,7 @@ const struct hs_advice hs_advice_table[] = {
      .text = "atexit keeps each callback, and the object of a bound method, until the process ends. Call "
              "atexit.unregister() with it when the object is closed."},
     {.name = "finalizers",
-     .clues = {{HS_HOLDS, "weakref.finalize"}},
+     .clues = {{HS_HOLDS, "weakref.finalize", NULL}},
      .text =
          "A finalizer's function and arguments must not refer to the object, as its bound method does, or "
          "the object never dies. Pass weakref.finalize a plain function, and only what that must release."},
@@ -129,7 +129,7 @@ const struct hs_advice hs_advice_table[] = {
      .text = "Python remembers the text of each warning, to show it only once. Keep the text constant, or "
              "report what varies through logging."},
     {.name = "bound-methods",
-     .clues = {{HS_HOLDS, "method"}},
+     .clues = {{HS_HOLDS, "method", NULL}},
      .text =
          "Its items are bound methods, and each keeps its whole object. Unsubscribe an object that is done "
          "with, or store weakref.WeakMethod(method)."},

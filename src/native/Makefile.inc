@@ -15,4 +15,5 @@ libheapscope_a_SOURCES += \
 	src/native/scan/publish.c \
 	src/native/scan/rows.c \
 	src/native/scan/sharing.c \
-	src/native/scan/sources.c
+	src/native/scan/sources.c \
+	src/native/scan/unset_fields.c

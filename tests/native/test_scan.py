@@ -54,6 +54,15 @@ for _ in range(70):
     library.fill_cache(100_000), library.record(60_000)
 del each
 """
+UNSET_FIELDS = """
+import decimal
+api.malloc.restype = c_void_p
+block = api.malloc(4 * MIB)
+owner = wrap(library.new_box(block))
+numbers = [decimal.Decimal("7" * 500) for _ in range(50)]
+for index, leftover in enumerate([block] + [int.from_bytes(b"old text", "little")] * 49):
+    c_void_p.from_address(id(numbers[index]) + decimal.Decimal.__basicsize__ - 8).value = leftover
+"""
 
 
 @pytest.fixture(scope="module")
@@ -97,6 +106,16 @@ def test_a_variable_has_its_blocks_though_a_registry_and_stale_pointers_lead_the
     assert sum(row["native_bytes"] for row in report["holders"]) == report["totals"]["native_bytes"]
     assert not report["findings"]
     assert not report["warnings"]
+
+
+def test_a_stale_pointer_in_a_field_that_its_type_leaves_unset_takes_nothing(
+    heapscope, start_job, one_python, setup
+):
+    """A long Decimal does not use the inline digits that end it."""
+    job = start_job(one_python, setup + UNSET_FIELDS)
+    report = heapscope.attach(job)
+    assert total(report, "owner") == about(4 * MIB)
+    assert total(report, "numbers") < MIB // 4
 
 
 def test_a_counted_block_is_shared_however_far_its_second_owner_is(report):

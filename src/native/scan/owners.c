@@ -9,8 +9,8 @@ enum {
     /* Where a likelier pointer leads to the same block, this one is followed only if that is never reached.
      */
     COST_OF_A_RIVAL = 128,
-    /* A stack is mostly what earlier calls left behind, and borrows the rest. */
-    COST_OF_A_STACK = 40,
+    /* A stack is mostly what earlier calls left behind, and an unset field what earlier objects did. */
+    COST_OF_LEFTOVERS = 40,
     /* More than any one cost, so a ring of this many queues holds every pending distance. */
     QUEUE_COUNT = 256,
     MOST_POINTERS_SEARCHED_BACK = 24,
@@ -155,10 +155,11 @@ void hs_block_owners_spread(struct hs_block_owners *owners)
     owners->pointers_noted = listed;
     for (; owners->sources_spread < owners->sources.count; owners->sources_spread++) {
         const struct hs_pointer_source *source = &owners->sources.items[owners->sources_spread];
+        bool is_left_over = source->kind == HS_FROM_STACK || source->is_often_unset;
         follow(&search, source->run,
                (struct hs_route){.source = (uint32_t)owners->sources_spread,
                                  .parent = HS_NO_NATIVE,
-                                 .distance = source->kind == HS_FROM_STACK ? COST_OF_A_STACK : 0},
+                                 .distance = is_left_over ? COST_OF_LEFTOVERS : 0},
                package_of(owners, source));
     }
     for (size_t distance = 0; search.pending; distance++)

@@ -28,6 +28,7 @@ struct hs_pointer_source {
         uint32_t module; /* of globals: an index into the target's modules */
     };
     struct hs_pointer_run run;
+    bool is_often_unset; /* a field that most objects of the type leave as they found it */
 };
 
 #define HS_NO_SOURCE UINT32_MAX

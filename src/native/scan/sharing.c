@@ -70,7 +70,7 @@ static void list_crossings(struct sharing *sharing)
 {
     const struct hs_block_owners *owners = sharing->owners;
     hs_vec_each (source, &owners->sources)
-        if (source->kind == HS_FROM_OBJECT)
+        if (source->kind == HS_FROM_OBJECT && !source->is_often_unset)
             list_crossings_in(sharing, source->run,
                               (struct crossing){0, HS_COST_OF_A_STEP, HS_NO_NATIVE, source->node});
     hs_vec_each (block, &sharing->owned)

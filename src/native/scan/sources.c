@@ -1,5 +1,6 @@
 #include "native/scan/sources.h"
 
+#include "native/scan/unset_fields.h"
 #include "target/modules.h"
 #include "target/proc/maps.h"
 
@@ -34,16 +35,31 @@ static void add_range(struct hs_block_owners *owners, struct hs_pointer_source s
     hs_vec_push(scanned, range);
 }
 
+/* A dump also has pages that are as their files have them. Their constants can pass for pointers. */
+static void list_unwritten(const struct hs_target *target, hs_ranges *unwritten)
+{
+    const struct hs_attachment *note = hs_target_attachment(target, HS_NOTE_UNWRITTEN);
+    for (size_t at = 0; note && at + sizeof(struct hs_range) <= note->size; at += sizeof(struct hs_range)) {
+        struct hs_range range = {hs_word(note->bytes, at), hs_word(note->bytes, at + sizeof(hs_addr))};
+        if (range.start < range.end)
+            hs_vec_push(unwritten, range);
+    }
+    hs_ranges_order(unwritten);
+}
+
 static void add_globals(struct hs_block_owners *owners, hs_ranges *scanned)
 {
     struct hs_target *target = owners->pointers->target;
     const struct hs_module *interpreter = NULL;
     hs_target_symbol(target, "Py_GetVersion", &interpreter);
+    HS_AUTO_VEC hs_ranges unwritten = {0};
+    list_unwritten(target, &unwritten);
     for (uint32_t module = 0; module < target->modules.count; module++) {
         enum hs_source_kind kind =
             &target->modules.items[module] == interpreter ? HS_FROM_INTERPRETER : HS_FROM_GLOBALS;
         HS_AUTO_VEC hs_ranges data = {0};
         hs_module_data_ranges(target, &target->modules.items[module], &data);
+        hs_ranges_subtract(&data, &unwritten);
         hs_vec_each (range, &data)
             add_range(owners, (struct hs_pointer_source){.kind = kind, .module = module},
                       hs_range_common(*range, target->modules.items[module].range), scanned);
@@ -73,18 +89,37 @@ static void add_thread(struct hs_block_owners *owners, const struct hs_thread *t
     add_range(owners, (struct hs_pointer_source){.kind = HS_FROM_STACK}, frames, scanned);
 }
 
-static void add_opaque_objects(struct hs_block_owners *owners, hs_node_pointers *from_objects)
+static void add_fields(struct hs_block_owners *owners, hs_node object, struct hs_range range,
+                       bool is_often_unset, hs_node_pointers *from_objects)
 {
     struct hs_pointers *pointers = owners->pointers;
-    hs_vec_each (opaque, &pointers->graph->opaque) {
-        size_t known = pointers->to_nodes.count;
-        struct hs_range range = {opaque->address, opaque->address + opaque->size};
-        add_source(owners, (struct hs_pointer_source){
-                               HS_FROM_OBJECT, {opaque->owner}, hs_pointers_scan(pointers, range, true)});
-        for (size_t index = known; index < pointers->to_nodes.count; index++)
-            hs_vec_push(from_objects,
-                        (struct hs_node_pointer){opaque->owner, pointers->to_nodes.items[index].node});
-        pointers->to_nodes.count = known;
+    size_t known = pointers->to_nodes.count;
+    struct hs_pointer_run run = hs_pointers_scan(pointers, range, true);
+    /* It must not count as a rival of the pointer that the block's true owner has. */
+    if (is_often_unset && run.count && pointers->list.items[run.first].grade < HS_POINTER_INTERIOR)
+        pointers->list.items[run.first].grade = HS_POINTER_INTERIOR;
+    add_source(owners, (struct hs_pointer_source){HS_FROM_OBJECT, {object}, run, is_often_unset});
+    for (size_t index = known; index < pointers->to_nodes.count; index++)
+        hs_vec_push(from_objects, (struct hs_node_pointer){object, pointers->to_nodes.items[index].node});
+    pointers->to_nodes.count = known;
+}
+
+static void add_opaque_objects(struct hs_block_owners *owners, hs_node_pointers *from_objects)
+{
+    const struct hs_graph *graph = owners->pointers->graph;
+    HS_CLEANUP(hs_unset_fields_deinit) struct hs_unset_fields unset = {0};
+    hs_unset_fields_find(&unset, owners->pointers);
+    hs_vec_each (opaque, &graph->opaque) {
+        struct hs_range rest = {opaque->address, opaque->address + opaque->size};
+        for (uint64_t bits = hs_unset_fields_of(&unset, graph, opaque); bits; bits &= bits - 1) {
+            hs_addr word = opaque->address + (hs_addr)__builtin_ctzll(bits) * sizeof(word);
+            if (word + sizeof(word) > rest.end)
+                break;
+            add_fields(owners, opaque->owner, (struct hs_range){rest.start, word}, false, from_objects);
+            rest.start = word + sizeof(word);
+            add_fields(owners, opaque->owner, (struct hs_range){word, rest.start}, true, from_objects);
+        }
+        add_fields(owners, opaque->owner, rest, false, from_objects);
     }
 }
 
@@ -118,7 +153,8 @@ void hs_sources_add_walked_objects(struct hs_block_owners *owners)
             if (!owners->routes[pointers->list.items[index].block].is_settled)
                 pointers->list.items[pointers->list.count++] = pointers->list.items[index];
         run.count = (uint32_t)pointers->list.count - run.first;
-        add_source(owners, (struct hs_pointer_source){HS_FROM_OBJECT, {block->owner}, run});
+        add_source(owners,
+                   (struct hs_pointer_source){.kind = HS_FROM_OBJECT, .node = block->owner, .run = run});
     }
 }
 

@@ -3,6 +3,9 @@
 
 #include "native/scan/owners.h"
 
+/* A dump's attachment: the start and end of each range of its pages that the process never wrote. */
+#define HS_NOTE_UNWRITTEN "unwritten"
+
 /*
  * Libraries' globals, threads' own variables and stacks, and the bytes of objects that no walker understands.
  * `scanned` gets the ranges of all but the last. Of the objects' pointers to nodes, `from_objects` gets each
