@@ -18,6 +18,14 @@ ROOT = Path(__file__).resolve().parent.parent
 PYTHONS = os.environ.get("HEAPSCOPE_TEST_PYTHONS", sys.executable).split(os.pathsep)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        python = item.callspec.params.get("each_python") if hasattr(item, "callspec") else None
+        if python in PYTHONS[1:] and item.get_closest_marker("slow_on_other_pythons"):
+            item.add_marker("slow")
+
+
 @functools.cache
 def has_module(python, name):
     probe = f"import importlib.util as u, sys; sys.exit(u.find_spec({name!r}) is None)"

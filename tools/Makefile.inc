@@ -15,11 +15,14 @@ dist-hook:
 	$(TOOLS)/packaging/copy-sources $(distdir)
 
 .PHONY: bench bench-run check-growth check-guest check-processes check-storm check-install coverage lint matrix wheel
-.PHONY: check-acceptance check-advice check-gpu check-healthy check-models check-release check-slurm
+.PHONY: check-acceptance check-advice check-gpu check-healthy check-models check-release check-slow check-slurm
 
 # `make check` runs the unit tests; this runs those on real processes. PYTEST_FLAGS="-k gdb" picks some.
 check-processes: all $(check_PROGRAMS)
-	$(TOOLS)/run-pytest $(PYTEST_FLAGS)
+	$(TOOLS)/run-pytest -m "not slow" $(PYTEST_FLAGS)
+
+check-slow: all $(check_PROGRAMS)
+	$(TOOLS)/run-pytest -m slow $(PYTEST_FLAGS)
 
 # The long forms of the tests that CI runs briefly.
 check-storm: all $(check_PROGRAMS)

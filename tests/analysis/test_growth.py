@@ -216,6 +216,7 @@ def test_the_items_of_each_threads_own_list_add_up(heapscope, start_job, one_pyt
     assert row["length"] == 120
 
 
+@pytest.mark.slow
 def test_a_hidden_state_that_lengthens_through_a_watch_is_a_finding(
     heapscope, start_job, one_python, tmp_path
 ):

@@ -90,6 +90,7 @@ def test_a_threads_stack_is_counted(heapscope, start_job, one_python):
 @pytest.mark.parametrize(
     "make", ["numpy.zeros((64, 2**20), 'uint8')", "torch.empty(64, 2**20, dtype=torch.uint8)"]
 )
+@pytest.mark.slow
 def test_a_buffer_that_fills_grows(heapscope, start_job, one_python, tmp_path, make):
     job = start_job(one_python, f"import numpy, torch; replay = {make}; at = 0", needs=["numpy"])
     report = looks(heapscope, job, "replay[at : at + 8] = 1; at += 8", tmp_path)

@@ -41,6 +41,7 @@ def counts(tallies):
     return {tally["name"]: tally["count"] for tally in tallies}
 
 
+@pytest.mark.slow
 def test_it_agrees_with_the_report_on_the_paths_that_it_prints(heapscope, dump):
     rows = [row for row in heapscope.json("core", dump)["holders"] if tensor_bytes(row) > 1024]
     assert len(rows) >= 4

@@ -79,6 +79,7 @@ def test_names_that_the_type_cache_keeps_are_no_leak(job):
     assert job.eval("verdict(step)")["findings"] == []
 
 
+@pytest.mark.slow
 def test_a_full_window_does_not_excuse_a_chain_that_it_shares(job):
     job.run("""
         recent, last = collections.deque([[], []], maxlen=2), None

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from support.program import held_by
 
+pytestmark = pytest.mark.slow_on_other_pythons
+
 KEPT_BYTES = 8 * 4096 * 4
 
 

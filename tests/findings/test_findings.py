@@ -5,6 +5,8 @@ import textwrap
 
 import pytest
 
+pytestmark = pytest.mark.slow_on_other_pythons
+
 PRELUDE = """
 import collections, gc, sys, weakref
 import torch

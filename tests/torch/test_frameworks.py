@@ -125,6 +125,7 @@ def job(one_python, start_module_job, tmp_path_factory):
     return start_module_job(one_python, f"folder = {str(folder)!r}" + COUNT + HOLD, cwd=folder)
 
 
+@pytest.mark.slow
 def test_transformers_trainer(heapscope, job, require, one_python):
     require(one_python, "transformers", "accelerate")
     job.run(TRAINER)

@@ -8,6 +8,8 @@ import os
 import pytest
 from support.program import held_by, rows_naming, tensor_bytes
 
+pytestmark = pytest.mark.slow_on_other_pythons
+
 SETUP = """
 import ctypes, gc, torch
 import numpy as np

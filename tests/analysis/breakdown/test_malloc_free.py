@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+pytestmark = pytest.mark.slow_on_other_pythons
+
 MIB = 2**20
 TRIM = "import ctypes; ctypes.CDLL(None).malloc_trim(0)"
 

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow_on_other_pythons
+
 MIB = 2**20
 
 LIBC = """

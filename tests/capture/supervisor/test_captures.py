@@ -86,6 +86,7 @@ def test_crossing_the_limit_is_reported_while_the_job_runs_on(torch_jobs):
     assert report["timeline"][-1]["rss"] > report["timeline"][0]["rss"] + 272 * MIB
 
 
+@pytest.mark.slow
 def test_under_torchrun_the_table_names_the_rank_that_leaks(torch_jobs):
     script = torch_jobs.script("""
         import torch, torch.distributed as dist
