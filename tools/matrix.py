@@ -22,18 +22,21 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build"))
 RESULTS = BUILD / "matrix"
 VERSIONS = """
-import importlib.util, platform
+import importlib.util, platform, sys
 torch = importlib.util.find_spec("torch") and __import__("torch")
-print(platform.python_version(), torch.__version__.split("+")[0] if torch else "none")
+print(platform.python_version() + sys.abiflags, torch.__version__.split("+")[0] if torch else "none")
 """
-LAYOUT = re.compile(r"^\s*(cpython|python|torch)\s+(\d+\.\d+\S*)", re.IGNORECASE | re.MULTILINE)
-# What depends on the versions: the walkers, and the holders that they lead to.
+LAYOUT = re.compile(r"^\s*(cpython|python|torch)\s+(\d+\.\d+\S*)\s+(\S+)", re.IGNORECASE | re.MULTILINE)
+# What depends on the versions: the walkers, the CUDA allocator's reader, and the holders that they lead to.
 WALKER_TESTS = [
     "tests/python",
     "tests/torch",
+    "tests/allocator/cuda",
     "tests/analysis/test_holders.py",
     "tests/analysis/test_differential.py",
 ]
+PAGE = ROOT / "doc" / "support.md"
+END_OF_RESULTS = "<!-- `make matrix` keeps what follows. -->"
 SOURCES = {"pypi": "PyPI", "conda": "conda-forge", "debian": "Debian"}
 
 
@@ -96,9 +99,14 @@ def minor(version: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", version)[:2]))
 
 
+def series(version: str) -> tuple[int, ...]:
+    """A free-threaded build has a layout of its own."""
+    return (*minor(version), version.endswith("t"))
+
+
 def coverage_row(title: str, shipped: set[str], passed: set[str]) -> str:
     """Which releases passed, and which only have a layout. A Python's layout serves its whole series."""
-    key = minor if title == "CPython" else lambda version: tuple(map(int, re.findall(r"\d+", version)[:3]))
+    key = series if title == "CPython" else lambda version: tuple(map(int, re.findall(r"\d+", version)[:3]))
     tested = set(map(key, passed))
     cells = [passed, {version for version in shipped if key(version) not in tested}]
     listed = [
@@ -108,7 +116,10 @@ def coverage_row(title: str, shipped: set[str], passed: set[str]) -> str:
 
 
 def support_page(sources: dict[str, str], results: dict[str, Result], layouts: str) -> str:
-    shipped = [(package.lower() == "torch", version) for package, version in LAYOUT.findall(layouts)]
+    shipped = [
+        (package.lower() == "torch", version + ("t" if abi == "freethreaded" else ""))
+        for package, version, abi in LAYOUT.findall(layouts)
+    ]
     if not shipped:
         raise SystemExit("found no layout in the output of `heapscope layouts`")
     good = [result for result in results.values() if result.is_good]
@@ -120,12 +131,12 @@ def support_page(sources: dict[str, str], results: dict[str, Result], layouts: s
         "| | passed the tests | only has a layout |\n|---|---|---|",
         coverage_row("CPython", pythons, {result.python for result in good}),
         coverage_row("torch", torches, {result.torch for result in good} - {"none"}),
-        f"\n`make matrix` ran the walkers' and holders' tests on these pairs, on {platform.machine()} Linux.",
+        f"\n`make matrix` ran the version-dependent tests on these pairs, on {platform.machine()} Linux.",
         "A test skips where its pair lacks the feature or package that it needs.\n",
         "| pair | CPython | torch | from | result |\n|---|---|---|---|---|",
         *(f"| {name} | {r.python} | {r.torch} | {sources[name]} | {r} |" for name, r in results.items()),
     ]
-    return "\n".join(lines) + "\n"
+    return "\n".join(lines) + "\n\n" + END_OF_RESULTS + PAGE.read_text().partition(END_OF_RESULTS)[2]
 
 
 def main() -> int:
@@ -142,7 +153,7 @@ def main() -> int:
         results[name] = run_pair(name)
         print(f"==> {name}: {results[name]}", flush=True)
         (RESULTS / f"{name}.json").write_text(json.dumps(asdict(results[name])))
-        (ROOT / "doc" / "support.md").write_text(support_page(sources, results, layouts))
+        PAGE.write_text(support_page(sources, results, layouts))
     return 0 if all(results[name].is_good for name in chosen) else 1
 
 
