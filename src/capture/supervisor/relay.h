@@ -39,7 +39,7 @@ struct hs_relay {
 
     int signals;
     int stop_signal;
-    atomic_uint open_stops; /* each HS_RELAY_STOPPED that the proxy has not yet answered */
+    atomic_uint open_stops;  /* each HS_RELAY_STOPPED that the proxy has not yet answered */
     double proxy_runs_since; /* when it was first seen running beside a stopped job, or 0 */
     struct hs_seen_signal {
         unsigned count;
