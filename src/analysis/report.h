@@ -137,6 +137,7 @@ struct hs_finding {
     int64_t bytes;        /* the memory at stake, which orders the findings */
     bool grows;           /* several looks saw it grow */
     bool is_symptom;      /* it often follows from another finding, so it comes after those */
+    bool knows_cause;     /* its rule saw why, so the table of advice has nothing to add */
     const char *advice;   /* the entry of the table of advice that `fix` starts with, or NULL */
 };
 

@@ -52,7 +52,7 @@ static const struct hs_advice *advice_for(const struct hs_judge *judge, const st
 void hs_advise(struct hs_judge *judge)
 {
     hs_vec_each (finding, &judge->findings) {
-        const struct hs_advice *advice = advice_for(judge, finding);
+        const struct hs_advice *advice = finding->knows_cause ? NULL : advice_for(judge, finding);
         if (!advice)
             continue;
         /* Only the fix for plain growth is generic. One for kept graphs, say, is needed as well. */

@@ -246,8 +246,7 @@ static const char *fix_for(const struct hs_judge *judge, const struct hs_holder 
     bool has_more_items = row->length == HS_UNKNOWN ? now && now->length > 0 : row->length > 0;
     if (is_swelling_optimizer(judge, row))
         return "With sparse gradients, a momentum buffer gains each batch's rows for ever. Set momentum=0, "
-               "use "
-               "SparseAdam, or coalesce() the buffer after each step.";
+               "use SparseAdam, or coalesce() the buffer after each step.";
     if (is_in_piling_threads(report, row))
         return "These threads never end. Tell each to stop when its work is no longer wanted, and join() it.";
     if (row->trends.is_filling)
@@ -328,6 +327,10 @@ static void judge_row(struct hs_judge *judge, const struct hs_holder *row)
         shared->grows = true;
     } else {
         hs_accuse(judge, row, at_stake, fix_for(judge, row), "%s %s", row->path, hs_text_string(&seen));
+        /* Whatever a thread's locals are, they multiply because the threads do. */
+        struct hs_finding *added = hs_cause_at(judge, row->path);
+        if (added)
+            added->knows_cause = is_in_piling_threads(report, row);
     }
 }
 
