@@ -14,6 +14,13 @@ struct claim {
     hs_node owner;
 };
 
+/* A pointer to an object that starts a page can precede one to the program, which looks like a length. */
+static bool has_pools(const hs_pools *pools, struct hs_range range)
+{
+    size_t first = hs_vec_search_range(pools, range.start);
+    return first < pools->count && pools->items[first].range.start < range.end;
+}
+
 static bool is_mapping(struct hs_target *target, const struct hs_native *native, struct hs_range range)
 {
     const struct hs_mapping *mapping = hs_target_mapping_at(target, range.start);
@@ -24,6 +31,7 @@ static bool is_mapping(struct hs_target *target, const struct hs_native *native,
     const struct hs_block_list *blocks = &native->allocations.blocks;
     return hs_mapping_is_anonymous(mapping) && hs_range_size(range) >= SMALLEST_PRIVATE &&
            blocks->allocators.items[0].reader && !blocks->is_partial && !hs_module_at(target, range.start) &&
+           !has_pools(&native->allocations.pools, range) &&
            hs_block_find(blocks, range.start, HS_NO_BLOCK) == HS_NO_BLOCK &&
            hs_block_find(blocks, range.end - 1, HS_NO_BLOCK) == HS_NO_BLOCK;
 }

@@ -61,6 +61,17 @@ def test_a_mapping_is_its_objects_and_counts_once(heapscope, start_job, each_pyt
     assert resources(report, "memory_files") == {}
 
 
+def test_a_page_of_objects_before_a_number_is_no_mapping(heapscope, start_job, each_python):
+    """One object in 256 starts a page, and in a program at a fixed address a pointer looks like a length."""
+    job = start_job(each_python, """
+        import ctypes
+        objects = [float(index) for index in range(300_000)]
+        page = id(objects[150_000]) & -2**18
+        fields = (ctypes.c_uint64 * 2)(page, 2**17)
+    """)  # fmt: skip
+    assert [row for row in rows_naming(heapscope.attach(job), "__main__.fields") if row["native_bytes"]] == []
+
+
 def test_workers_that_pile_up_are_put_down_to_their_variable(heapscope, start_job, one_python, tmp_path):
     job = start_job(one_python, "import multiprocessing; pools = []")
     report = looks(heapscope, job, "pools.append(multiprocessing.get_context('fork').Pool(2))", tmp_path)
