@@ -24,14 +24,21 @@ static bool is_multiplying(const struct hs_evidence *evidence, const char *patte
     return false;
 }
 
+static bool also_explains(const struct hs_advice *advice, const struct hs_finding *finding)
+{
+    return advice->also_explains && strcmp(advice->also_explains, finding->kind) == 0;
+}
+
 /* A fact about the whole process explains only growth that none of the user's variables holds. */
 static bool has_clue(const struct hs_judge *judge, const struct hs_finding *finding,
-                     const struct hs_variable *variable, const struct hs_clue *clue)
+                     const struct hs_variable *variable, const struct hs_advice *advice, size_t index)
 {
+    const struct hs_clue *clue = &advice->clues[index];
     bool is_unowned_growth =
         strcmp(finding->kind, "growth") == 0 && (variable ? !variable->is_users : !*finding->path);
     if (clue->relation == HS_MULTIPLIES)
-        return is_unowned_growth && is_multiplying(judge->evidence, clue->name);
+        return (is_unowned_growth || also_explains(advice, finding)) &&
+               is_multiplying(judge->evidence, clue->name);
     return variable && has_trait(variable, clue);
 }
 
@@ -43,7 +50,7 @@ static const struct hs_advice *advice_for(const struct hs_judge *judge, const st
             (advice->path && fits(advice->path, finding->path)))
             return advice;
         for (size_t index = 0; index < HS_MOST_CLUES && advice->clues[index].name; index++)
-            if (has_clue(judge, finding, variable, &advice->clues[index]))
+            if (has_clue(judge, finding, variable, advice, index))
                 return advice;
     }
     return NULL;
@@ -62,7 +69,7 @@ void hs_advise(struct hs_judge *judge)
         finding->advice = advice->name;
         if (advice->keeps_fix && strcmp(finding->kind, "view-pins-storage") == 0)
             continue;
-        finding->fix = advice->kind || (is_generic && !advice->keeps_fix)
+        finding->fix = advice->kind || also_explains(advice, finding) || (is_generic && !advice->keeps_fix)
                            ? advice->text
                            : hs_arena_printf(&judge->report->arena, "%s %s", advice->text, finding->fix);
     }

@@ -21,8 +21,8 @@ struct hs_advice {
     const char *name;
     struct hs_clue clues[HS_MOST_CLUES]; /* any one of them is enough */
     const char *kind; /* in place of clues: the kind of a finding whose rule has identified the library */
-    const char
-        *path; /* in place of clues: a pattern for one of the interpreter's tables, which have no class */
+    const char *path; /* a pattern for holders that no class gives away, such as the interpreter's tables */
+    const char *also_explains; /* a kind of finding, besides growth, that a class which multiplies explains */
     const char *text;
     bool keeps_fix; /* the clue does not settle the cause, so the rule's own fix follows the text */
 };

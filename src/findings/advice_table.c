@@ -64,6 +64,7 @@ const struct hs_advice hs_advice_table[] = {
      .clues = {{HS_HOLDS, "torch.utils.data.dataloader.DataLoader", NULL},
                {HS_HOLDS, "torch.utils.data.dataloader._BaseDataLoaderIter", NULL},
                {HS_MULTIPLIES, "torch.utils.data.dataloader._MultiProcessingDataLoaderIter", NULL}},
+     .also_explains = "workers-pile-up",
      .text = "A DataLoader with persistent_workers, or an unfinished iterator over any DataLoader, keeps "
              "its worker processes until it is dropped. Make the loader once and reuse it, or drop the old "
              "ones."},
@@ -104,6 +105,7 @@ const struct hs_advice hs_advice_table[] = {
      .text = "Each TensorBoard SummaryWriter keeps a thread, a file and its last event until it is closed. "
              "Call writer.close(), or make one writer and reuse it."},
     {.name = "recompiling",
+     .path = "*__compiled_fn_*", /* each version is also a global of the user's module */
      .clues = {{HS_MULTIPLIES, "torch._dynamo.guards.Guard*Manager*", NULL},
                {HS_MULTIPLIES, "torch._guards.CompileId", NULL}},
      .text = "torch.compile keeps compiling, and keeps every version. Run with TORCH_LOGS=recompiles to "
