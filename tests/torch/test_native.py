@@ -137,7 +137,10 @@ def test_data_parallel_buckets_and_sharded_tensors(heapscope, job, tmp_path):
     job.run("from torch.distributed._tensor import DeviceMesh, DTensor, Shard; mesh = DeviceMesh('cpu', [0])")
     source = "sharded = [DTensor.from_local(torch.ones(5000), mesh, [Shard(0)], run_check=False)]"
     report, _ = change(heapscope, job, source)
-    assert sum(map(tensor_bytes, [row for row in report["holders"] if "sharded" in row["path"]])) >= 20_000
+    rows = {
+        row["path"]: (tensor_bytes(row), row["also_held_by"]) for row in report["holders"] if row["tensors"]
+    }
+    assert sum(size for path, (size, _) in rows.items() if "sharded" in path) >= 20_000, rows
 
 
 def test_a_pause_inside_backward(heapscope, job):

@@ -115,8 +115,8 @@ def test_the_pinned_cache_is_that_of_the_job(seen):
     live = seen.job.eval("[each.nelement() * 4 for each in kept['pinned_cache']]")
     pending = 5 * 2 * MIB
     least = sum(1 << (size - 1).bit_length() for size in live) + pending
-    # Before 2.4 a request takes any larger free block, and the cache has one of 8 MiB.
-    assert pinned["allocated"] == least + (6 * MIB if seen.version < (2, 4) else 0)
+    # Before 2.5 a request takes any larger free block, and the cache has one of 8 MiB.
+    assert pinned["allocated"] == least + (6 * MIB if seen.version < (2, 5) else 0)
     assert pinned["reserved"] > pinned["allocated"]
     if seen.truth["pinned"]:
         assert pinned["reserved"] == seen.truth["pinned"]["reserved"]
