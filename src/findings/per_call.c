@@ -4,6 +4,8 @@
 
 enum {
     LARGEST_SCALAR_BYTES = 16, /* a complex128 */
+    /* What the scan finds for the interpreter drifts as its free lists do: 14 bytes a call was measured. */
+    LEAST_SCANNED_BYTES_PER_CALL = 128,
     MOST_FINDINGS = 5
 };
 
@@ -21,8 +23,7 @@ static const char *fix_for(const struct hs_judge *judge, const struct hs_riser *
         return cause->fix;
     if (gain->graph_nodes > 0 && gain->items)
         return "Store loss.item() or output.detach(), so that its items keep no autograd graphs, and clear "
-               "it "
-               "when they have been used.";
+               "it when they have been used.";
     if (gain->graph_nodes > 0)
         return "Carry .item() or .detach() from one call to the next, so that their autograd graphs do not "
                "join.";
@@ -32,6 +33,12 @@ static const char *fix_for(const struct hs_judge *judge, const struct hs_riser *
         return "Clear it when its items have been used, or bound it, as deque(maxlen=...) and "
                "lru_cache(maxsize=...) do.";
     return "Reset it when it has been used, or keep only its last part.";
+}
+
+static bool is_drift_of_the_scan(const struct hs_judge *judge, const struct hs_riser *riser)
+{
+    return hs_is_nameless_native(judge, &riser->holder) && !riser->gain.tensors && !riser->gain.graph_nodes &&
+           riser->gain.bytes < LEAST_SCANNED_BYTES_PER_CALL * judge->report->per_call->calls;
 }
 
 void hs_rule_per_call(struct hs_judge *judge)
@@ -53,6 +60,9 @@ void hs_rule_per_call(struct hs_judge *judge)
         if (holder->capacity > 0)
             hs_excuse(judge, holder, "It grew with every call (%s), but it is bounded at %s items.",
                       hs_text_string(&gain), hs_count_label(holder->capacity).text);
+        else if (is_drift_of_the_scan(judge, riser))
+            hs_excuse(judge, holder, "It grew with every call (%s), but a scan cannot be sure of so little.",
+                      hs_text_string(&gain));
         else
             hs_accuse(judge, holder, riser->gain.bytes, fix_for(judge, riser),
                       "%s grows with every call: in %s calls it gained %s.%s", holder->path,

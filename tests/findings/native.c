@@ -1,3 +1,4 @@
+#include "analysis/growth/per_call.h"
 #include "findings/findings.h"
 #include "findings/made_up.h"
 
@@ -41,4 +42,17 @@ HS_TEST(native_rules, leaked_references_must_be_many_and_large)
     assert_excused(report, "references-leaked", "1 ndarray object is");
     leak.objects = (struct hs_subtotal){"str", 4000, MIB(2)};
     assert_excused(report, "references-leaked", "a few objects for ever");
+}
+
+HS_TEST(native_rules, a_leak_test_lets_a_librarys_blocks_drift)
+{
+    struct hs_report *report = made_up((struct hs_variable){
+        .root = HS_ROOT_NATIVE, .host_bytes = MIB(4), .native = {.keeper = HS_KEPT_BY_LIBRARY}});
+    struct hs_riser riser = {*made_up_holder(report), {.bytes = 256}};
+    riser.holder.capacity = HS_UNKNOWN;
+    struct hs_per_call per_call = {18, {.items = &riser, .count = 1}};
+    report->per_call = &per_call;
+    assert_excused(report, "grows-per-call", "so little");
+    riser.gain.bytes = 18000;
+    assert_accused(report, "grows-per-call", "in 18 calls");
 }

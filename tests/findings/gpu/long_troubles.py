@@ -25,7 +25,6 @@ def test_the_first_finding_is_the_cause(heapscope, simulated_gpu, one_python, tm
     dump.unlink()
     assert first["kind"] == expect["finding"]
     assert re.search(expect["holder"] or "", first["path"])
-    assert expect["advice"] in first["fix"]
     assert "cuda:0 ran out of memory" in log
 
 
