@@ -7,6 +7,7 @@ libheapscope_a_SOURCES += \
 	src/allocator/glibc/glibc.c \
 	src/allocator/glibc/usage.c \
 	src/allocator/glibc/heap.c \
+	src/allocator/starts.c \
 	src/allocator/pymalloc.c \
 	src/allocator/queries.c \
 	src/allocator/spans/jemalloc.c \

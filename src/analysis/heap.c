@@ -2,7 +2,7 @@
 
 #include "analysis/notes.h"
 #include "analysis/user_code.h"
-#include "base/prefault.h"
+#include "base/parallel.h"
 #include "base/prefetch.h"
 #include "base/units.h"
 #include "graph/roots.h"
@@ -51,76 +51,113 @@ static void root_failed_frames(struct hs_heap *heap)
     }
 }
 
-struct walking {
+struct beginning {
     struct hs_heap *heap;
-    const struct hs_progress *progress;
-    struct hs_torch *scanner; /* or NULL */
     struct hs_error *error;
 };
 
-static struct hs_error *walk_from_roots(struct hs_heap *heap, const struct hs_progress *progress)
+static void queue_roots(void *context)
 {
-    if (heap->torch)
-        HS_TRY(hs_torch_begin(heap->torch, &heap->graph));
-    HS_TRY(hs_python_begin(heap->python, &heap->graph));
-    return hs_graph_expand(&heap->graph, progress);
+    struct beginning *beginning = context;
+    struct hs_heap *heap = beginning->heap;
+    beginning->error = heap->torch ? hs_torch_begin(heap->torch, &heap->graph) : NULL;
+    if (!beginning->error)
+        beginning->error = hs_python_begin(heap->python, &heap->graph);
 }
 
-static void run_walk(void *context)
+static void list_allocations(void *context)
 {
-    struct walking *walking = context;
-    walking->error = walk_from_roots(walking->heap, walking->progress);
-}
-
-/* What needs only the target's bytes. */
-static void run_beside_walk(void *context)
-{
-    struct walking *walking = context;
-    struct hs_heap *heap = walking->heap;
+    struct hs_heap *heap = ((struct beginning *)context)->heap;
     hs_native_list_allocations(&heap->native, heap->target, hs_python_layout(heap->python));
-    if (walking->scanner)
-        hs_torch_scan_early(walking->scanner);
 }
 
-static struct hs_error *add_unreached(const struct walking *walking)
+/* One thread's. */
+struct cursors {
+    struct hs_python *python;
+    struct hs_torch *torch;
+};
+
+static void destroy_cursors(struct cursors *cursors)
 {
-    struct hs_heap *heap = walking->heap;
-    hs_python_adopt_containers(heap->python, &heap->native.allocations.blocks);
-    HS_TRY(hs_graph_expand(&heap->graph, walking->progress));
+    hs_torch_destroy(cursors->torch);
+    hs_python_destroy(cursors->python);
+}
+
+/* The pair is whole unless this gives false. Destroy it either way. */
+static bool clone_cursors(const struct hs_heap *heap, struct cursors *cursors)
+{
+    cursors->python = hs_python_clone(heap->python);
+    cursors->torch = heap->torch && cursors->python ? hs_torch_clone(heap->torch, cursors->python) : NULL;
+    return cursors->python && (cursors->torch || !heap->torch);
+}
+
+static struct hs_error *add_desks(struct hs_heap *heap, struct cursors cursors[HS_MOST_WORKERS])
+{
+    for (size_t index = 0, count = hs_parallel_workers(); index < count; index++) {
+        struct hs_graph *desk = clone_cursors(heap, &cursors[index]) ? hs_graph_add_desk(&heap->graph) : NULL;
+        if (!desk)
+            return hs_error_no_memory();
+        hs_python_join_walk(cursors[index].python, desk);
+        if (heap->torch)
+            hs_torch_join_walk(cursors[index].torch, desk);
+    }
+    return NULL;
+}
+
+/* Measuring what workers have copied takes the address of every object. */
+static bool has_copying_workers(const struct hs_target *target)
+{
+    hs_vec_each (child, &target->children)
+        if (child->copied.count)
+            return true;
+    return false;
+}
+
+static struct hs_error *walk(struct hs_heap *heap, enum hs_heap_use use, const struct hs_progress *progress)
+{
+    struct hs_allocations *allocations = &heap->native.allocations;
+    if (use == HS_HEAP_FOR_REPORT && !has_copying_workers(heap->target))
+        hs_python_sum_pooled_blocks(heap->python, &allocations->starts);
+    HS_TRY(hs_graph_expand(&heap->graph, progress));
+    hs_python_adopt_containers(heap->python, &allocations->blocks);
+    HS_TRY(hs_graph_expand(&heap->graph, progress));
+    HS_AUTO_VEC hs_ranges pools = {0};
+    hs_vec_each (pool, &allocations->pools)
+        hs_ranges_append(&pools, pool->range);
     if (heap->torch)
-        HS_TRY(hs_torch_finish(heap->torch, walking->scanner, walking->progress));
-    HS_TRY(hs_native_scan(&heap->native, heap->target, heap->python, &heap->graph, walking->progress));
-    hs_mapped_assign(heap->target, &heap->native, &heap->graph);
-    hs_resources_find(heap->target, heap->python, &heap->graph, &heap->resources);
-    root_failed_frames(heap);
-    hs_graph_trim(&heap->graph);
-    hs_root_coroutines(&heap->graph, heap->python);
-    return hs_progress_tick(walking->progress, "working out what keeps what");
+        HS_TRY(hs_torch_finish(heap->torch, &pools, progress));
+    return hs_native_scan(&heap->native, heap->target, heap->python, &heap->graph, progress);
 }
 
-static void run_all_walks(void *context)
+static struct hs_error *walk_on_all_cores(struct hs_heap *heap, enum hs_heap_use use,
+                                          const struct hs_progress *progress)
 {
-    struct walking *walking = context;
-    hs_parallel_pair(run_walk, run_beside_walk, walking);
-    walking->error = walking->error ? walking->error : add_unreached(walking);
+    struct cursors cursors[HS_MOST_WORKERS] = {0};
+    struct hs_error *error = add_desks(heap, cursors);
+    error = error ? error : walk(heap, use, progress);
+    heap->graph.desks.count = 0;
+    for (size_t index = 0; index < HS_MOST_WORKERS; index++)
+        destroy_cursors(&cursors[index]);
+    return error;
 }
 
-static struct hs_error *build(struct hs_heap *heap, const struct hs_progress *progress)
+static struct hs_error *build(struct hs_heap *heap, enum hs_heap_use use, const struct hs_progress *progress)
 {
     HS_TRY(hs_graph_init(&heap->graph));
     HS_TRY(hs_python_open(heap->target, progress, &heap->python));
     HS_TRY(hs_torch_open(heap->target, heap->python, progress, &heap->torch));
     HS_TRY(hs_numpy_open(heap->target, heap->python, &heap->graph, &heap->numpy));
     hs_allocators_of(heap->target);
-    bool lacks_payloads =
-        heap->target->source == HS_SOURCE_SNAPSHOT || heap->target->source == HS_SOURCE_DUMP;
-    struct walking walking = {.heap = heap,
-                              .progress = progress,
-                              .scanner =
-                                  heap->torch && lacks_payloads ? hs_torch_clone(heap->torch, NULL) : NULL};
-    hs_prefault_during(run_all_walks, &walking);
-    hs_torch_destroy(walking.scanner);
-    return walking.error;
+    struct beginning beginning = {.heap = heap};
+    hs_parallel_pair(queue_roots, list_allocations, &beginning);
+    HS_TRY(beginning.error);
+    HS_TRY(walk_on_all_cores(heap, use, progress));
+    hs_mapped_assign(heap->target, &heap->native, &heap->graph);
+    hs_resources_find(heap->target, heap->python, &heap->graph, &heap->resources);
+    root_failed_frames(heap);
+    hs_graph_trim(&heap->graph);
+    hs_root_coroutines(&heap->graph, heap->python);
+    return hs_progress_tick(progress, "working out what keeps what");
 }
 
 static void add_native_share(struct hs_heap *heap, hs_node node, uint64_t bytes)
@@ -149,7 +186,7 @@ static void add_untouched_share(struct hs_heap *heap, hs_node node, hs_addr addr
 static struct hs_error *measure_nodes(struct hs_heap *heap)
 {
     size_t count = heap->graph.nodes.count;
-    heap->host_bytes = hs_alloc(count, sizeof(*heap->host_bytes));
+    heap->host_bytes = heap->graph.unlisted_bytes.items;
     heap->retained = hs_alloc(count, sizeof(*heap->retained));
     heap->payload_of = hs_alloc(count, sizeof(*heap->payload_of));
     heap->payload_bytes = hs_alloc(heap->graph.payloads.count + 1, sizeof(*heap->payload_bytes));
@@ -247,14 +284,14 @@ struct hs_error *hs_heap_settle(struct hs_heap *heap, struct hs_error *(*meanwhi
     return NULL;
 }
 
-struct hs_error *hs_heap_create(struct hs_target *target, const struct hs_progress *progress,
-                                struct hs_heap **heap)
+struct hs_error *hs_heap_create(struct hs_target *target, enum hs_heap_use use,
+                                const struct hs_progress *progress, struct hs_heap **heap)
 {
     *heap = hs_alloc(1, sizeof(**heap));
     if (!*heap)
         return hs_error_no_memory();
     (*heap)->target = target;
-    struct hs_error *error = build(*heap, progress);
+    struct hs_error *error = build(*heap, use, progress);
     if (error) {
         hs_heap_destroy(*heap);
         *heap = NULL;
@@ -274,7 +311,6 @@ void hs_heap_destroy(struct hs_heap *heap)
     hs_free(heap->payload_of);
     hs_free(heap->holder_of);
     hs_free(heap->retained);
-    hs_free(heap->host_bytes);
     hs_vec_deinit(&heap->failed_frames);
     hs_dominators_deinit(&heap->dominators);
     hs_referrers_deinit(&heap->referrers);
@@ -290,16 +326,17 @@ void hs_heap_destroy(struct hs_heap *heap)
 
 struct hs_error *hs_heap_init_clone(struct hs_heap *clone, const struct hs_heap *heap)
 {
+    struct cursors cursors;
+    bool is_whole = clone_cursors(heap, &cursors);
     *clone = *heap;
-    clone->python = hs_python_clone(heap->python);
-    clone->torch = heap->torch && clone->python ? hs_torch_clone(heap->torch, clone->python) : NULL;
-    return clone->python && (clone->torch || !heap->torch) ? NULL : hs_error_no_memory();
+    clone->python = cursors.python;
+    clone->torch = cursors.torch;
+    return is_whole ? NULL : hs_error_no_memory();
 }
 
 void hs_heap_deinit_clone(struct hs_heap *clone)
 {
-    hs_torch_destroy(clone->torch);
-    hs_python_destroy(clone->python);
+    destroy_cursors(&(struct cursors){clone->python, clone->torch});
 }
 
 void hs_heap_prefetch(const struct hs_heap *heap, size_t node)

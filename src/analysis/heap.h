@@ -22,7 +22,7 @@ struct hs_heap {
     hs_nodes failed_frames; /* its frames, outermost first */
 
     /* For each node. */
-    uint64_t *host_bytes;
+    uint64_t *host_bytes; /* the graph's `unlisted_bytes`, with its blocks added */
     uint64_t *retained;   /* host and tensor bytes of all that it dominates */
     uint32_t *holder_of;  /* its row in the report's holders; set by hs_holders_find */
     uint32_t *payload_of; /* an index into `payload_bytes`, whose first item is 0 */
@@ -41,9 +41,14 @@ struct hs_heap {
     hs_resources resources;
 };
 
+enum hs_heap_use {
+    HS_HEAP_FOR_QUESTIONS,
+    HS_HEAP_FOR_REPORT, /* it takes less memory, but cannot tell whose a small object's address is */
+};
+
 /* Walks the heap: the referrers, dominators and sizes are left to hs_heap_settle. */
-struct hs_error *hs_heap_create(struct hs_target *target, const struct hs_progress *progress,
-                                struct hs_heap **heap);
+struct hs_error *hs_heap_create(struct hs_target *target, enum hs_heap_use use,
+                                const struct hs_progress *progress, struct hs_heap **heap);
 /*
  * Settles the roots and measures what keeps what, on another core, while `meanwhile` runs on this thread.
  * That may read the target, and the graph's blocks, payloads and devices. Returns the error of either.

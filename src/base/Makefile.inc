@@ -5,7 +5,6 @@ libheapscope_a_SOURCES += \
 	src/base/file.c \
 	src/base/map.c \
 	src/base/parallel.c \
-	src/base/prefault.c \
 	src/base/ranges.c \
 	src/base/similar.c \
 	src/base/text.c \

@@ -10,8 +10,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/prefault.h"
-
 /* Linux aligns a mapping to huge pages, and moves them whole, only if its length is a multiple of this. */
 #define HUGE_PAGE (2 * HS_MIB)
 #define HUGE_PAGE_WORTHWHILE (3 * HS_MIB / 2)
@@ -121,7 +119,7 @@ static void *finish(void *block, size_t size, size_t length, enum backing backin
     return block;
 }
 
-/* The first `old_length` bytes are not new, and need no faulting in. */
+/* The first `old_length` bytes are counted already. */
 static void *finish_anonymous(char *mapping, size_t size, size_t old_length)
 {
     if (mapping == MAP_FAILED)
@@ -129,8 +127,6 @@ static void *finish_anonymous(char *mapping, size_t size, size_t old_length)
     size_t length = length_for(size);
     if (size >= HUGE_PAGE_WORTHWHILE)
         (void)madvise(mapping, length, MADV_HUGEPAGE);
-    if (size >= HUGE_PAGE_WORTHWHILE && length > old_length)
-        hs_prefault_offer(mapping + old_length, length - old_length);
     anonymous_bytes -= old_length;
     return finish(mapping + page_size(), size, length, BACKING_ANONYMOUS);
 }

@@ -4,37 +4,76 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+
+enum {
+    /* With more cores than this, one in KEPT_SHARE is left to the job, and one at least. */
+    FEW_CORES = 2,
+    KEPT_SHARE = 4,
+    DECIMAL = 10,
+};
 
 struct work {
     hs_task *task;
     void *context;
     size_t count;
-    atomic_size_t next_index, next_worker;
+    atomic_size_t next_index, other_workers;
 };
 
-static void *work_through(void *argument)
+static void work_through(struct work *work, size_t worker)
 {
-    struct work *work = argument;
-    size_t worker = work->next_worker++;
     for (size_t index = work->next_index++; index < work->count; index = work->next_index++)
         work->task(work->context, index, worker);
+}
+
+static void *run_worker(void *argument)
+{
+    struct work *work = argument;
+    work_through(work, ++work->other_workers);
     return NULL;
 }
 
 static _Thread_local bool is_confined;
+static atomic_size_t quota;
 
 void hs_parallel_confine(bool confines)
 {
     is_confined = confines;
 }
 
-static size_t usable_cores(void)
+void hs_parallel_set_quota(size_t cores)
+{
+    quota = cores;
+}
+
+size_t hs_parallel_share(size_t cores)
+{
+    return cores <= FEW_CORES ? cores : cores - HS_MAX(cores / KEPT_SHARE, 1);
+}
+
+static size_t allowed_cores(void)
+{
+    cpu_set_t set;
+    /* sched_getaffinity fails on a machine with more cores than cpu_set_t holds. */
+    size_t cores = sched_getaffinity(0, sizeof(set), &set) == 0 ? (size_t)CPU_COUNT(&set) : CPU_SETSIZE;
+    size_t most = quota;
+    return most ? HS_MIN(cores, most) : cores;
+}
+
+static size_t count_workers(bool is_paused)
 {
     if (is_confined)
         return 1;
-    cpu_set_t cores;
-    /* sched_getaffinity fails on a machine with more cores than cpu_set_t holds. */
-    return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? (size_t)CPU_COUNT(&cores) : HS_MOST_WORKERS;
+    const char *chosen = getenv("HEAPSCOPE_THREADS");
+    long count = chosen ? strtol(chosen, NULL, DECIMAL) : 0;
+    if (count <= 0)
+        count = (long)(is_paused ? allowed_cores() : hs_parallel_share(allowed_cores()));
+    return (size_t)HS_MIN(count, HS_MOST_WORKERS);
+}
+
+size_t hs_parallel_workers(void)
+{
+    return count_workers(false);
 }
 
 /* Workers block signals, so that the host's own threads get them, as gdb requires. Faults cannot be
@@ -52,18 +91,44 @@ static bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument
     return is_started;
 }
 
-void hs_parallel(size_t count, hs_task *task, void *context)
+static void spread(struct work *work, size_t workers)
 {
-    struct work work = {.task = task, .context = context, .count = count};
-    size_t cores = usable_cores();
-    size_t wanted = HS_MIN(HS_MIN(cores, count), HS_MOST_WORKERS);
     pthread_t threads[HS_MOST_WORKERS];
     size_t started = 0;
-    while (started + 1 < wanted && start_thread(&threads[started], work_through, &work))
+    while (started + 1 < HS_MIN(workers, work->count) && start_thread(&threads[started], run_worker, work))
         started++;
-    work_through(&work);
+    work_through(work, 0);
     while (started)
         pthread_join(threads[--started], NULL);
+}
+
+void hs_parallel(size_t count, hs_task *task, void *context)
+{
+    spread(&(struct work){.task = task, .context = context, .count = count}, count_workers(false));
+}
+
+void hs_parallel_in_pause(size_t count, hs_task *task, void *context)
+{
+    spread(&(struct work){.task = task, .context = context, .count = count}, count_workers(true));
+}
+
+struct slicing {
+    size_t count, length;
+    hs_slice_task *task;
+    void *context;
+};
+
+static void run_slice(void *context, size_t index, size_t worker)
+{
+    const struct slicing *slicing = context;
+    size_t first = index * slicing->length;
+    slicing->task(slicing->context,
+                  (struct hs_slice){first, HS_MIN(first + slicing->length, slicing->count), index, worker});
+}
+
+void hs_parallel_slices(size_t count, size_t length, hs_slice_task *task, void *context)
+{
+    hs_parallel(hs_slice_count(count, length), run_slice, &(struct slicing){count, length, task, context});
 }
 
 struct side_job {
@@ -82,7 +147,7 @@ void hs_parallel_pair(hs_job *here, hs_job *beside, void *context)
 {
     struct side_job side = {beside, context};
     pthread_t thread;
-    bool is_started = usable_cores() > 1 && start_thread(&thread, run_side_job, &side);
+    bool is_started = hs_parallel_workers() > 1 && start_thread(&thread, run_side_job, &side);
     here(context);
     if (is_started)
         pthread_join(thread, NULL);

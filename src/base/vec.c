@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-/* Arrays this large grow by a quarter, not a half: mremap is cheap, and prefaulted spare room is not. */
+/* Arrays this large grow by a quarter, not a half: mremap is cheap, and spare room counts against the budget.
+ */
 #define LARGE_BYTES (8 * HS_MIB)
 
 static bool set_capacity(void *pointer_to_items, size_t *capacity, size_t wanted, size_t item_size)

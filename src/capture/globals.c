@@ -42,7 +42,7 @@ struct search {
     uint64_t page_size;
     const hs_ranges *heap;
     hs_ranges windows;
-    uint8_t *buffers; /* a window for each worker */
+    uint8_t *buffers[HS_MOST_WORKERS]; /* a window for each worker */
     hs_ranges found[HS_MOST_WORKERS];
 };
 
@@ -50,8 +50,10 @@ static void search_window(void *context, size_t index, size_t worker)
 {
     struct search *search = context;
     struct hs_range window = search->windows.items[index];
-    uint8_t *bytes = search->buffers + worker * WINDOW_BYTES;
-    size_t length = hs_remote_read(search->remote, window.start, bytes, hs_range_size(window));
+    if (!search->buffers[worker])
+        search->buffers[worker] = hs_alloc(WINDOW_BYTES, 1);
+    uint8_t *bytes = search->buffers[worker];
+    size_t length = bytes ? hs_remote_read(search->remote, window.start, bytes, hs_range_size(window)) : 0;
     for (size_t offset = 0; offset < hs_range_size(window); offset += HS_GRANULE) {
         hs_addr page = hs_align_down(window.start + offset, search->page_size);
         if (offset + HS_GRANULE > length || hs_granule_points_into(bytes + offset, search->heap))
@@ -62,10 +64,7 @@ static void search_window(void *context, size_t index, size_t worker)
 void hs_keep_pages_pointing_into(const struct hs_remote *remote, uint64_t page_size, const hs_ranges *heap,
                                  hs_ranges *pages)
 {
-    HS_AUTO_FREE uint8_t *buffers = pages->count ? hs_alloc(HS_MOST_WORKERS, WINDOW_BYTES) : NULL;
-    if (!buffers)
-        return;
-    struct search search = {.remote = remote, .page_size = page_size, .heap = heap, .buffers = buffers};
+    struct search search = {.remote = remote, .page_size = page_size, .heap = heap};
     hs_vec_each (range, pages)
         for (hs_addr at = range->start; at < range->end; at += WINDOW_BYTES)
             hs_vec_push(&search.windows, (struct hs_range){at, HS_MIN(range->end, at + WINDOW_BYTES)});
@@ -74,6 +73,7 @@ void hs_keep_pages_pointing_into(const struct hs_remote *remote, uint64_t page_s
     for (size_t worker = 0; worker < HS_MOST_WORKERS; worker++) {
         hs_ranges_unite(pages, &search.found[worker]);
         hs_vec_deinit(&search.found[worker]);
+        hs_free(search.buffers[worker]);
     }
     hs_vec_deinit(&search.windows);
 }

@@ -7,7 +7,7 @@
 #define LARGEST_ALLOCATION (4096 * HS_GIB)
 #define MOST_ITEMS (UINT32_MAX - 16)
 enum {
-    NODES_PER_TICK = 1 << 16
+    SHORTEST_SPLIT = 1 << 13
 };
 
 struct hs_error *hs_graph_init(struct hs_graph *graph)
@@ -19,18 +19,26 @@ struct hs_error *hs_graph_init(struct hs_graph *graph)
     return NULL;
 }
 
-void hs_graph_deinit(struct hs_graph *graph)
+void hs_graph_deinit_arrays(struct hs_graph *graph)
 {
     hs_vec_deinit(&graph->nodes);
     hs_vec_deinit(&graph->sorts);
+    hs_vec_deinit(&graph->unlisted_bytes);
     hs_vec_deinit(&graph->edge_targets);
     hs_vec_deinit(&graph->edge_labels);
-    hs_vec_deinit(&graph->types);
     hs_vec_deinit(&graph->blocks);
-    hs_vec_deinit(&graph->payloads);
     hs_vec_deinit(&graph->opaque);
     hs_vec_deinit(&graph->roots);
+    hs_vec_deinit(&graph->parts);
+    hs_vec_deinit(&graph->notes);
+}
+
+void hs_graph_deinit(struct hs_graph *graph)
+{
+    hs_graph_deinit_arrays(graph);
+    hs_vec_deinit(&graph->payloads);
     hs_vec_deinit(&graph->devices);
+    hs_vec_deinit(&graph->desks);
     hs_arena_deinit(&graph->arena);
     if (graph->index)
         hs_arena_deinit(&graph->index->tables);
@@ -40,8 +48,19 @@ void hs_graph_deinit(struct hs_graph *graph)
 
 uint32_t hs_graph_add_type(struct hs_graph *graph, struct hs_type type)
 {
+    if (graph->types.count == graph->types.capacity) {
+        size_t capacity = 2 * graph->types.capacity + 1;
+        struct hs_type *items = hs_arena_alloc(&graph->arena, capacity, sizeof(*items));
+        if (!items)
+            return 0;
+        if (graph->types.count)
+            memcpy(items, graph->types.items, graph->types.count * sizeof(*items));
+        graph->types.items = items;
+        graph->types.capacity = capacity;
+    }
     type.name = hs_arena_string(&graph->arena, type.name);
-    return hs_vec_push(&graph->types, type) ? (uint32_t)graph->types.count - 1 : 0;
+    graph->types.items[graph->types.count] = type;
+    return (uint32_t)graph->types.count++;
 }
 
 uint32_t hs_graph_device(struct hs_graph *graph, const char *name)
@@ -53,19 +72,18 @@ uint32_t hs_graph_device(struct hs_graph *graph, const char *name)
     return hs_vec_push(&graph->devices, name) ? (uint32_t)graph->devices.count - 1 : 0;
 }
 
-void hs_graph_prefetch(const struct hs_graph *graph, hs_addr address)
-{
-    __builtin_prefetch(hs_index_entry(graph->index, address));
-}
-
 hs_node hs_graph_add_node(struct hs_graph *graph, hs_addr address, uint32_t type, uint32_t references)
 {
     hs_node node = (hs_node)graph->nodes.count;
     /* At the limit, reserving SIZE_MAX fails, and is counted as any failed allocation is. */
     size_t wanted = node < HS_INDEX_NODE_LIMIT ? (size_t)node + 1 : SIZE_MAX;
     if (address % sizeof(hs_addr) || !hs_vec_reserve(&graph->nodes, wanted) ||
-        !hs_vec_reserve(&graph->sorts, wanted) || (address && !hs_index_add(graph->index, address, node)))
+        !hs_vec_reserve(&graph->sorts, wanted) || !hs_vec_reserve(&graph->unlisted_bytes, wanted) ||
+        (address && !graph->is_draft && !hs_index_add(graph->index, address, node)))
         return HS_NO_NODE;
+    if (graph->is_draft)
+        *hs_graph_recent(graph, address) = node;
+    graph->unlisted_bytes.items[graph->unlisted_bytes.count++] = 0;
     graph->nodes.items[graph->nodes.count++] =
         (struct hs_node_info){.address = address, .type = type, .references = references};
     const struct hs_type *info = &graph->types.items[type];
@@ -85,27 +103,25 @@ static void move_edges_to_end(struct hs_graph *graph, struct hs_node_info *info)
     graph->edge_targets.count = graph->edge_labels.count = end + info->edge_count;
 }
 
-void hs_graph_add_edge(struct hs_graph *graph, hs_node from, hs_node to, hs_edge_label label)
+bool hs_graph_open_edges(struct hs_graph *graph, hs_node from, size_t count)
 {
-    if (from == HS_NO_NODE || to == HS_NO_NODE)
-        return;
     struct hs_node_info *info = &graph->nodes.items[from];
     size_t end = graph->edge_targets.count;
     bool is_last = info->first_edge + info->edge_count == end;
-    size_t wanted = end + 1 + (is_last ? 0 : info->edge_count);
+    size_t wanted = end + count + (is_last ? 0 : info->edge_count);
     /* At the limit, reserving SIZE_MAX fails, and is counted as any failed allocation is. */
     if (wanted > MOST_ITEMS)
         wanted = SIZE_MAX;
     if (!hs_vec_reserve(&graph->edge_targets, wanted) || !hs_vec_reserve(&graph->edge_labels, wanted))
-        return;
+        return false;
     if (!is_last) {
         if (info->edge_count)
             move_edges_to_end(graph, info);
         info->first_edge = (uint32_t)end;
     }
-    graph->edge_targets.items[graph->edge_targets.count++] = to;
-    graph->edge_labels.items[graph->edge_labels.count++] = label;
-    info->edge_count++;
+    graph->edge_targets.count = graph->edge_labels.count = wanted;
+    info->edge_count += (uint32_t)count;
+    return true;
 }
 
 void hs_graph_add_any_block(struct hs_graph *graph, hs_node owner, hs_addr address, uint64_t size,
@@ -133,27 +149,23 @@ void hs_graph_add_root(struct hs_graph *graph, hs_node node, enum hs_root root, 
 {
     if (node == HS_NO_NODE)
         return;
-    name = name ? hs_arena_string(&graph->arena, name) : NULL;
+    name = name && !graph->is_draft ? hs_arena_string(&graph->arena, name) : name;
     hs_vec_push(&graph->roots, (struct hs_root_entry){.node = node, .root = root, .name = name});
 }
 
-void hs_graph_set_visitor(struct hs_graph *graph, enum hs_kind kind, hs_node_visitor *visit, void *context)
+void hs_graph_add_note(struct hs_graph *graph, hs_node node, const void *bytes, size_t size)
 {
-    graph->visitors[kind].visit = visit;
-    graph->visitors[kind].context = context;
+    enum hs_kind kind = hs_graph_kind(graph, node);
+    if (!graph->is_draft)
+        graph->walkers[kind].take_note(graph->walkers[kind].context, node, bytes);
+    else if (hs_vec_push(&graph->notes, (struct hs_node_note){.node = node}))
+        memcpy(hs_vec_last(&graph->notes)->bytes, bytes, size);
 }
 
-struct hs_error *hs_graph_expand(struct hs_graph *graph, const struct hs_progress *progress)
+bool hs_graph_split(struct hs_graph *graph, struct hs_part items)
 {
-    while (graph->expanded < graph->nodes.count) {
-        hs_node node = (hs_node)graph->expanded++;
-        if (node % NODES_PER_TICK == 0)
-            HS_TRY(hs_progress_tick(progress, "walking the heap"));
-        enum hs_kind kind = hs_graph_kind(graph, node);
-        if (graph->visitors[kind].visit)
-            graph->visitors[kind].visit(graph->visitors[kind].context, node);
-    }
-    return NULL;
+    return items.count >= SHORTEST_SPLIT && (graph->is_draft || graph->desks.count) &&
+           hs_vec_push(&graph->parts, items);
 }
 
 void hs_graph_trim(struct hs_graph *graph)

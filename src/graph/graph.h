@@ -2,15 +2,16 @@
  * The heap as a graph: nodes are objects, edges are owning references. Walkers fill it; nothing here reads
  * a target or knows a Python or torch type. Nodes are 32-bit indices into flat arrays.
  *
- * Walking is breadth first and never recurses: hs_graph_add_node queues a node, and hs_graph_expand later
- * hands it to the visitor of its kind, which adds its edges and blocks.
+ * Walking never recurses: hs_graph_add_node queues a node, and hs_graph_expand (expand.h) later hands it to
+ * the visitor of its kind, which adds its edges and blocks. A visitor may be given a draft (draft.h) in place
+ * of the whole graph. It adds to both in the same way.
  *
  * Out of memory, additions are dropped and counted (base/alloc.h), and each function here accepts HS_NO_NODE.
  */
 #pragma once
 
 #include "base/arena.h"
-#include "base/progress.h"
+#include "base/error.h"
 #include "base/vec.h"
 #include "graph/edge.h"
 #include "graph/index.h"
@@ -81,8 +82,9 @@ enum hs_root {
 
 struct hs_node_info {
     hs_addr address; /* 0 for a synthetic node */
-    uint32_t type;
-    uint32_t references; /* the strong count that the object itself records */
+    uint32_t type : 31;
+    uint32_t is_expanded : 1; /* it has been visited, or handed out for that */
+    uint32_t references;      /* the strong count that the object itself records */
     uint32_t first_edge, edge_count;
 };
 
@@ -124,15 +126,43 @@ struct hs_root_entry {
 };
 
 struct hs_graph;
+
+/* Some items of a long container, which can be linked apart from the rest. */
+struct hs_part {
+    hs_node node;
+    hs_addr address; /* whatever `visit` needs to find them */
+    uint64_t first, count;
+    void (*visit)(void *context, const struct hs_part *part);
+};
+
+enum {
+    HS_NOTE_BYTES = 40,
+    HS_RECENT_NODES = 1 << 12,
+};
+
+/* What a visitor has learnt of a node, for its walker to keep. */
+struct hs_node_note {
+    hs_node node;
+    _Alignas(uint64_t) uint8_t bytes[HS_NOTE_BYTES];
+};
+
 typedef void hs_node_visitor(void *context, hs_node node);
+
+struct hs_walker {
+    hs_node_visitor *visit;
+    void *context;
+    void (*take_note)(void *context, hs_node node, const void *bytes); /* or NULL; never called for a draft */
+};
 
 struct hs_graph {
     HS_VEC(struct hs_node_info) nodes;
     /* For each node, its type's kind and role again. A pass that picks nodes by these stays in the cache. */
     HS_VEC(uint8_t) sorts;
+    /* For each node, the bytes of those of its blocks that are only summed, and are not in `blocks`. */
+    HS_VEC(uint64_t) unlisted_bytes;
     HS_VEC(hs_node) edge_targets;
     HS_VEC(hs_edge_label) edge_labels;
-    HS_VEC(struct hs_type) types;
+    HS_VEC(struct hs_type) types; /* in the arena, so that a draft can go on reading the array as it was */
     HS_VEC(struct hs_block) blocks;
     HS_VEC(struct hs_payload) payloads;
     HS_VEC(struct hs_opaque) opaque;
@@ -142,12 +172,23 @@ struct hs_graph {
     struct hs_arena arena;
 
     struct hs_node_index *index;
-    size_t expanded;
-    struct {
-        hs_node_visitor *visit;
-        void *context;
-    } visitors[HS_KIND_COUNT];
+    size_t expanded;     /* the nodes before this have all been handed out */
+    uint64_t items_left; /* bounds the walk of containers that overlap, as only corrupt ones do */
+    struct hs_walker walkers[HS_KIND_COUNT];
+    HS_VEC(struct hs_part) parts;    /* that wait for a visit */
+    HS_VEC(struct hs_graph *) desks; /* one for each thread of the walk; without any, it takes one thread */
+
+    /* Only of a draft. */
+    bool is_draft, is_deferred;
+    hs_node horizon; /* the whole graph's nodes from this one on are newer than the draft, and it sees none of
+                        them */
+    HS_VEC(struct hs_node_note) notes;
+    hs_node *recent; /* HS_RECENT_NODES of its own nodes, by a hash of their addresses; any may be stale */
 };
+
+/* In a draft, this bit marks the number of a node of the whole graph. It can only be the target of an edge.
+ */
+#define HS_OUTER_NODE (UINT32_C(1) << 31)
 
 struct hs_error *hs_graph_init(struct hs_graph *graph);
 void hs_graph_deinit(struct hs_graph *graph);
@@ -157,19 +198,44 @@ uint32_t hs_graph_add_type(struct hs_graph *graph, struct hs_type type);
 /* The index of "cpu", "cuda:1" and so on, added if new. */
 uint32_t hs_graph_device(struct hs_graph *graph, const char *name);
 
+static inline hs_node *hs_graph_recent(const struct hs_graph *draft, hs_addr address)
+{
+    return &draft->recent[address / (2 * sizeof(address)) % HS_RECENT_NODES];
+}
+
 /* The node at exactly `address`, or HS_NO_NODE. */
 static inline hs_node hs_graph_find(const struct hs_graph *graph, hs_addr address)
 {
     hs_node node = hs_index_find(graph->index, address);
-    return node ? node : HS_NO_NODE;
+    if (!graph->is_draft)
+        return node ? node : HS_NO_NODE;
+    if (node && node < graph->horizon)
+        return node | HS_OUTER_NODE;
+    node = *hs_graph_recent(graph, address);
+    return node < graph->nodes.count && graph->nodes.items[node].address == address ? node : HS_NO_NODE;
 }
 
 /* Hints that hs_graph_find will soon be asked for `address`. */
-void hs_graph_prefetch(const struct hs_graph *graph, hs_addr address);
+static inline void hs_graph_prefetch(const struct hs_graph *graph, hs_addr address)
+{
+    __builtin_prefetch(hs_index_entry_at(graph->index, address));
+}
+
 /* Adds and queues a node. HS_NO_NODE if another starts in the same 16 bytes, as no two real objects do. */
 hs_node hs_graph_add_node(struct hs_graph *graph, hs_addr address, uint32_t type, uint32_t references);
+/* Gives `from` another `count` edges for the caller to fill in. They are the graph's last. False when out of
+ * memory. */
+bool hs_graph_open_edges(struct hs_graph *graph, hs_node from, size_t count);
+
 /* Quick while one node's edges are added in a row. Coming back to an earlier node moves its edges. */
-void hs_graph_add_edge(struct hs_graph *graph, hs_node from, hs_node to, hs_edge_label label);
+static inline void hs_graph_add_edge(struct hs_graph *graph, hs_node from, hs_node to, hs_edge_label label)
+{
+    if (from == HS_NO_NODE || to == HS_NO_NODE || !hs_graph_open_edges(graph, from, 1))
+        return;
+    *hs_vec_last(&graph->edge_targets) = to;
+    *hs_vec_last(&graph->edge_labels) = label;
+}
+
 void hs_graph_add_any_block(struct hs_graph *graph, hs_node owner, hs_addr address, uint64_t size,
                             enum hs_block_class class);
 
@@ -185,12 +251,35 @@ static inline void hs_graph_add_block(struct hs_graph *graph, hs_node owner, hs_
 }
 
 void hs_graph_add_opaque(struct hs_graph *graph, hs_node owner, struct hs_range range);
-/* Copies the name. A root is not one of the node's counted references. Frames are added outermost first. */
+/* Copies the name, though a draft only borrows it. A root is not one of the node's counted references. Frames
+ * are added outermost first. */
 void hs_graph_add_root(struct hs_graph *graph, hs_node node, enum hs_root root, const char *name);
 
-void hs_graph_set_visitor(struct hs_graph *graph, enum hs_kind kind, hs_node_visitor *visit, void *context);
-/* Expands every queued node, and those that they queue. It can be called again after more are added. */
-struct hs_error *hs_graph_expand(struct hs_graph *graph, const struct hs_progress *progress);
+/*
+ * For a visitor that is about to warn, or to use what its walker shares between nodes. True in a draft: the
+ * visitor must then leave that undone. What it has added is dropped, and it is run again on the whole graph.
+ */
+static inline bool hs_graph_defer(struct hs_graph *graph)
+{
+    graph->is_deferred = graph->is_draft;
+    return graph->is_draft;
+}
+
+/* Passes `size` bytes to the `take_note` of the node's walker, once the node is in the whole graph. */
+void hs_graph_add_note(struct hs_graph *graph, hs_node node, const void *bytes, size_t size);
+/* Queues a long container's items, to be linked in parts on all cores. False if the caller is to link them.
+ */
+bool hs_graph_split(struct hs_graph *graph, struct hs_part items);
+/* Takes `count` from `items_left`. False if no real heap has that many more. */
+static inline bool hs_graph_admit_items(struct hs_graph *graph, uint64_t count)
+{
+    bool fits = count <= graph->items_left;
+    graph->items_left -= fits ? count : 0;
+    return fits;
+}
+
+/* Frees the arrays that a draft has of its own too. */
+void hs_graph_deinit_arrays(struct hs_graph *graph);
 /* Gives back the room that was set aside for more. */
 void hs_graph_trim(struct hs_graph *graph);
 

@@ -22,6 +22,7 @@ struct hs_inspector {
     bool owns_target;
     const struct hs_progress *progress;
 
+    enum hs_heap_use use;
     struct hs_heap *heap;
     struct hs_heap clone; /* for the stages that run on a second core, the layers among them */
     struct hs_holders holders;
@@ -166,8 +167,8 @@ static struct hs_error *find_holders(struct hs_inspector *inspector, bool with_b
     inspector->report = hs_report_create();
     if (!inspector->report)
         return hs_error_no_memory();
-    HS_TRY(check_allocations(failures,
-                             hs_heap_create(inspector->target, inspector->progress, &inspector->heap)));
+    HS_TRY(check_allocations(
+        failures, hs_heap_create(inspector->target, inspector->use, inspector->progress, &inspector->heap)));
     HS_TRY(check_allocations(
         failures,
         hs_heap_settle(inspector->heap, with_breakdown ? create_breakdown : skip_breakdown, inspector)));
@@ -236,6 +237,7 @@ struct hs_error *hs_inspector_finish(struct hs_inspector **inspector, enum hs_fo
                                      struct hs_report **report)
 {
     const struct hs_report *complete = NULL;
+    (*inspector)->use = HS_HEAP_FOR_REPORT;
     struct hs_error *error = hs_inspector_report(*inspector, format, &complete);
     if (!error) {
         *report = (*inspector)->report;

@@ -4,7 +4,6 @@ libheapscope_a_SOURCES += \
 	src/native/mapped.c \
 	src/native/native.c \
 	src/native/numpy.c \
-	src/native/scan/address_table.c \
 	src/native/scan/blocks.c \
 	src/native/scan/census.c \
 	src/native/scan/claims.c \

@@ -43,6 +43,7 @@ void hs_native_list_allocations(struct hs_native *native, struct hs_target *targ
     hs_block_list_init(&allocations->blocks, target, &native->warnings);
     allocations->has_pools =
         hs_pymalloc_find_pools(target, python_layout, &allocations->blocks, &allocations->pools);
+    hs_starts_add_pools(&allocations->starts, &allocations->pools);
 }
 
 static bool has_all_roots(struct hs_target *target)
@@ -61,6 +62,9 @@ static struct hs_error *list_blocks(struct scan *scan, const struct hs_progress 
     struct hs_native *native = scan->native;
     const struct hs_allocations *allocations = &native->allocations;
     hs_warnings_move(&scan->target->warnings, &native->warnings);
+    hs_python_sum_pooled_blocks(scan->python, NULL);
+    scan->claims.starts = allocations->starts;
+    native->allocations.starts = (struct hs_starts){0};
     hs_claims_update(&scan->claims, scan->graph);
     bool is_listed =
         hs_census_list(&scan->target->memory, allocations, &scan->claims, &scan->blocks, &scan->known);
@@ -171,6 +175,7 @@ void hs_native_deinit(struct hs_native *native)
 {
     hs_block_list_deinit(&native->allocations.blocks);
     hs_vec_deinit(&native->allocations.pools);
+    hs_starts_deinit(&native->allocations.starts);
     hs_warnings_deinit(&native->warnings);
     hs_vec_deinit(&native->roots);
     hs_vec_deinit(&native->kinds);

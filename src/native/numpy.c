@@ -21,7 +21,6 @@ struct hs_numpy {
     struct hs_graph *graph;
     struct hs_layout *layout;
     hs_addr array_type, format_type; /* numpy.ndarray and numpy.dtype */
-    uint64_t items_left;             /* bounds the walk of buffers that overlap, as only corrupt ones do */
     struct hs_accessor data, dimension_count, dimensions, strides, base, format, flags;
     struct hs_accessor format_kind, format_scalar, format_flags, format_item_size;
     struct hs_accessor type_name, type_size, object_references, object_type;
@@ -59,23 +58,26 @@ static bool read_array(const struct hs_numpy *numpy, struct hs_cursor *cursor, h
 }
 
 /* A buffer that an array owns has no gaps, whatever its order. */
-static void link_items(struct hs_numpy *numpy, hs_node node, const struct array *array)
+static void link_items(const struct hs_numpy *numpy, struct hs_python *python, hs_node node,
+                       const struct array *array)
 {
+    struct hs_graph *graph = hs_python_graph(python);
     struct hs_cursor cursor = {.memory = &numpy->target->memory};
     /* Only its dtype knows where a record's objects are, so each aligned word is linked as a guess. */
     bool is_record = hs_get(&cursor, array->format, numpy->format_kind) != 'O';
     hs_addr item = 0;
     for (uint64_t index = 0; index < array->size / WORD; index++) {
-        if (!numpy->items_left || !hs_read_u64(&numpy->target->memory, array->data + index * WORD, &item)) {
-            hs_warn(&numpy->target->warnings, "The items of an array of objects could not be read. What they "
-                                              "hold may be missing from its holder's figures.");
+        if (!hs_graph_admit_items(graph, 1) ||
+            !hs_read_u64(&numpy->target->memory, array->data + index * WORD, &item)) {
+            if (!hs_graph_defer(graph))
+                hs_warn(&numpy->target->warnings,
+                        "The items of an array of objects could not be read. What they "
+                        "hold may be missing from its holder's figures.");
             return;
         }
-        numpy->items_left--;
         hs_edge_label label =
             array->dimension_count == 1 ? hs_edge(HS_EDGE_INDEX, index) : hs_edge(HS_EDGE_MEMBER, 0);
-        hs_python_link(numpy->python, node, item,
-                       is_record ? hs_edge(HS_EDGE_MEMBER, 0) | HS_EDGE_GUESSED : label);
+        hs_python_link(python, node, item, is_record ? hs_edge(HS_EDGE_MEMBER, 0) | HS_EDGE_GUESSED : label);
     }
 }
 
@@ -84,28 +86,30 @@ static struct hs_range data_of(const struct array *array)
     return (struct hs_range){array->data, array->data + array->size};
 }
 
-static void visit_array(void *context, hs_node node, hs_addr object)
+static void visit_array(void *context, struct hs_python *python, hs_node node, hs_addr object)
 {
-    struct hs_numpy *numpy = context;
+    const struct hs_numpy *numpy = context;
+    struct hs_graph *graph = hs_python_graph(python);
     struct hs_cursor cursor = {.memory = &numpy->target->memory};
     struct array array;
     bool is_read = read_array(numpy, &cursor, object, &array);
-    hs_python_link(numpy->python, node, hs_get(&cursor, object, numpy->base), hs_edge_field("base"));
+    hs_python_link(python, node, hs_get(&cursor, object, numpy->base), hs_edge_field("base"));
     if (!is_read || (array.owns_data && !hs_target_is_mapped(numpy->target, data_of(&array)))) {
-        hs_warn(&numpy->target->warnings,
-                "The array at 0x%" PRIx64 " was unreadable, or was being changed. Its buffer is not counted.",
-                object);
+        if (!hs_graph_defer(graph))
+            hs_warn(&numpy->target->warnings,
+                    "The array at 0x%" PRIx64
+                    " was unreadable, or was being changed. Its buffer is not counted.",
+                    object);
         return;
     }
-    hs_python_link(numpy->python, node, array.format, HS_EDGE_INTERNAL);
+    hs_python_link(python, node, array.format, HS_EDGE_INTERNAL);
     /* Its strides follow its dimensions. */
-    hs_graph_add_block(numpy->graph, node, array.dimensions, 2 * array.dimension_count * WORD,
-                       HS_BLOCK_PYTHON);
+    hs_graph_add_block(graph, node, array.dimensions, 2 * array.dimension_count * WORD, HS_BLOCK_PYTHON);
     if (!array.owns_data)
         return;
-    hs_graph_add_block(numpy->graph, node, array.data, array.size, HS_BLOCK_ARRAY);
+    hs_graph_add_block(graph, node, array.data, array.size, HS_BLOCK_ARRAY);
     if (array.has_references)
-        link_items(numpy, node, &array);
+        link_items(numpy, python, node, &array);
 }
 
 static struct hs_error *check_layout(void *context, const struct hs_layout *layout)
@@ -191,8 +195,7 @@ struct hs_error *hs_numpy_open(struct hs_target *target, struct hs_python *pytho
                                 .python = python,
                                 .graph = graph,
                                 .format_type = format_type,
-                                .array_type = find_global(python, "ndarray"),
-                                .items_left = hs_target_most_items(target)};
+                                .array_type = find_global(python, "ndarray")};
     struct hs_error *error = find_layout(opened, module);
     if (error) {
         /* The rest of the report is still right. */

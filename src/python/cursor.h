@@ -1,10 +1,9 @@
 /*
- * The CPython walker's state, in three parts. No other layer includes this.
+ * The CPython walker's state. No other layer includes this.
  *
- * The runtime holds facts about the target. It is read-only once hs_python_open returns, and all threads
- * share it. A cache (types.h) holds what one thread has learnt about types. A cursor, `struct hs_python`,
- * points to both and records its own first fault. The graph is built by one thread, whose cursor also has a
- * walk (walk.h).
+ * The runtime holds facts about the target. It is read-only once hs_python_open returns. All threads share
+ * it, the table of types (types.h) and the walk (walk.h). A cursor, `struct hs_python`, points to those, has
+ * one thread's cache, and records its own first fault.
  */
 #pragma once
 
@@ -43,9 +42,10 @@ struct hs_python {
     struct hs_target *target;
     const struct hs_py_runtime *runtime;
     const struct hs_py_fields *at; /* the runtime's fields */
+    struct hs_py_type_table *types;
     struct hs_py_cache *cache;
-    struct hs_graph *graph;  /* NULL before hs_python_begin */
-    struct hs_py_walk *walk; /* NULL in a clone */
+    struct hs_graph *graph; /* NULL before hs_python_begin */
+    struct hs_py_walk *walk;
 };
 
 /*

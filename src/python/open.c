@@ -18,6 +18,7 @@ enum {
 struct handle {
     struct hs_python python;
     struct hs_py_cache cache;
+    struct hs_py_type_table types;
     struct hs_py_runtime runtime;
     struct hs_layout *layout;
     struct hs_py_walk walk;
@@ -236,8 +237,10 @@ struct hs_error *hs_python_open(struct hs_target *target, const struct hs_progre
                                         .target = target,
                                         .runtime = &handle->runtime,
                                         .at = &handle->runtime.fields,
+                                        .types = &handle->types,
                                         .cache = &handle->cache,
                                         .walk = &handle->walk};
+    handle->types.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     struct hs_error *error = open_python(handle, target, progress);
     if (error)
         hs_python_destroy(&handle->python);
@@ -253,7 +256,6 @@ struct hs_python *hs_python_clone(const struct hs_python *python)
         return NULL;
     handle->python = hs_py_new_cursor(python);
     handle->python.cache = &handle->cache;
-    handle->python.walk = NULL;
     return &handle->python;
 }
 
@@ -269,8 +271,10 @@ void hs_python_destroy(struct hs_python *python)
     hs_map_deinit(&handle->walk.running_frames);
     hs_map_deinit(&handle->walk.closures);
     hs_map_deinit(&handle->walk.string_tables);
-    hs_py_forget_types(&handle->cache);
-    hs_vec_deinit(&handle->cache.extensions);
+    if (python->types == &handle->types)
+        hs_py_forget_types(python);
+    hs_vec_deinit(&handle->types.extensions);
+    hs_arena_deinit(&handle->types.arena);
     hs_arena_deinit(&handle->cache.arena);
     hs_vec_deinit(&handle->runtime.interpreters);
     hs_map_deinit(&handle->runtime.known_by_address);
@@ -295,5 +299,5 @@ const struct hs_layout *hs_python_layout(const struct hs_python *python)
 
 void hs_python_extend(struct hs_python *python, struct hs_python_extension extension)
 {
-    hs_vec_push(&python->cache->extensions, extension);
+    hs_vec_push(&python->types->extensions, extension);
 }

@@ -11,20 +11,22 @@
 #pragma once
 
 #include "base/text.h"
-#include "graph/graph.h"
+#include "graph/expand.h"
 #include "layout/layout.h"
 #include "target/target.h"
 
 /* One thread's cursor on the interpreter. It owns the names in the graph's labels and types. */
 struct hs_python;
 struct hs_block_list;
+struct hs_starts;
 
 /* Refuses a target that is not CPython, or is one that it cannot read. It works on a running target too. */
 struct hs_error *hs_python_open(struct hs_target *target, const struct hs_progress *progress,
                                 struct hs_python **python);
 /*
  * A cursor for another thread, or NULL when out of memory. Destroy it before the original. It can read values
- * at any time, and nodes while the graph is not growing. Extending, walking and threads are for the original.
+ * at any time, and nodes while the graph is not growing. Extending, beginning and threads are for the
+ * original.
  */
 struct hs_python *hs_python_clone(const struct hs_python *python);
 void hs_python_destroy(struct hs_python *python);
@@ -43,12 +45,21 @@ struct hs_python_extension {
     bool (*matches)(void *context, hs_addr type, const char *type_name);
     enum hs_role role;
     /* Adds the edges and blocks of the C part, in place of a scan. Class, dict and slots are done already. */
-    void (*visit)(void *context, hs_node node, hs_addr object);
+    void (*visit)(void *context, struct hs_python *python, hs_node node, hs_addr object);
     void *context;
 };
 void hs_python_extend(struct hs_python *python, struct hs_python_extension extension);
 
 struct hs_error *hs_python_begin(struct hs_python *python, struct hs_graph *graph);
+/* Makes a clone, which was made after hs_python_begin, the walker of Python's objects at `desk`. */
+void hs_python_join_walk(struct hs_python *clone, struct hs_graph *desk);
+/* The graph or the desk that the cursor adds to. */
+struct hs_graph *hs_python_graph(const struct hs_python *python);
+/*
+ * From now on, a container's blocks in pymalloc's pools are marked in `starts` and summed, and not listed.
+ * They are most of a large heap's blocks, and few questions need them. NULL ends that.
+ */
+void hs_python_sum_pooled_blocks(struct hs_python *python, const struct hs_starts *starts);
 /* Adds an edge to the object at `object`, queued if new. It ignores 0, and warns of a non-object. */
 void hs_python_link(struct hs_python *python, hs_node from, hs_addr object, hs_edge_label label);
 /* Whether `address` looks like a live object. It never warns, so it can test a guess. */

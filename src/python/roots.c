@@ -180,14 +180,19 @@ static void add_state(struct hs_python *python, hs_addr interpreter, const hs_ra
     }
 }
 
+void hs_python_join_walk(struct hs_python *clone, struct hs_graph *desk)
+{
+    clone->graph = desk;
+    desk->walkers[HS_KIND_OBJECT] = (struct hs_walker){.visit = hs_py_visit_object, .context = clone};
+    desk->walkers[HS_KIND_FRAME] = (struct hs_walker){.visit = hs_py_visit_running_frame, .context = clone};
+}
+
 struct hs_error *hs_python_begin(struct hs_python *python, struct hs_graph *graph)
 {
     /* The types read so far were read without the extensions. */
-    hs_py_forget_types(python->cache);
-    python->graph = graph;
-    python->walk->items_left = hs_target_most_items(python->target);
-    hs_graph_set_visitor(graph, HS_KIND_OBJECT, hs_py_visit_object, python);
-    hs_graph_set_visitor(graph, HS_KIND_FRAME, hs_py_visit_running_frame, python);
+    hs_py_forget_types(python);
+    hs_python_join_walk(python, graph);
+    graph->items_left = hs_target_most_items(python->target);
     if (!python->at->is_free_threaded) {
         hs_vec_each (interpreter, &python->runtime->interpreters)
             queue_generations(python, interpreter);

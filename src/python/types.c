@@ -59,7 +59,7 @@ static struct base read_base(struct hs_python *python, hs_addr type, uint64_t st
 
 static const char *inert(struct hs_python *python, const char *raw)
 {
-    return hs_arena_inert(&python->cache->arena, raw, strlen(raw), HS_PY_LONGEST_NAME);
+    return hs_arena_inert(&python->types->arena, raw, strlen(raw), HS_PY_LONGEST_NAME);
 }
 
 static void add_member(struct hs_py_type *info, uint64_t offset, hs_edge_label label)
@@ -146,7 +146,7 @@ static void apply_known_type(struct hs_python *python, struct hs_py_type *info,
 
 static bool apply_extension(struct hs_python *python, struct hs_py_type *info, const struct base *base)
 {
-    hs_vec_each (extension, &python->cache->extensions) {
+    hs_vec_each (extension, &python->types->extensions) {
         if (extension->type_name ? strcmp(extension->type_name, base->name) == 0
                                  : extension->matches(extension->context, base->type, base->name)) {
             info->extension = *extension;
@@ -226,11 +226,11 @@ static void describe(struct hs_python *python, struct hs_py_type *info)
 
 static struct hs_py_type *read_type(struct hs_python *python, hs_addr type)
 {
-    struct hs_py_type *info =
-        is_type(python, type) ? hs_arena_alloc(&python->cache->arena, 1, sizeof(*info)) : NULL;
-    if (!info || !hs_vec_push(&python->cache->types, info))
+    struct hs_py_type_table *table = python->types;
+    struct hs_py_type *info = hs_arena_alloc(&table->arena, 1, sizeof(*info));
+    if (!info || !hs_vec_push(&table->types, info))
         return NULL;
-    hs_map_set(&python->cache->by_address, type, python->cache->types.count - 1);
+    hs_map_set(&table->by_address, type, table->types.count - 1);
     info->address = type;
     describe(python, info);
     return info;
@@ -238,23 +238,27 @@ static struct hs_py_type *read_type(struct hs_python *python, hs_addr type)
 
 struct hs_py_type *hs_py_load_type(struct hs_python *python, hs_addr type)
 {
-    if (!type || type >= HS_ADDRESS_LIMIT)
-        return NULL;
-    const uint64_t *place = hs_map_find(&python->cache->by_address, type);
+    struct hs_py_type_table *table = python->types;
     struct hs_python probe = hs_py_new_cursor(python);
-    struct hs_py_type *info = place ? python->cache->types.items[*place] : read_type(&probe, type);
+    if (!type || type >= HS_ADDRESS_LIMIT || !is_type(&probe, type))
+        return NULL;
+    pthread_mutex_lock(&table->lock);
+    const uint64_t *place = hs_map_find(&table->by_address, type);
+    struct hs_py_type *info = place ? table->types.items[*place] : read_type(&probe, type);
+    pthread_mutex_unlock(&table->lock);
     if (info)
         *hs_py_recent_type(python, type) = info;
     return info;
 }
 
-void hs_py_forget_types(struct hs_py_cache *cache)
+void hs_py_forget_types(struct hs_python *python)
 {
-    hs_vec_each (info, &cache->types) {
+    struct hs_py_type_table *table = python->types;
+    hs_vec_each (info, &table->types) {
         hs_vec_deinit(&(*info)->members);
         hs_vec_deinit(&(*info)->item_labels);
     }
-    hs_vec_deinit(&cache->types);
-    hs_map_deinit(&cache->by_address);
-    *cache = (struct hs_py_cache){.extensions = cache->extensions, .arena = cache->arena};
+    hs_vec_deinit(&table->types);
+    hs_map_deinit(&table->by_address);
+    *python->cache = (struct hs_py_cache){.arena = python->cache->arena};
 }

@@ -1,6 +1,7 @@
 /*
  * What the walker knows about one type: how large an instance is, where its references are, and which visitor
- * reads the rest. It is worked out from the type object and its bases, and kept in the cursor's cache.
+ * reads the rest. It is worked out from the type object and its bases, and kept in a table that all threads
+ * share.
  */
 #pragma once
 
@@ -77,8 +78,8 @@ struct hs_py_type {
     int64_t dict_offset;
     enum hs_py_body body;
     enum hs_role role;
-    uint32_t graph_type; /* 0 until an instance becomes a node */
-    bool is_leaf;        /* an instance refers to nothing */
+    _Atomic uint32_t graph_type; /* 0 until an instance becomes a node */
+    bool is_leaf;                /* an instance refers to nothing */
     bool is_written_in_c;
     bool may_count_per_thread; /* a part of a deferred instance's count is in each thread's state */
     struct hs_range opaque;    /* the offsets of the bytes that a C type adds, and that are only scanned */
@@ -91,25 +92,32 @@ struct hs_py_type {
 };
 
 enum {
-    HS_PY_RECENT_TYPES = 1024
+    HS_PY_RECENT_TYPES = 4096
 };
 
+struct hs_py_type_table {
+    pthread_mutex_t lock;
+    HS_VEC(struct hs_py_type *) types;
+    struct hs_map by_address;                      /* from a type's address to its index in `types` */
+    HS_VEC(struct hs_python_extension) extensions; /* applied to each type as it is read */
+    struct hs_arena arena;
+};
+
+/* One thread's. */
 struct hs_py_cache {
     struct {
         hs_addr str;
         const char *text;
     } recent_path;
-    HS_VEC(struct hs_py_type *) types;
-    struct hs_map by_address; /* from a type's address to its index in `types` */
     struct hs_py_type *recent[HS_PY_RECENT_TYPES];
-    struct hs_py_opcodes *opcodes;                 /* read when first needed */
-    HS_VEC(struct hs_python_extension) extensions; /* applied to each type as it is read */
+    struct hs_py_opcodes *opcodes; /* read when first needed */
     struct hs_arena arena;
 };
 
 /* NULL if `type` is not a type. */
 struct hs_py_type *hs_py_load_type(struct hs_python *python, hs_addr type);
-void hs_py_forget_types(struct hs_py_cache *cache);
+/* No clone may exist. */
+void hs_py_forget_types(struct hs_python *python);
 
 static inline struct hs_py_type **hs_py_recent_type(struct hs_python *python, hs_addr type)
 {
@@ -131,8 +139,8 @@ static inline const uint8_t *hs_py_peek_header(const struct hs_python *python, h
 }
 
 /* The type of the live object at `address`, and its count or HS_UNCOUNTED. NULL if there is none there. */
-static inline struct hs_py_type *hs_py_inspect(struct hs_python *python, hs_addr address,
-                                               uint32_t *references)
+__attribute__((always_inline)) static inline struct hs_py_type *
+hs_py_inspect(struct hs_python *python, hs_addr address, uint32_t *references)
 {
     const struct hs_py_fields *at = python->at;
     uint8_t scratch[HS_PY_FREE_THREADED_OBJECT_SIZE];

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "allocator/starts.h"
 #include "python/classes.h"
 #include "python/dict.h"
 #include "python/frame.h"
@@ -19,7 +20,7 @@ enum {
 
 void hs_py_warn_torn(struct hs_python *python, hs_node node)
 {
-    if (node != HS_NO_NODE)
+    if (node != HS_NO_NODE && !hs_graph_defer(python->graph))
         hs_warn(&python->target->warnings,
                 "Part of the %s at 0x%" PRIx64 " was unreadable, or was being changed. What it holds may be "
                 "missing from its holder's figures.",
@@ -37,13 +38,27 @@ static bool is_mapped(struct hs_python *python, hs_addr address, uint64_t size)
 bool hs_py_check_items(struct hs_python *python, hs_node owner, hs_addr address, uint64_t count,
                        uint64_t size)
 {
-    if (count > HS_MIN(python->walk->items_left, HS_PY_LONGEST) ||
-        !is_mapped(python, address, count * size)) {
-        hs_py_warn_torn(python, owner);
-        return false;
-    }
-    python->walk->items_left -= count;
-    return true;
+    if (count <= HS_PY_LONGEST && is_mapped(python, address, count * size) &&
+        hs_graph_admit_items(python->graph, count))
+        return true;
+    hs_py_warn_torn(python, owner);
+    return false;
+}
+
+struct hs_graph *hs_python_graph(const struct hs_python *python)
+{
+    return python->graph;
+}
+
+void hs_python_sum_pooled_blocks(struct hs_python *python, const struct hs_starts *starts)
+{
+    python->walk->pooled = starts;
+}
+
+static inline bool is_container(const struct hs_graph *graph, hs_node node)
+{
+    enum hs_role role = hs_graph_role(graph, node);
+    return role == HS_ROLE_SEQUENCE || role == HS_ROLE_MAPPING;
 }
 
 void hs_py_add_block(struct hs_python *python, hs_node owner, hs_addr address, uint64_t size)
@@ -53,7 +68,11 @@ void hs_py_add_block(struct hs_python *python, hs_node owner, hs_addr address, u
         size = hs_align_up(size, HS_PY_WORD);
     else if (size <= python->at->constant.largest_small_block)
         size = hs_align_up(size, python->at->constant.block_alignment);
-    if (is_mapped(python, address, size))
+    const struct hs_starts *pooled = python->walk->pooled;
+    if (pooled && size - 1 < python->at->constant.largest_small_block && is_container(python->graph, owner) &&
+        hs_starts_mark_in_pool(pooled, address))
+        python->graph->unlisted_bytes.items[owner] += size;
+    else if (is_mapped(python, address, size))
         hs_graph_add_block(python->graph, owner, address, size, HS_BLOCK_PYTHON);
     else
         hs_py_warn_torn(python, owner);
@@ -124,13 +143,12 @@ void hs_py_add_object_blocks(struct hs_python *python, hs_node owner, hs_addr ob
     add_own_blocks(python, owner, object, info, hs_py_object_size(python, object, info));
 }
 
-/* Makes a function, not its closure's tuple, link the cells, unless the tuple has linked them already. */
-static void note_closure(struct hs_python *python, hs_addr function)
+void hs_py_note_closure(struct hs_python *python, hs_addr function)
 {
     struct hs_python probe = hs_py_new_cursor(python);
     hs_addr closure = hs_py_get(&probe, function, python->at->function_closure);
     if (closure && hs_python_references(&probe, closure) == 1 &&
-        hs_graph_find(python->graph, closure) >= python->graph->expanded)
+        !hs_map_find(&python->walk->closures, closure))
         hs_map_set(&python->walk->closures, closure, function);
 }
 
@@ -146,13 +164,16 @@ static hs_node add_node(struct hs_python *python, hs_addr object, struct hs_py_t
         return HS_NO_NODE;
     if (references != HS_UNCOUNTED && references > info->unseen_references)
         references -= info->unseen_references;
-    if (!info->graph_type) {
+    /* A type that is newer than a draft is not yet there for it. */
+    if (!info->graph_type || info->graph_type >= python->graph->types.count) {
+        if (hs_graph_defer(python->graph))
+            return HS_NO_NODE;
         struct hs_python probe = hs_py_new_cursor(python);
         hs_py_add_graph_type(&probe, info);
     }
     hs_node node = hs_graph_add_node(python->graph, object, info->graph_type, references);
-    if (info->body == HS_PY_BODY_FUNCTION)
-        note_closure(python, object);
+    if (info->body == HS_PY_BODY_FUNCTION && !python->graph->is_draft)
+        hs_py_note_closure(python, object);
     if (references == HS_UNCOUNTED)
         hs_graph_add_root(python->graph, node, HS_ROOT_INTERPRETER,
                           hs_py_immortal_name(python, object, info));
@@ -254,17 +275,33 @@ void hs_python_link(struct hs_python *python, hs_node from, hs_addr object, hs_e
     hs_graph_add_edge(python->graph, from, node, label);
 }
 
-void hs_py_link_items(struct hs_python *python, hs_node from, hs_addr address, uint64_t count,
-                      uint64_t first_index)
+static void link_run(struct hs_python *python, hs_node from, hs_addr address, uint64_t count,
+                     uint64_t first_index)
 {
-    if (!hs_py_check_items(python, from, address, count, HS_PY_WORD))
-        return;
     for (uint64_t index = 0, ahead = hs_py_first_prefetched(count); index < count; index++) {
         for (; ahead < HS_MIN(index + HS_PY_PREFETCH_DISTANCE, count); ahead++)
             hs_py_prefetch(python, hs_py_word(python, hs_py_item_address(address, ahead)));
         hs_python_link(python, from, hs_py_word(python, hs_py_item_address(address, index)),
                        hs_edge(HS_EDGE_INDEX, first_index + index));
     }
+}
+
+/* The part's address is where item 0 would be. */
+static void link_part(void *context, const struct hs_part *part)
+{
+    struct hs_python own = hs_py_new_cursor(context);
+    link_run(&own, part->node, hs_py_item_address(part->address, part->first), part->count, part->first);
+    if (own.cursor.has_fault)
+        hs_py_warn_torn(&own, part->node);
+}
+
+void hs_py_link_items(struct hs_python *python, hs_node from, hs_addr address, uint64_t count,
+                      uint64_t first_index)
+{
+    if (hs_py_check_items(python, from, address, count, HS_PY_WORD) &&
+        !hs_graph_split(python->graph, (struct hs_part){from, address - first_index * HS_PY_WORD, first_index,
+                                                        count, link_part}))
+        link_run(python, from, address, count, first_index);
 }
 
 void hs_py_scan(struct hs_python *python, hs_node from, struct hs_range range)

@@ -3,14 +3,15 @@
 
 #include "python/types.h"
 
-/* What the thread that builds the graph keeps between objects. */
+/* What the walk keeps between objects. A visitor that needs `running_frames` or `closures` defers its visit.
+ */
 struct hs_py_walk {
-    uint32_t frame_type;          /* in the graph, of running frames */
-    uint64_t items_left;          /* bounds the walk of containers that overlap, as only corrupt ones do */
-    struct hs_map module_dicts;   /* the dicts of the modules in sys.modules */
-    struct hs_map running_frames; /* the frames on a thread's stack */
-    struct hs_map closures;       /* the tuples whose cells are linked by their function */
-    struct hs_map string_tables;  /* the dicts that intern strings */
+    uint32_t frame_type;            /* in the graph, of running frames */
+    const struct hs_starts *pooled; /* see hs_python_sum_pooled_blocks */
+    struct hs_map module_dicts;     /* the dicts of the modules in sys.modules */
+    struct hs_map running_frames;   /* the frames on a thread's stack */
+    struct hs_map closures;      /* from a tuple to the function that links its cells, or to 0 if it does */
+    struct hs_map string_tables; /* the dicts that intern strings */
     HS_VEC(struct hs_python_thread) threads;
 };
 
@@ -19,6 +20,8 @@ hs_node hs_py_node(struct hs_python *python, hs_addr object);
 /* As hs_python_link, for the word at `address` and those after it: [first_index], and so on. */
 void hs_py_link_items(struct hs_python *python, hs_node from, hs_addr address, uint64_t count,
                       uint64_t first_index);
+/* Makes a function, not its closure's tuple, link the cells, unless the tuple has linked them already. */
+void hs_py_note_closure(struct hs_python *python, hs_addr function);
 /* Links each word of `range` that points at an object, as a guess. */
 void hs_py_scan(struct hs_python *python, hs_node from, struct hs_range range);
 

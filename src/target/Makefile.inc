@@ -1,4 +1,5 @@
 libheapscope_a_SOURCES += \
+	src/target/address_table.c \
 	src/target/debuginfod.c \
 	src/target/image.c \
 	src/target/job.c \

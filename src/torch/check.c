@@ -107,7 +107,7 @@ static bool fills_its_allocation(struct hs_torch *torch, const struct hs_class *
 static void fall_back_to_base(struct hs_torch *torch, struct hs_class *class)
 {
     struct hs_ref_map *base =
-        hs_ref_map_of(&torch->cache.maps, hs_torch_base_shape(torch->fields, class->kind));
+        hs_ref_map_of(&torch->cache->maps, hs_torch_base_shape(torch->fields, class->kind));
     if (base && base != class->map) {
         class->map = base;
         class->is_whole = false;
@@ -116,8 +116,8 @@ static void fall_back_to_base(struct hs_torch *torch, struct hs_class *class)
 
 static void count_fit(struct hs_torch *torch, const struct hs_class *class, hs_addr object)
 {
-    torch->cache.fits[class->kind].checked++;
-    torch->cache.fits[class->kind].failed +=
+    torch->cache->fits[class->kind].checked++;
+    torch->cache->fits[class->kind].failed +=
         !fills_its_allocation(torch, class, object) || !hs_torch_object_fits(torch, class, object);
 }
 
@@ -130,18 +130,20 @@ static void sample_autograd_meta(struct hs_torch *torch, hs_addr tensor)
         count_fit(torch, class, meta);
 }
 
-void hs_torch_sample(struct hs_torch *torch, struct hs_class *class, hs_addr object)
+bool hs_torch_sample(struct hs_torch *torch, struct hs_class *class, hs_addr object)
 {
-    if (class->kind == HS_KIND_TENSOR && torch->cache.fits[HS_KIND_NATIVE].checked < SAMPLES_PER_CLASS)
+    if (class->kind == HS_KIND_TENSOR && torch->cache->fits[HS_KIND_NATIVE].checked < SAMPLES_PER_CLASS)
         sample_autograd_meta(torch, object);
     if (HS_LIKELY(class->instances_checked >= SAMPLES_PER_CLASS))
-        return;
+        return torch->library->is_layout_exact || class->kind != HS_KIND_TENSOR ||
+               torch->cache->fits[HS_KIND_NATIVE].checked >= SAMPLES_PER_CLASS;
     class->instances_checked++;
     bool has_size = fills_its_allocation(torch, class, object);
     /* With the right layout, an object fails only while it is being changed; its size never does. */
     if (!has_size || (!torch->library->is_layout_exact && !hs_torch_object_fits(torch, class, object)))
         fall_back_to_base(torch, class);
     count_fit(torch, class, object);
+    return false;
 }
 
 struct hs_error *hs_torch_judge_samples(const struct hs_torch *torch)
@@ -151,7 +153,7 @@ struct hs_error *hs_torch_judge_samples(const struct hs_torch *torch)
                                                      [HS_KIND_AUTOGRAD] = "autograd nodes",
                                                      [HS_KIND_NATIVE] = "tensors' autograd records"};
     for (int kind = 0; kind < HS_KIND_COUNT; kind++) {
-        struct hs_fit_count fits = torch->cache.fits[kind];
+        struct hs_fit_count fits = torch->cache->fits[kind];
         if (names[kind] && fits.failed > torch->library->is_layout_exact && fits.failed * 2 > fits.checked)
             return hs_error_new(HS_ERROR_UNSUPPORTED, "it misreads %u of %u %s", fits.failed, fits.checked,
                                 names[kind]);

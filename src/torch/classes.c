@@ -15,7 +15,7 @@ static void find_map(struct hs_torch *torch, struct hs_class *class, hs_addr typ
          distance++) {
         const struct hs_shape *shape = hs_layout_shape(torch->library->layout, hs_text_string(&name));
         if (shape && shape->kind == HS_SHAPE_STRUCT) {
-            class->map = hs_ref_map_of(&torch->cache.maps, shape);
+            class->map = hs_ref_map_of(&torch->cache->maps, shape);
             class->is_whole = class->map && !distance;
             return;
         }
@@ -37,11 +37,13 @@ static struct hs_class *make_class(struct hs_torch *torch, hs_addr vtable)
     hs_addr type = hs_rtti_type(torch->target, vtable);
     if (!type || !hs_rtti_append_name(torch->target, type, &name))
         return NULL;
-    struct hs_class *class = hs_arena_alloc(&torch->cache.arena, 1, sizeof(*class));
+    struct hs_class *class = hs_arena_alloc(&torch->cache->arena, 1, sizeof(*class));
     if (!class)
         return NULL;
-    class->name = hs_arena_string(&torch->cache.arena, hs_text_string(&name));
-    find_map(torch, class, type);
+    class->name = hs_arena_string(&torch->cache->arena, hs_text_string(&name));
+    /* Importing torch leaves thousands of kinds of control block, and no layout has those. */
+    if (!hs_starts_with(class->name, "std::_Sp_counted"))
+        find_map(torch, class, type);
     class->kind = class->map ? class->map->kind : HS_KIND_NATIVE;
     /* Readers take the fields of the base class from a subclass's bytes. */
     if (class->map && class->kind != HS_KIND_NATIVE &&
@@ -53,37 +55,36 @@ static struct hs_class *make_class(struct hs_torch *torch, hs_addr vtable)
     return class;
 }
 
-struct hs_class *hs_torch_class(struct hs_torch *torch, hs_addr vtable)
+struct hs_class *hs_torch_load_class(struct hs_torch *torch, hs_addr vtable)
 {
-    if (vtable >= HS_ADDRESS_LIMIT)
-        return NULL;
-    const uint64_t *known = hs_map_find(&torch->cache.classes, vtable);
-    if (HS_LIKELY(known))
-        return (struct hs_class *)(uintptr_t)*known; /* NOLINT(performance-no-int-to-ptr) */
+    struct hs_torch_cache *cache = torch->cache;
     /* Wild words must not grow the map. */
-    if (!hs_module_at(torch->target, vtable))
+    if (vtable >= HS_ADDRESS_LIMIT || !hs_module_at(torch->target, vtable))
         return NULL;
-    struct hs_class *class = make_class(torch, vtable);
-    return hs_map_set(&torch->cache.classes, vtable, (uintptr_t) class) ? class : NULL;
-}
-
-struct hs_class *hs_torch_class_at(struct hs_torch *torch, hs_addr object)
-{
-    return object % sizeof(hs_addr) ? NULL : hs_torch_class(torch, hs_cursor_word(&torch->cursor, object));
+    pthread_mutex_lock(&cache->lock);
+    const uint64_t *known = hs_map_find(&cache->classes, vtable);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the map's values are these pointers */
+    struct hs_class *class = known ? (struct hs_class *)(uintptr_t)*known : make_class(torch, vtable);
+    if (!known && !hs_map_set(&cache->classes, vtable, (uintptr_t) class))
+        class = NULL;
+    pthread_mutex_unlock(&cache->lock);
+    *hs_torch_recent_class(torch, vtable) = (struct hs_recent_class){vtable, class};
+    return class;
 }
 
 struct hs_class *hs_torch_static_class(struct hs_torch *torch, struct hs_ref_map *map)
 {
-    uint64_t *known = hs_map_insert(&torch->cache.static_classes, (uintptr_t)map);
-    if (!known || *known)
-        return known ? (struct hs_class *)(uintptr_t)*known : NULL; /* NOLINT(performance-no-int-to-ptr) */
+    struct hs_torch_cache *cache = torch->cache;
+    if (HS_LIKELY(map->static_class))
+        return map->static_class;
+    pthread_mutex_lock(&cache->lock);
     const char *name = map->shape->name;
-    struct hs_class class = {.name =
-                                 hs_arena_inert(&torch->cache.arena, name, strlen(name), LONGEST_TYPE_NAME),
+    struct hs_class class = {.name = hs_arena_inert(&cache->arena, name, strlen(name), LONGEST_TYPE_NAME),
                              .map = map,
                              .kind = HS_KIND_NATIVE,
                              .is_whole = true};
-    struct hs_class *copy = hs_arena_copy(&torch->cache.arena, &class, 1, sizeof(class));
-    *known = (uintptr_t)copy;
-    return copy;
+    if (!map->static_class)
+        map->static_class = hs_arena_copy(&cache->arena, &class, 1, sizeof(class));
+    pthread_mutex_unlock(&cache->lock);
+    return map->static_class;
 }

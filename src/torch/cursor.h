@@ -1,9 +1,9 @@
 /*
- * The torch walker's state, in three parts. No other layer includes this.
+ * The torch walker's state. No other layer includes this.
  *
- * The library holds facts about the target. It is read-only once hs_torch_open returns, and all threads share
- * it. A cursor, `struct hs_torch`, has one thread's cache of classes and its own first fault. The graph is
- * built by one thread, whose cursor also has a walk (nodes.h).
+ * The library holds facts about the target. It is read-only once hs_torch_open returns. All threads share it,
+ * the cache of classes and the walk (nodes.h). A cursor, `struct hs_torch`, points to those, and has one
+ * thread's recent classes and its own first fault.
  */
 #pragma once
 
@@ -13,6 +13,7 @@
 
 enum {
     HS_MOST_STORAGE_VTABLES = 4,
+    HS_RECENT_CLASSES = 1024,
     HS_SMALLEST_ALLOCATION = 2 * HS_MALLOC_ALIGNMENT, /* with its header */
 };
 
@@ -29,8 +30,8 @@ struct hs_torch_library {
 
 struct hs_torch_cache {
     struct hs_ref_maps maps;
-    struct hs_map classes;        /* by vtable */
-    struct hs_map static_classes; /* by reference map */
+    pthread_mutex_t lock;  /* for `classes` and `arena` */
+    struct hs_map classes; /* by vtable */
     /* How the layout fitted the objects sampled. HS_KIND_NATIVE stands for AutogradMeta. */
     struct hs_fit_count {
         uint32_t checked, failed;
@@ -44,9 +45,14 @@ struct hs_torch {
     struct hs_python *python; /* the same thread's */
     const struct hs_torch_library *library;
     const struct hs_torch_fields *fields; /* the library's */
-    struct hs_torch_cache cache;
+    struct hs_torch_cache *cache;
     struct hs_graph *graph;     /* NULL before hs_torch_begin */
-    HS_VEC(hs_addr) candidates; /* objects that its scan of the heap has found, in order */
-    struct hs_torch_memo *memo; /* the walk fills it in, and all cursors share it */
-    struct hs_torch_walk *walk; /* NULL in a clone */
+    struct hs_torch_memo *memo; /* the walk fills it in */
+    struct hs_torch_walk *walk;
+    HS_VEC(struct hs_owned) worklist;
+    struct hs_range current_data; /* of the storage that is being visited */
+    struct hs_recent_class {
+        hs_addr vtable;
+        struct hs_class *class;
+    } recent[HS_RECENT_CLASSES];
 };

@@ -88,10 +88,6 @@ static void count_all_saved(struct hs_torch *torch, const struct hs_ref_map *map
 
 void hs_torch_note_autograd_facts(struct hs_torch *torch, hs_node node)
 {
-    struct hs_torch_memo *memo = torch->memo;
-    while (memo->positions.count <= node)
-        if (!hs_vec_push(&memo->positions, 0))
-            return;
     const struct hs_class *class = hs_graph_type(torch->graph, node)->info;
     hs_addr object = hs_graph_address(torch->graph, node);
     struct hs_autograd_facts found = {
@@ -102,12 +98,22 @@ void hs_torch_note_autograd_facts(struct hs_torch *torch, hs_node node)
     hs_addr function =
         class->is_python_node ? hs_get(&torch->cursor, object, torch->fields->function_object) : 0;
     if (function) {
-        count_all_saved(torch, hs_ref_map_of(&torch->cache.maps, torch->fields->python_function), function,
+        count_all_saved(torch, hs_ref_map_of(&torch->cache->maps, torch->fields->python_function), function,
                         &found);
         /* A custom function forgets how many it had. */
         found.freed_count += hs_get(&torch->cursor, function, torch->fields->function_is_freed) != 0;
     }
-    if (hs_vec_push(&memo->autograd, found))
+    _Static_assert(sizeof(found) <= HS_NOTE_BYTES, "the facts must fit in a note");
+    hs_graph_add_note(torch->graph, node, &found, sizeof(found));
+}
+
+void hs_torch_keep_autograd_facts(void *context, hs_node node, const void *facts)
+{
+    struct hs_torch_memo *memo = ((struct hs_torch *)context)->memo;
+    while (memo->positions.count <= node)
+        if (!hs_vec_push(&memo->positions, 0))
+            return;
+    if (hs_vec_push(&memo->autograd, *(const struct hs_autograd_facts *)facts))
         memo->positions.items[node] = (uint32_t)memo->autograd.count;
 }
 

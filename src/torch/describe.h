@@ -10,3 +10,6 @@ struct hs_torch_memo {
 };
 
 void hs_torch_note_autograd_facts(struct hs_torch *torch, hs_node node);
+
+/* The walker's `take_note` for those. */
+void hs_torch_keep_autograd_facts(void *context, hs_node node, const void *facts);

@@ -58,7 +58,7 @@ static bool link_object(struct search *search, hs_addr address)
 /* Only the heap can hold what an object owns, and a storage's own data is never read. */
 static bool may_be_owned(const struct search *search, hs_addr address)
 {
-    if (address % sizeof(hs_addr) || hs_range_contains(search->torch->walk->current_data, address))
+    if (address % sizeof(hs_addr) || hs_range_contains(search->torch->current_data, address))
         return false;
     const struct hs_mapping *mapping = hs_target_mapping_at(search->torch->target, address);
     return mapping && hs_mapping_is_heap(mapping);

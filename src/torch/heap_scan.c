@@ -1,13 +1,15 @@
 #include "torch/heap_scan.h"
 
+#include "base/parallel.h"
 #include "base/ranges.h"
 #include "target/modules.h"
 #include "target/scan.h"
 #include "torch/check.h"
 #include "torch/nodes.h"
 #include "torch/objects.h"
+#include "torch/torch.h"
 
-#define BYTES_PER_TICK (32 * HS_MIB)
+#define PIECE_BYTES (4 * HS_MIB)
 #define MOST_SAMPLED_BYTES (128 * HS_MIB)
 #define BYTES_PER_WALK HS_MIB
 #define STAGE "looking for tensors that only C++ holds"
@@ -15,14 +17,16 @@
 
 enum {
     ENOUGH_SAMPLES = 16,
-    PREFETCH_DISTANCE = 16,
+    PIECES_PER_TICK = 256,
 };
+
+typedef HS_VEC(hs_addr) addresses;
 
 struct search {
     struct hs_torch *torch;
     struct hs_range vtables;
     struct hs_scan_filter *filter;
-    void (*found)(struct hs_torch *torch, struct hs_class *class, hs_addr object);
+    addresses *candidates; /* gets what is found; NULL to sample that */
 };
 
 static void add_vtables(struct search *search, struct hs_range range)
@@ -50,6 +54,13 @@ static bool make_filter(struct search *search)
     return search->filter;
 }
 
+/* A chunk's size may overwrite a freed object's count and leave its vtable, so large counts are skipped. */
+static void sample_unless_stale(struct hs_torch *torch, struct hs_class *class, hs_addr object)
+{
+    if (hs_torch_references(torch, class, object) < HS_SMALLEST_ALLOCATION)
+        hs_torch_sample(torch, class, object);
+}
+
 /*
  * Freeing an object leaves its counts at 0, or has malloc write over its vtable. So does destroying it while
  * weak pointers remain, and one under construction has no count yet.
@@ -64,8 +75,13 @@ static void consider(const struct search *search, hs_addr object, hs_addr vtable
     if (!points_to_itself && !hs_torch_intrusive_counts(torch, object).strong)
         return;
     struct hs_class *class = hs_torch_class(torch, vtable);
-    if (class && class->kind != HS_KIND_NATIVE && hs_torch_references(torch, class, object))
-        search->found(torch, class, object);
+    if (!class || class->kind == HS_KIND_NATIVE || !hs_torch_references(torch, class, object))
+        return;
+    if (!search->candidates)
+        sample_unless_stale(torch, class, object);
+    /* Node is abstract: only its destructor leaves an object with that vtable. */
+    else if (!class->is_whole || class->map->shape != torch->fields->node.shape)
+        hs_vec_push(search->candidates, object);
 }
 
 static void scan(const struct search *search, struct hs_range range)
@@ -83,21 +99,14 @@ static void scan(const struct search *search, struct hs_range range)
 
 static bool has_enough_samples(const struct hs_torch *torch)
 {
-    return torch->cache.fits[HS_KIND_TENSOR].checked >= ENOUGH_SAMPLES &&
-           torch->cache.fits[HS_KIND_STORAGE].checked >= ENOUGH_SAMPLES &&
-           torch->cache.fits[HS_KIND_AUTOGRAD].checked >= ENOUGH_SAMPLES;
-}
-
-/* A chunk's size may overwrite a freed object's count and leave its vtable, so large counts are skipped. */
-static void sample_unless_stale(struct hs_torch *torch, struct hs_class *class, hs_addr object)
-{
-    if (hs_torch_references(torch, class, object) < HS_SMALLEST_ALLOCATION)
-        hs_torch_sample(torch, class, object);
+    return torch->cache->fits[HS_KIND_TENSOR].checked >= ENOUGH_SAMPLES &&
+           torch->cache->fits[HS_KIND_STORAGE].checked >= ENOUGH_SAMPLES &&
+           torch->cache->fits[HS_KIND_AUTOGRAD].checked >= ENOUGH_SAMPLES;
 }
 
 void hs_torch_sample_heap(struct hs_torch *torch)
 {
-    struct search search = {.torch = torch, .found = sample_unless_stale};
+    struct search search = {.torch = torch};
     uint64_t left = make_filter(&search) ? MOST_SAMPLED_BYTES : 0;
     hs_vec_each (mapping, &torch->target->mappings) {
         for (hs_addr at = mapping->range.start;
@@ -151,39 +160,57 @@ static void list_pieces(const struct hs_target *target, const hs_ranges *skipped
     hs_ranges_intersect(&heap, &target->copied);
     hs_ranges_subtract(&heap, skipped);
     hs_vec_each (range, &heap)
-        for (hs_addr at = range->start; at < range->end; at += BYTES_PER_TICK)
-            hs_vec_push(pieces, (struct hs_range){at, HS_MIN(range->end, at + BYTES_PER_TICK)});
+        for (hs_addr at = range->start; at < range->end; at += PIECE_BYTES)
+            hs_vec_push(pieces, (struct hs_range){at, HS_MIN(range->end, at + PIECE_BYTES)});
 }
 
-static void note_candidate(struct hs_torch *torch, struct hs_class *class, hs_addr object)
+struct piece_search {
+    struct search search;
+    const struct hs_range *pieces;
+    addresses found[PIECES_PER_TICK];
+    struct hs_torch *clones[HS_MOST_WORKERS];
+};
+
+static void search_piece(void *context, size_t index, size_t worker)
 {
-    /* Node is abstract: only its destructor leaves an object with that vtable. */
-    if (!class->is_whole || class->map->shape != torch->fields->node.shape)
-        hs_vec_push(&torch->candidates, object);
+    struct piece_search *pieces = context;
+    struct search search = pieces->search;
+    if (!pieces->clones[worker])
+        pieces->clones[worker] = hs_torch_clone(search.torch, NULL);
+    search.torch = pieces->clones[worker];
+    search.candidates = &pieces->found[index];
+    if (search.torch)
+        scan(&search, pieces->pieces[index]);
 }
 
+/* Lists, in order, what may be objects that have no node. */
 static struct hs_error *find_candidates(struct hs_torch *torch, const hs_ranges *skipped,
-                                        const struct hs_progress *progress)
+                                        const struct hs_progress *progress, addresses *candidates)
 {
-    struct search search = {.torch = torch, .found = note_candidate};
-    if (!make_filter(&search))
+    struct piece_search search = {.search.torch = torch};
+    if (!make_filter(&search.search))
         return hs_error_no_memory();
-    HS_AUTO_FREE __attribute__((unused)) struct hs_scan_filter *filter = search.filter;
+    HS_AUTO_FREE __attribute__((unused)) struct hs_scan_filter *filter = search.search.filter;
     HS_AUTO_VEC hs_ranges pieces = {0};
     list_pieces(torch->target, skipped, &pieces);
-    hs_vec_each (piece, &pieces) {
+    for (size_t first = 0; first < pieces.count; first += PIECES_PER_TICK) {
         HS_TRY(hs_progress_tick(progress, STAGE));
-        scan(&search, *piece);
+        search.pieces = pieces.items + first;
+        hs_parallel(HS_MIN(pieces.count - first, PIECES_PER_TICK), search_piece, &search);
+        for (size_t worker = 0; worker < HS_MOST_WORKERS; worker++) {
+            hs_torch_destroy(search.clones[worker]);
+            search.clones[worker] = NULL;
+        }
+        for (addresses *found = search.found; found < search.found + PIECES_PER_TICK; found++) {
+            hs_vec_each (object, found)
+                hs_vec_push(candidates, *object);
+            hs_vec_deinit(found);
+        }
     }
     return NULL;
 }
 
-void hs_torch_find_candidates(struct hs_torch *scanner)
-{
-    hs_error_destroy(find_candidates(scanner, &(hs_ranges){0}, NULL));
-}
-
-struct hs_error *hs_torch_scan_heap(struct hs_torch *torch, const struct hs_torch *scanner,
+struct hs_error *hs_torch_scan_heap(struct hs_torch *torch, const hs_ranges *pools,
                                     const struct hs_progress *progress)
 {
     hs_ranges *data = &torch->walk->large_data;
@@ -191,17 +218,14 @@ struct hs_error *hs_torch_scan_heap(struct hs_torch *torch, const struct hs_torc
         if (block->class == HS_BLOCK_ARRAY && block->size >= LARGE_ARRAY)
             hs_torch_skip_in_scan(torch,
                                   (struct hs_range){block->address, (hs_addr)block->address + block->size});
-    if (!scanner) {
-        HS_AUTO_VEC hs_ranges skipped = {0};
-        hs_ranges_unite(&skipped, data);
-        HS_TRY(find_candidates(torch, &skipped, progress));
-        scanner = torch;
-    }
+    HS_AUTO_VEC hs_ranges skipped = {0};
+    HS_AUTO_VEC addresses candidates = {0};
+    hs_ranges_unite(&skipped, data);
+    hs_ranges_unite(&skipped, pools);
+    HS_TRY(find_candidates(torch, &skipped, progress, &candidates));
     /* What turns up is walked soon, so that the data of those storages is left out in turn. */
     hs_addr walked = 0;
-    hs_vec_each (object, &scanner->candidates) {
-        hs_graph_prefetch(torch->graph,
-                          *HS_MIN(object + PREFETCH_DISTANCE, hs_vec_last(&scanner->candidates)));
+    hs_vec_each (object, &candidates) {
         if (hs_graph_find(torch->graph, *object) != HS_NO_NODE)
             continue;
         if (*object - walked >= BYTES_PER_WALK) {
@@ -213,6 +237,5 @@ struct hs_error *hs_torch_scan_heap(struct hs_torch *torch, const struct hs_torc
             hs_torch_object_fits(torch, class, *object))
             hs_torch_node(torch, class, *object);
     }
-    hs_vec_deinit(&torch->candidates);
     return hs_graph_expand(torch->graph, progress);
 }

@@ -7,8 +7,6 @@
 void hs_torch_skip_in_scan(struct hs_torch *torch, struct hs_range data);
 /* Tests the layout on objects found in the first part of the heap. */
 void hs_torch_sample_heap(struct hs_torch *torch);
-/* The first half of the scan, which needs no graph. */
-void hs_torch_find_candidates(struct hs_torch *scanner);
-/* `scanner` is as for hs_torch_finish. */
-struct hs_error *hs_torch_scan_heap(struct hs_torch *torch, const struct hs_torch *scanner,
+/* `pools` is as for hs_torch_finish. */
+struct hs_error *hs_torch_scan_heap(struct hs_torch *torch, const hs_ranges *pools,
                                     const struct hs_progress *progress);

@@ -33,7 +33,7 @@ static uint32_t add_type(struct hs_torch *torch, const struct hs_class *class, c
                                                             .info = class});
 }
 
-uint32_t hs_torch_node_type(struct hs_torch *torch, struct hs_class *class, hs_addr object)
+static uint32_t node_type(struct hs_torch *torch, struct hs_class *class, hs_addr object)
 {
     hs_addr function =
         class->is_python_node ? hs_get(&torch->cursor, object, torch->fields->function_object) : 0;
@@ -49,14 +49,30 @@ uint32_t hs_torch_node_type(struct hs_torch *torch, struct hs_class *class, hs_a
     return class->type;
 }
 
+bool hs_torch_can_use_class(const struct hs_torch *torch, const struct hs_class *class)
+{
+    hs_node settled_at = class->settled_at;
+    return (settled_at && settled_at < torch->graph->horizon) || !hs_graph_defer(torch->graph);
+}
+
+hs_node hs_torch_add_node(struct hs_torch *torch, struct hs_class *class, hs_addr object, uint32_t references)
+{
+    struct hs_graph *graph = torch->graph;
+    if (!hs_torch_can_use_class(torch, class))
+        return HS_NO_NODE;
+    if (graph->is_draft)
+        return hs_graph_add_node(graph, object, class->type, references);
+    bool is_settled = class->kind == HS_KIND_NATIVE || hs_torch_sample(torch, class, object);
+    hs_node node = hs_graph_add_node(graph, object, node_type(torch, class, object), references);
+    /* A custom function's nodes have a type for each function, which only the whole graph can look up. */
+    if (is_settled && !class->settled_at && !class->is_python_node && node != HS_NO_NODE)
+        class->settled_at = node;
+    return node;
+}
+
 hs_node hs_torch_node(struct hs_torch *torch, struct hs_class *class, hs_addr object)
 {
     hs_node node = hs_graph_find(torch->graph, object);
-    if (node != HS_NO_NODE)
-        return hs_graph_kind(torch->graph, node) == class->kind ? node : HS_NO_NODE;
-    uint32_t references = hs_torch_references(torch, class, object);
-    if (!references)
-        return HS_NO_NODE;
-    hs_torch_sample(torch, class, object);
-    return hs_graph_add_node(torch->graph, object, hs_torch_node_type(torch, class, object), references);
+    uint32_t references = node == HS_NO_NODE ? hs_torch_references(torch, class, object) : 0;
+    return references ? hs_torch_add_node(torch, class, object, references) : node;
 }

@@ -264,7 +264,7 @@ static enum hs_kind kind_of(const struct hs_shape *shape)
     return hs_shape_derives_from(shape, "torch::autograd::Node") ? HS_KIND_AUTOGRAD : HS_KIND_NATIVE;
 }
 
-struct hs_ref_map *hs_ref_map_of(struct hs_ref_maps *maps, const struct hs_shape *shape)
+static struct hs_ref_map *find_or_compile(struct hs_ref_maps *maps, const struct hs_shape *shape)
 {
     const uint64_t *known = hs_map_find(&maps->by_shape, (uintptr_t)shape);
     if (known)
@@ -281,6 +281,14 @@ struct hs_ref_map *hs_ref_map_of(struct hs_ref_maps *maps, const struct hs_shape
             hs_arena_copy(&maps->arena, compiler.refs.items, compiler.refs.count, sizeof(struct hs_ref));
     map->ref_count = map->refs ? (uint32_t)compiler.refs.count : 0;
     hs_vec_deinit(&compiler.refs);
+    return map;
+}
+
+struct hs_ref_map *hs_ref_map_of(struct hs_ref_maps *maps, const struct hs_shape *shape)
+{
+    pthread_mutex_lock(&maps->lock);
+    struct hs_ref_map *map = find_or_compile(maps, shape);
+    pthread_mutex_unlock(&maps->lock);
     return map;
 }
 

@@ -8,6 +8,7 @@
 #include "base/map.h"
 #include "graph/graph.h"
 #include "layout/layout.h"
+#include <pthread.h>
 
 enum {
     HS_LARGEST_CLASS = 4096
@@ -32,8 +33,8 @@ enum hs_ref_kind {
 struct hs_ref {
     enum hs_ref_kind kind;
     uint32_t data, state, capacity, extent;
-    const struct hs_shape *element; /* or NULL */
-    struct hs_ref_map *element_map; /* found on first use */
+    const struct hs_shape *element;         /* or NULL */
+    struct hs_ref_map *_Atomic element_map; /* found on first use */
     hs_edge_label label;
     bool is_named; /* the label stands for all that the ref leads to */
 };
@@ -43,10 +44,12 @@ struct hs_ref_map {
     enum hs_kind kind; /* HS_KIND_NATIVE unless it is a tensor, a storage or an autograd node */
     struct hs_ref *refs;
     uint32_t ref_count;
+    struct hs_class *_Atomic static_class; /* see hs_torch_static_class */
 };
 
-/* A zeroed one is empty. It borrows from one layout. */
+/* A zeroed one is empty. It borrows from one layout, and any thread may ask it. */
 struct hs_ref_maps {
+    pthread_mutex_t lock;
     struct hs_map by_shape;
     struct hs_arena arena; /* also owns the names in labels */
 };

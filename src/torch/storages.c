@@ -71,6 +71,28 @@ static void add_buffer(struct hs_torch *torch, struct hs_buffer buffer, bool is_
         hs_torch_skip_in_scan(torch, (struct hs_range){start, start + buffer.payload.size});
 }
 
+struct storage_note {
+    struct hs_range data;
+    hs_addr context;
+    uint32_t device_type;
+    int16_t device_index;
+};
+
+_Static_assert(sizeof(struct storage_note) <= HS_NOTE_BYTES, "it must fit in a note");
+
+void hs_torch_keep_storage_data(void *context, hs_node node, const void *note)
+{
+    struct hs_torch *torch = context;
+    const struct storage_note *storage = note;
+    uint32_t device = device_of(torch, storage->device_type, storage->device_index);
+    add_buffer(
+        torch,
+        (struct hs_buffer){.payload = {storage->data.start, hs_range_size(storage->data), node, device},
+                           .is_allocation = storage->context == storage->data.start,
+                           .has_deleter = storage->context},
+        storage->device_type == torch->fields->cpu_device);
+}
+
 void hs_torch_visit_storage(struct hs_torch *torch, hs_node node, hs_addr storage)
 {
     const struct hs_torch_fields *fields = torch->fields;
@@ -82,26 +104,23 @@ void hs_torch_visit_storage(struct hs_torch *torch, hs_node node, hs_addr storag
     uint64_t type = hs_get_in(bytes, fields->storage.device_type);
     bool is_on_cpu = (int64_t)type == fields->cpu_device;
     if (type >= HS_MOST_DEVICE_TYPES || (is_on_cpu && !hs_target_is_mapped(torch->target, data))) {
-        hs_warn(
-            &torch->target->warnings,
-            "The storage at %#llx claims %llu bytes that the process does not have. Tensor bytes leave it "
-            "out.",
-            (unsigned long long)storage, (unsigned long long)(data.end - data.start));
+        if (!hs_graph_defer(torch->graph))
+            hs_warn(&torch->target->warnings,
+                    "The storage at %#llx claims %llu bytes that the process does not have. Tensor bytes "
+                    "leave it "
+                    "out.",
+                    (unsigned long long)storage, (unsigned long long)(data.end - data.start));
         return;
     }
     hs_addr context = hs_get_in(bytes, fields->storage.context);
-    uint32_t device =
-        device_of(torch, (uint32_t)type, (int16_t)hs_get_in(bytes, fields->storage.device_index));
-    add_buffer(torch,
-               (struct hs_buffer){.payload = {data.start, data.end - data.start, node, device},
-                                  .is_allocation = context == data.start,
-                                  .has_deleter = context},
-               is_on_cpu);
+    struct storage_note note = {data, context, (uint32_t)type,
+                                (int16_t)hs_get_in(bytes, fields->storage.device_index)};
+    hs_graph_add_note(torch->graph, node, &note, sizeof(note));
     if (!context || context == data.start)
         return;
-    torch->walk->current_data = data;
+    torch->current_data = data;
     hs_torch_guess_at(torch, node, context, CONTEXT_DEPTH, hs_edge(HS_EDGE_HIDDEN, 0));
-    torch->walk->current_data = (struct hs_range){0};
+    torch->current_data = (struct hs_range){0};
 }
 
 /* Finds the one shared_ptr<void> in an ideep tensor, whose headers torch does not ship. */
@@ -126,7 +145,7 @@ void hs_torch_visit_opaque_tensor(struct hs_torch *torch, hs_node node, hs_addr 
     hs_addr handle = hs_cursor_word(&torch->cursor, tensor + torch->fields->tensor.shape->size);
     hs_addr data = 0;
     hs_addr control = hs_torch_class_at(torch, handle) ? find_buffer(torch, handle, &data) : 0;
-    if (!control)
+    if (!control || hs_graph_defer(torch->graph))
         return;
     hs_node buffer = hs_graph_find(torch->graph, control);
     if (buffer == HS_NO_NODE) {

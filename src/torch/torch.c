@@ -28,12 +28,13 @@ static const struct hs_module *find_core_module(struct hs_target *target)
     return library;
 }
 
-/* A cursor that was given out, with what it owns. A clone uses only its cache. */
+/* A cursor that was given out, with what it owns. A clone uses only its cursor. */
 struct handle {
     struct hs_torch torch;
     struct hs_torch_library library;
     struct hs_text version;
     struct hs_layout *layout;
+    struct hs_torch_cache cache;
     struct hs_torch_walk walk;
     struct hs_torch_memo memo;
 };
@@ -69,9 +70,9 @@ static void clear_cache(struct hs_torch_cache *cache)
 {
     hs_ref_maps_deinit(&cache->maps);
     hs_map_deinit(&cache->classes);
-    hs_map_deinit(&cache->static_classes);
     hs_arena_deinit(&cache->arena);
-    *cache = (struct hs_torch_cache){0};
+    *cache =
+        (struct hs_torch_cache){.maps.lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 /* "2.3.1+cu121" is release 2.3.1. */
@@ -83,7 +84,8 @@ static size_t release_length(const char *version)
 static struct hs_error *use_layout(struct handle *handle, const struct hs_layout *layout)
 {
     struct hs_torch_library *library = &handle->library;
-    clear_cache(&handle->torch.cache);
+    clear_cache(&handle->cache);
+    memset(handle->torch.recent, 0, sizeof(handle->torch.recent));
     library->layout = layout;
     const char *version = hs_layout_identity(layout)->version;
     size_t length = release_length(version);
@@ -165,6 +167,7 @@ struct hs_error *hs_torch_open(struct hs_target *target, struct hs_python *pytho
                                       .python = python,
                                       .library = &handle->library,
                                       .fields = &handle->library.fields,
+                                      .cache = &handle->cache,
                                       .memo = &handle->memo,
                                       .walk = &handle->walk};
     struct hs_error *error = prepare(handle, core, progress);
@@ -185,8 +188,10 @@ struct hs_torch *hs_torch_clone(const struct hs_torch *torch, struct hs_python *
                                       .python = python,
                                       .library = torch->library,
                                       .fields = torch->fields,
+                                      .cache = torch->cache,
                                       .graph = torch->graph,
-                                      .memo = torch->memo};
+                                      .memo = torch->memo,
+                                      .walk = torch->walk};
     return &handle->torch;
 }
 
@@ -195,17 +200,15 @@ void hs_torch_destroy(struct hs_torch *torch)
     struct handle *handle = (struct handle *)torch;
     if (!handle)
         return;
-    hs_vec_deinit(&torch->candidates);
+    hs_vec_deinit(&torch->worklist);
     hs_vec_deinit(&handle->memo.autograd);
     hs_vec_deinit(&handle->memo.positions);
     hs_map_deinit(&handle->walk.function_types);
     hs_map_deinit(&handle->walk.controls);
     hs_map_deinit(&handle->walk.seen);
-    hs_vec_deinit(&handle->walk.early_runs);
-    hs_vec_deinit(&handle->walk.worklist);
     hs_vec_deinit(&handle->walk.buffers);
     hs_vec_deinit(&handle->walk.large_data);
-    clear_cache(&torch->cache);
+    clear_cache(&handle->cache);
     hs_vec_deinit(&handle->version);
     hs_layout_destroy(handle->layout);
     hs_free(handle);
@@ -221,15 +224,10 @@ const struct hs_layout *hs_torch_layout(const struct hs_torch *torch)
     return torch->library->layout;
 }
 
-void hs_torch_scan_early(struct hs_torch *scanner)
-{
-    hs_torch_find_candidates(scanner);
-}
-
-struct hs_error *hs_torch_finish(struct hs_torch *torch, const struct hs_torch *scanner,
+struct hs_error *hs_torch_finish(struct hs_torch *torch, const hs_ranges *pools,
                                  const struct hs_progress *progress)
 {
-    HS_TRY(hs_torch_scan_heap(torch, scanner, progress));
+    HS_TRY(hs_torch_scan_heap(torch, pools, progress));
     struct hs_error *misfit = hs_torch_judge_samples(torch);
     if (!misfit) {
         hs_torch_settle_payloads(torch);

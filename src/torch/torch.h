@@ -27,11 +27,8 @@ const char *hs_torch_version(const struct hs_torch *torch);
 const struct hs_layout *hs_torch_layout(const struct hs_torch *torch);
 
 struct hs_error *hs_torch_begin(struct hs_torch *torch, struct hs_graph *graph);
-/*
- * Scans the heap for objects during the walk, on a clone that was made before hs_torch_begin. It cannot know
- * where tensors' data is, so it suits only a source that has left that out.
- */
-void hs_torch_scan_early(struct hs_torch *scanner);
-/* `scanner` is that clone, or NULL. */
-struct hs_error *hs_torch_finish(struct hs_torch *torch, const struct hs_torch *scanner,
+/* Makes a clone the walker of torch's objects at `desk`. */
+void hs_torch_join_walk(struct hs_torch *clone, struct hs_graph *desk);
+/* The ordered set `pools` has Python's own objects, and is not searched. */
+struct hs_error *hs_torch_finish(struct hs_torch *torch, const hs_ranges *pools,
                                  const struct hs_progress *progress);

@@ -11,7 +11,6 @@
 
 enum {
     MOST_DIMENSIONS = 1 << 16,
-    LONGEST_RUN = 256,
 };
 
 static void add_outer_sizes(struct hs_torch *torch, hs_node node, hs_addr tensor)
@@ -22,10 +21,12 @@ static void add_outer_sizes(struct hs_torch *torch, hs_node node, hs_addr tensor
                            dimensions * 2 * sizeof(int64_t), HS_BLOCK_TORCH);
 }
 
-static void visit(struct hs_torch *torch, hs_node node)
+static void visit(void *context, hs_node node)
 {
+    struct hs_torch *torch = context;
     const struct hs_class *class = hs_graph_type(torch->graph, node)->info;
-    if (!class)
+    if (!class || !hs_torch_can_use_class(torch, class) ||
+        (class->kind == HS_KIND_NATIVE && hs_graph_defer(torch->graph)))
         return;
     hs_addr object = hs_graph_address(torch->graph, node);
     const uint64_t *control =
@@ -44,40 +45,6 @@ static void visit(struct hs_torch *torch, hs_node node)
         hs_torch_visit_opaque_tensor(torch, node, object);
 }
 
-static bool is_torch_kind(enum hs_kind kind)
-{
-    return kind == HS_KIND_TENSOR || kind == HS_KIND_STORAGE || kind == HS_KIND_AUTOGRAD ||
-           kind == HS_KIND_NATIVE;
-}
-
-/* The graph visits nodes in order, so runs that end before `node` need not be searched again. */
-static bool was_visited_early(struct hs_torch *torch, hs_node node)
-{
-    while (torch->walk->next_run < torch->walk->early_runs.count &&
-           torch->walk->early_runs.items[torch->walk->next_run].end <= node)
-        torch->walk->next_run++;
-    return torch->walk->next_run < torch->walk->early_runs.count &&
-           hs_range_contains(torch->walk->early_runs.items[torch->walk->next_run], node);
-}
-
-/*
- * A tensor and its graph were allocated together. Breadth first, a list of losses would be crossed once for
- * each level of its graphs, so what a node queues is visited at once, while it is still in the cache.
- */
-static void visit_run(void *context, hs_node node)
-{
-    struct hs_torch *torch = context;
-    struct hs_graph *graph = torch->graph;
-    if (was_visited_early(torch, node))
-        return;
-    struct hs_range run = {graph->nodes.count, graph->nodes.count};
-    visit(torch, node);
-    for (; run.end < graph->nodes.count && run.end - run.start < LONGEST_RUN; run.end++)
-        if (is_torch_kind(hs_graph_kind(graph, (hs_node)run.end)))
-            visit(torch, (hs_node)run.end);
-    hs_ranges_append(&torch->walk->early_runs, run);
-}
-
 /* pybind11 classes that keep tensors, and the C++ class of each one's value; NULL to scan it. */
 static const struct {
     const char *type_name, *class_name;
@@ -89,27 +56,34 @@ static const struct {
 };
 
 struct wrapper {
-    struct hs_torch *torch;
-    const struct hs_shape *shape;
+    const struct hs_torch *torch;
+    const struct hs_ref_map *map;       /* or NULL */
     struct hs_accessor value, is_owned; /* of a pybind11 instance */
 };
 
-static void visit_wrapper(void *context, hs_node node, hs_addr object)
+/* The torch cursor of the thread that has `python`. */
+static struct hs_torch *cursor_beside(const struct hs_python *python)
 {
-    const struct wrapper *wrapper = context;
-    hs_torch_trace(wrapper->torch, node, object, hs_ref_map_of(&wrapper->torch->cache.maps, wrapper->shape));
+    return hs_python_graph(python)->walkers[HS_KIND_TENSOR].context;
 }
 
-static void visit_bound(void *context, hs_node node, hs_addr object)
+static void visit_wrapper(void *context, struct hs_python *python, hs_node node, hs_addr object)
+{
+    const struct wrapper *wrapper = context;
+    hs_torch_trace(cursor_beside(python), node, object, wrapper->map);
+}
+
+static void visit_bound(void *context, struct hs_python *python, hs_node node, hs_addr object)
 {
     const struct wrapper *bound = context;
-    hs_addr value = hs_get(&bound->torch->cursor, object, bound->value);
-    if (!value || !hs_get(&bound->torch->cursor, object, bound->is_owned))
+    struct hs_torch *torch = cursor_beside(python);
+    hs_addr value = hs_get(&torch->cursor, object, bound->value);
+    if (!value || !hs_get(&torch->cursor, object, bound->is_owned))
         return;
-    if (bound->shape)
-        visit_wrapper(context, node, value);
+    if (bound->map)
+        hs_torch_trace(torch, node, value, bound->map);
     else
-        hs_torch_guess_object(bound->torch, node, value);
+        hs_torch_guess_object(torch, node, value);
 }
 
 static bool is_tensor_type(void *context, hs_addr type, const char *type_name)
@@ -122,19 +96,19 @@ static bool is_tensor_type(void *context, hs_addr type, const char *type_name)
 static bool is_node_type(void *context, hs_addr type, const char *type_name)
 {
     (void)type_name;
-    struct hs_torch *torch = ((const struct wrapper *)context)->torch;
-    hs_addr call = hs_get(&torch->cursor, type, torch->library->type_call);
-    return hs_get(&torch->cursor, type, torch->library->type_size) == torch->fields->python_node->size &&
-           call &&
+    const struct hs_torch *torch = ((const struct wrapper *)context)->torch;
+    struct hs_cursor cursor = {.memory = &torch->target->memory};
+    hs_addr call = hs_get(&cursor, type, torch->library->type_call);
+    return hs_get(&cursor, type, torch->library->type_size) == torch->fields->python_node->size && call &&
            hs_module_at(torch->target, call) == hs_module_at(torch->target, torch->library->function_type) &&
            hs_module_at(torch->target, type);
 }
 
-static void extend(struct hs_python_extension extension, void (*visitor)(void *, hs_node, hs_addr),
-                   struct wrapper wrapper)
+/* `shape` may be NULL. */
+static void extend(struct hs_python_extension extension, const struct hs_shape *shape, struct wrapper wrapper)
 {
-    extension.visit = visitor;
-    extension.context = hs_arena_copy(&wrapper.torch->cache.arena, &wrapper, 1, sizeof(wrapper));
+    wrapper.map = shape ? hs_ref_map_of(&wrapper.torch->cache->maps, shape) : NULL;
+    extension.context = hs_arena_copy(&wrapper.torch->cache->arena, &wrapper, 1, sizeof(wrapper));
     if (extension.context)
         hs_python_extend(wrapper.torch->python, extension);
 }
@@ -149,14 +123,15 @@ static void extend_bound_classes(struct hs_torch *torch)
         return;
     for (size_t index = 0; index < HS_COUNT(bound_classes); index++) {
         const char *class_name = bound_classes[index].class_name;
-        bound.shape = class_name ? hs_layout_shape(torch->library->layout, class_name) : NULL;
-        extend((struct hs_python_extension){.type_name = bound_classes[index].type_name}, visit_bound, bound);
+        extend(
+            (struct hs_python_extension){.type_name = bound_classes[index].type_name, .visit = visit_bound},
+            class_name ? hs_layout_shape(torch->library->layout, class_name) : NULL, bound);
     }
 }
 
 static void extend_python(struct hs_torch *torch)
 {
-    const struct {
+    struct {
         struct hs_python_extension extension;
         const struct hs_shape *shape;
     } types[] = {
@@ -165,19 +140,24 @@ static void extend_python(struct hs_torch *torch)
         {{.type_name = "torch._C._FunctionBase", .role = HS_ROLE_INSTANCE}, torch->fields->python_function},
         {{.matches = is_node_type}, torch->fields->python_node},
     };
-    for (size_t index = 0; index < HS_COUNT(types); index++)
-        extend(types[index].extension, visit_wrapper,
-               (struct wrapper){.torch = torch, .shape = types[index].shape});
+    for (size_t index = 0; index < HS_COUNT(types); index++) {
+        types[index].extension.visit = visit_wrapper;
+        extend(types[index].extension, types[index].shape, (struct wrapper){.torch = torch});
+    }
     extend_bound_classes(torch);
+}
+
+void hs_torch_join_walk(struct hs_torch *clone, struct hs_graph *desk)
+{
+    clone->graph = desk;
+    desk->walkers[HS_KIND_TENSOR] = desk->walkers[HS_KIND_NATIVE] = (struct hs_walker){visit, clone, NULL};
+    desk->walkers[HS_KIND_STORAGE] = (struct hs_walker){visit, clone, hs_torch_keep_storage_data};
+    desk->walkers[HS_KIND_AUTOGRAD] = (struct hs_walker){visit, clone, hs_torch_keep_autograd_facts};
 }
 
 struct hs_error *hs_torch_begin(struct hs_torch *torch, struct hs_graph *graph)
 {
-    static const enum hs_kind kinds[] = {HS_KIND_TENSOR, HS_KIND_STORAGE, HS_KIND_AUTOGRAD, HS_KIND_NATIVE};
-    torch->graph = graph;
-    torch->walk->items_left = hs_target_most_items(torch->target);
-    for (size_t index = 0; index < HS_COUNT(kinds); index++)
-        hs_graph_set_visitor(graph, kinds[index], visit_run, torch);
+    hs_torch_join_walk(torch, graph);
     extend_python(torch);
     return NULL;
 }

@@ -39,7 +39,9 @@ struct visit {
 
 static void warn_unreadable(const struct visit *visit, hs_addr address)
 {
-    hs_warn(&visit->torch->target->warnings,
+    if (!hs_graph_defer(visit->torch->graph))
+        hs_warn(
+            &visit->torch->target->warnings,
             "Part of a %s (at %#llx) was unreadable or being changed. Tensors and graph nodes that only it "
             "keeps are listed as native, or are missing.",
             hs_graph_type(visit->torch->graph, visit->node)->name, (unsigned long long)address);
@@ -55,6 +57,8 @@ static bool is_first_visit(const struct visit *visit, hs_addr address, uint64_t 
 {
     if (visit->owned->depth < SHALLOW && count <= SHORT)
         return true;
+    if (hs_graph_defer(visit->torch->graph))
+        return false;
     uint64_t *seen = address < HS_ADDRESS_LIMIT ? hs_map_insert(&visit->torch->walk->seen, address) : NULL;
     if (seen && !(*seen)++)
         return true;
@@ -67,7 +71,7 @@ static void queue(const struct visit *visit, const struct hs_ref *ref, const str
 {
     if (!map || !map->ref_count || !count || !is_first_visit(visit, address, count))
         return;
-    hs_vec_push(&visit->torch->walk->worklist,
+    hs_vec_push(&visit->torch->worklist,
                 (struct hs_owned){.address = address,
                                   .count = count,
                                   .map = map,
@@ -105,7 +109,7 @@ static void add_owned(const struct visit *visit, const struct hs_ref *ref, const
 static struct hs_class *pointee_class(const struct visit *visit, struct hs_ref *ref, hs_addr object)
 {
     struct hs_torch *torch = visit->torch;
-    struct hs_ref_map *declared = hs_ref_element_map(&torch->cache.maps, ref);
+    struct hs_ref_map *declared = hs_ref_element_map(&torch->cache->maps, ref);
     bool has_vtable = ref->kind != HS_REF_SHARED && ref->kind != HS_REF_UNIQUE;
     if (!has_vtable && !(declared && declared->shape->is_polymorphic))
         return declared ? hs_torch_static_class(torch, declared) : NULL;
@@ -140,8 +144,8 @@ static void follow_counted(const struct visit *visit, struct hs_ref *ref, hs_add
     if (references <= 1)
         return;
     hs_node node = hs_graph_find(torch->graph, object);
-    if (node == HS_NO_NODE) {
-        node = hs_graph_add_node(torch->graph, object, hs_torch_node_type(torch, class, object), references);
+    if (node == HS_NO_NODE && !(control && hs_graph_defer(torch->graph))) {
+        node = hs_torch_add_node(torch, class, object, references);
         if (control && node != HS_NO_NODE)
             hs_map_set(&torch->walk->controls, node, control);
     }
@@ -162,14 +166,14 @@ static void follow_array(const struct visit *visit, struct hs_ref *ref, hs_addr 
     uint32_t size = ref->element->size;
     uint64_t items = used / HS_MAX(size, sizeof(hs_addr));
     if (used > allocated || allocated > MOST_ELEMENT_BYTES || used % size ||
-        items > torch->walk->items_left || (used && !hs_memory_at(torch->cursor.memory, start + used - 1))) {
+        (used && !hs_memory_at(torch->cursor.memory, start + used - 1)) ||
+        !hs_graph_admit_items(torch->graph, items)) {
         warn_unreadable(visit, start);
         return;
     }
-    torch->walk->items_left -= items;
     if (start - visit->address >= visit->owned->map->shape->size)
         hs_graph_add_block(torch->graph, visit->node, start, allocated, HS_BLOCK_TORCH);
-    queue(visit, ref, hs_ref_element_map(&torch->cache.maps, ref), start, used / size);
+    queue(visit, ref, hs_ref_element_map(&torch->cache->maps, ref), start, used / size);
 }
 
 static void follow_small_vector(const struct visit *visit, struct hs_ref *ref, hs_addr start)
@@ -188,7 +192,7 @@ static void follow_node_list(const struct visit *visit, struct hs_ref *ref, hs_a
             return;
         hs_graph_add_block(torch->graph, visit->node, item, (uint64_t)ref->capacity + ref->element->size,
                            HS_BLOCK_TORCH);
-        queue(visit, ref, hs_ref_element_map(&torch->cache.maps, ref), item + ref->capacity, 1);
+        queue(visit, ref, hs_ref_element_map(&torch->cache->maps, ref), item + ref->capacity, 1);
         item = next;
     }
 }
@@ -314,8 +318,8 @@ void hs_torch_trace(struct hs_torch *torch, hs_node node, hs_addr object, const 
     if (!map)
         return;
     trace_owned(torch, node, &(struct hs_owned){.address = object, .count = 1, .map = map});
-    while (torch->walk->worklist.count) {
-        struct hs_owned owned = hs_vec_pop(&torch->walk->worklist);
+    while (torch->worklist.count) {
+        struct hs_owned owned = hs_vec_pop(&torch->worklist);
         trace_owned(torch, node, &owned);
     }
 }

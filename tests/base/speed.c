@@ -2,7 +2,7 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "base/prefault.h"
+#include "base/parallel.h"
 #include "base/vec.h"
 #include "support/unit.h"
 
@@ -31,13 +31,6 @@ static void fill_and_check(void *context)
         hs_vec_push(&numbers, number);
     for (size_t index = 0; index < numbers.count; index++)
         *(uint64_t *)context += numbers.items[index] == index;
-}
-
-HS_TEST(prefault, changes_no_byte_of_an_array_that_grows_and_moves)
-{
-    uint64_t intact = 0;
-    hs_prefault_during(fill_and_check, &intact);
-    ck_assert_uint_eq(intact, 24 * HS_MIB / sizeof(uint64_t));
 }
 
 HS_TEST(alloc, an_array_keeps_its_items_as_it_outgrows_the_budget)

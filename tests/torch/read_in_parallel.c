@@ -59,7 +59,7 @@ int main(int count, char **arguments)
     struct hs_target *target = NULL;
     struct hs_heap *heap = NULL;
     if (count != 2 || hs_core_open(arguments[1], &(struct hs_core_options){0}, &target) ||
-        hs_heap_create(target, NULL, &heap) || !heap->torch)
+        hs_heap_create(target, HS_HEAP_FOR_QUESTIONS, NULL, &heap) || !heap->torch)
         return EXIT_FAILURE;
     read_all(&(struct reader){.graph = &heap->graph, .python = heap->python, .torch = heap->torch});
 

@@ -95,7 +95,7 @@ void hs_store_copy(struct hs_store *store, const struct hs_remote *remote, const
     if (!count)
         return;
     struct copying copying = {remote, store->extents.items + first, deadline};
-    hs_parallel(count, copy_piece, &copying);
+    hs_parallel_in_pause(count, copy_piece, &copying);
     store->extents.count = first;
     for (size_t index = 0; index < count; index++)
         if (hs_range_size(copying.pieces[index].range))

@@ -2,7 +2,7 @@
  * its block. */
 #pragma once
 
-#include "native/scan/address_table.h"
+#include "target/address_table.h"
 
 #define HS_NO_NATIVE UINT32_MAX
 /* An index shares a word with a few flags. */

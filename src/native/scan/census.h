@@ -10,7 +10,8 @@
 struct hs_allocations {
     struct hs_block_list blocks;
     hs_pools pools;
-    bool has_pools; /* false if the layout does not describe pymalloc */
+    struct hs_starts starts; /* what the walk marks; the scan takes it over */
+    bool has_pools;          /* false if the layout does not describe pymalloc */
 };
 
 /* Fills `blocks`, and appends to `managed` the memory of those allocators. False if a pool is unreadable. */

@@ -2,22 +2,20 @@
  * starts. */
 #pragma once
 
+#include "allocator/starts.h"
 #include "graph/graph.h"
-#include "native/scan/address_table.h"
 
 /* A zeroed one is empty. */
 struct hs_claims {
-    struct hs_address_table starts; /* a bit for each 16 bytes: a small claim starts there */
-    hs_ranges large;                /* ordered */
+    struct hs_starts starts; /* of the small claims */
+    hs_ranges large;         /* ordered */
     uint64_t small_bytes;
-    size_t blocks_seen, payloads_seen;
+    size_t nodes_seen, blocks_seen, payloads_seen;
 };
 
 /* Takes in what the graph has gained since the last call. */
 void hs_claims_update(struct hs_claims *claims, const struct hs_graph *graph);
 void hs_claims_deinit(struct hs_claims *claims);
 
-/* How many small claims start in `range`. */
-uint64_t hs_claims_count(const struct hs_claims *claims, struct hs_range range);
 /* Whether an allocation is accounted for. A large one is not, if it only lends a lesser part of itself. */
 bool hs_claims_cover(const struct hs_claims *claims, struct hs_range allocation);

@@ -55,6 +55,9 @@ void hs_py_visit_code(struct hs_python *python, const struct hs_py_object *objec
 void hs_py_visit_function(struct hs_python *python, const struct hs_py_object *object)
 {
     hs_addr closure = hs_py_get(python, object->address, python->at->function_closure);
+    if (!closure || hs_graph_defer(python->graph))
+        return;
+    hs_py_note_closure(python, object->address);
     const uint64_t *owner = closure < HS_ADDRESS_LIMIT ? hs_map_find(&python->walk->closures, closure) : NULL;
     hs_python_link(python, object->node, closure, hs_edge_field("__closure__"));
     uint64_t length = hs_py_sequence_length(python, closure);

@@ -90,6 +90,8 @@ static void link_frame(struct hs_python *python, hs_node node, hs_addr frame)
 
 void hs_py_visit_frame_object(struct hs_python *python, const struct hs_py_object *object)
 {
+    if (hs_graph_defer(python->graph))
+        return;
     hs_addr frame = hs_py_frame_of(python, object->address, object->info);
     bool is_own = hs_py_frames_are_objects(python)
                       ? !hs_py_frame_generator(python, frame)
@@ -106,6 +108,8 @@ void hs_py_visit_frame_object(struct hs_python *python, const struct hs_py_objec
 void hs_py_visit_generator(struct hs_python *python, const struct hs_py_object *object)
 {
     const struct hs_py_fields *at = python->at;
+    if (hs_graph_defer(python->graph))
+        return;
     hs_addr frame = hs_py_frame_of(python, object->address, object->info);
     if (hs_py_frames_are_objects(python))
         hs_python_link(python, object->node, frame, HS_EDGE_INTERNAL);
@@ -120,6 +124,8 @@ void hs_py_visit_running_frame(void *context, hs_node node)
 {
     struct hs_python own = hs_py_new_cursor(context);
     struct hs_python *python = &own;
+    if (hs_graph_defer(python->graph))
+        return;
     link_frame(python, node, hs_graph_address(python->graph, node));
     if (own.cursor.has_fault)
         hs_py_warn_torn(python, node);

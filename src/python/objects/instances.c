@@ -94,5 +94,5 @@ void hs_py_visit_object(void *context, hs_node node)
     if (own.cursor.has_fault)
         hs_py_warn_torn(python, node);
     if (info->extension.visit)
-        info->extension.visit(info->extension.context, node, object.address);
+        info->extension.visit(info->extension.context, context, node, object.address);
 }

@@ -18,11 +18,13 @@ static void visit_string_table(struct hs_python *python, hs_node node, const str
     }
 }
 
-static uint64_t link_entries(struct hs_python *python, hs_node node, const struct hs_py_table *table)
+/* Gives how many of the entries are in use. */
+static uint64_t link_entries(struct hs_python *python, hs_node node, const struct hs_py_table *table,
+                             uint64_t first, uint64_t end)
 {
     uint64_t found = 0;
-    for (uint64_t index = 0, ahead = hs_py_first_prefetched(table->count); index < table->count; index++) {
-        for (; ahead < HS_MIN(index + HS_PY_PREFETCH_DISTANCE, table->count); ahead++) {
+    for (uint64_t index = first, ahead = first + hs_py_first_prefetched(end - first); index < end; index++) {
+        for (; ahead < HS_MIN(index + HS_PY_PREFETCH_DISTANCE, end); ahead++) {
             struct hs_py_entry later = hs_py_table_entry(python, table, ahead);
             hs_py_prefetch(python, later.key);
             hs_py_prefetch(python, later.value);
@@ -34,6 +36,28 @@ static uint64_t link_entries(struct hs_python *python, hs_node node, const struc
         if (!table->values)
             hs_python_link(python, node, entry.key, hs_edge(HS_EDGE_MEMBER, 0));
         found++;
+    }
+    return found;
+}
+
+/* The part's address is that of the keys, which have the values too. */
+static void link_part(void *context, const struct hs_part *part)
+{
+    struct hs_python own = hs_py_new_cursor(context);
+    struct hs_py_table table;
+    if (hs_py_table_read(&own, part->address, 0, &table))
+        link_entries(&own, part->node, &table, part->first, part->first + part->count);
+}
+
+static uint64_t link_table(struct hs_python *python, hs_node node, const struct hs_py_table *table)
+{
+    if (table->values ||
+        !hs_graph_split(python->graph, (struct hs_part){node, table->keys, 0, table->count, link_part}))
+        return link_entries(python, node, table, 0, table->count);
+    uint64_t found = 0;
+    for (uint64_t index = 0; index < table->count; index++) {
+        struct hs_py_entry entry = hs_py_table_entry(python, table, index);
+        found += entry.key && entry.value;
     }
     return found;
 }
@@ -62,7 +86,7 @@ void hs_py_visit_dict(struct hs_python *python, const struct hs_py_object *objec
                         table.values_block.end - table.values_block.start);
     if (hs_map_find(&python->walk->string_tables, object->address))
         visit_string_table(python, object->node, &table);
-    else if (length && link_entries(python, object->node, &table) + 1 < length)
+    else if (length && link_table(python, object->node, &table) + 1 < length)
         hs_py_warn_torn(python, object->node);
 }
 

@@ -9,12 +9,20 @@ static bool starts_with_cell(struct hs_python *python, hs_addr items, uint64_t l
     return first && first->role == HS_ROLE_CELL;
 }
 
+static bool is_linked_by_function(struct hs_python *python, hs_addr closure)
+{
+    if (hs_graph_defer(python->graph))
+        return true;
+    const uint64_t *function = hs_map_insert(&python->walk->closures, closure);
+    return function && *function;
+}
+
 void hs_py_visit_tuple(struct hs_python *python, const struct hs_py_object *object)
 {
     const struct hs_py_type *info = object->info;
     hs_addr items = object->address + python->at->tuple_items.offset;
     uint64_t length = hs_py_get(python, object->address, python->at->object_length);
-    if (starts_with_cell(python, items, length) && hs_map_find(&python->walk->closures, object->address))
+    if (starts_with_cell(python, items, length) && is_linked_by_function(python, object->address))
         return;
     /* A struct sequence has named fields beyond its length. */
     uint64_t named =

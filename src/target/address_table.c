@@ -1,4 +1,4 @@
-#include "native/scan/address_table.h"
+#include "target/address_table.h"
 
 #include "base/alloc.h"
 #include "target/target.h"
