@@ -6,6 +6,7 @@
 #define STRETCH_BYTES (4 * HS_MIB)
 
 enum {
+    NEIGHBOURS = 16,
     NEARBY_BLOCKS = 256,
     STRETCH_PAGES = STRETCH_BYTES / INDEX_PAGE,
     /* A stretch with fewer blocks gets no index, which so stays smaller than the list. */
@@ -44,6 +45,13 @@ void hs_block_list_index(struct hs_block_list *list)
     }
 }
 
+static inline size_t search(const struct hs_block_list *list, uint64_t key, size_t low, size_t high)
+{
+    for (size_t length = high - low; length > 1; length -= length / 2)
+        low += list->entries.items[low + length / 2] <= key ? length / 2 : 0;
+    return hs_block_state(list, low) == HS_BLOCK_GAP ? HS_NO_BLOCK : low;
+}
+
 size_t hs_block_find(const struct hs_block_list *list, hs_addr address, size_t near)
 {
     const uint64_t *entries = list->entries.items;
@@ -52,8 +60,10 @@ size_t hs_block_find(const struct hs_block_list *list, hs_addr address, size_t n
     size_t high = hs_block_count(list);
     if (!high || address >= HS_ADDRESS_LIMIT || key < entries[0] || key >= entries[high])
         return HS_NO_BLOCK;
-    if (near < high && entries[near] <= key && key < entries[near + 1])
-        return hs_block_state(list, near) == HS_BLOCK_GAP ? HS_NO_BLOCK : near;
+    /* What was allocated together is mostly asked for together. */
+    if (near < high && entries[near - HS_MIN(near, NEIGHBOURS)] <= key &&
+        key < entries[HS_MIN(near + NEIGHBOURS, high)])
+        return search(list, key, near - HS_MIN(near, NEIGHBOURS), HS_MIN(near + NEIGHBOURS, high));
     const uint64_t *stretch = hs_map_find(&list->stretches, address / STRETCH_BYTES);
     if (stretch) {
         const uint32_t *page = &list->page_blocks.items[*stretch + address % STRETCH_BYTES / INDEX_PAGE];
@@ -67,9 +77,7 @@ size_t hs_block_find(const struct hs_block_list *list, hs_addr address, size_t n
             high = after;
         }
     }
-    for (size_t length = high - low; length > 1; length -= length / 2)
-        low += entries[low + length / 2] <= key ? length / 2 : 0;
-    return hs_block_state(list, low) == HS_BLOCK_GAP ? HS_NO_BLOCK : low;
+    return search(list, key, low, high);
 }
 
 struct hs_range hs_block_data(const struct hs_block_list *list, size_t block)

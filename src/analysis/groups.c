@@ -34,7 +34,7 @@ struct hs_group_usage *hs_groups_measure(const struct hs_heap *heap, const uint3
 
 uint32_t *hs_groups_create(const struct hs_heap *heap)
 {
-    uint32_t *group_of = hs_alloc(heap->graph.nodes.count, sizeof(*group_of));
+    uint32_t *group_of = hs_alloc_faulted(heap->graph.nodes.count, sizeof(*group_of));
     return group_of ? memset(group_of, 0xff, heap->graph.nodes.count * sizeof(*group_of)) : NULL;
 }
 

@@ -113,10 +113,10 @@ static bool has_copying_workers(const struct hs_target *target)
     return false;
 }
 
-static struct hs_error *walk(struct hs_heap *heap, enum hs_heap_use use, const struct hs_progress *progress)
+static struct hs_error *walk(struct hs_heap *heap, const struct hs_progress *progress)
 {
     struct hs_allocations *allocations = &heap->native.allocations;
-    if (use == HS_HEAP_FOR_REPORT && !has_copying_workers(heap->target))
+    if (heap->needs_few_blocks)
         hs_python_sum_pooled_blocks(heap->python, &allocations->starts);
     HS_TRY(hs_graph_expand(&heap->graph, progress));
     hs_python_adopt_containers(heap->python, &allocations->blocks);
@@ -129,19 +129,18 @@ static struct hs_error *walk(struct hs_heap *heap, enum hs_heap_use use, const s
     return hs_native_scan(&heap->native, heap->target, heap->python, &heap->graph, progress);
 }
 
-static struct hs_error *walk_on_all_cores(struct hs_heap *heap, enum hs_heap_use use,
-                                          const struct hs_progress *progress)
+static struct hs_error *walk_on_all_cores(struct hs_heap *heap, const struct hs_progress *progress)
 {
     struct cursors cursors[HS_MOST_WORKERS] = {0};
     struct hs_error *error = add_desks(heap, cursors);
-    error = error ? error : walk(heap, use, progress);
+    error = error ? error : walk(heap, progress);
     heap->graph.desks.count = 0;
     for (size_t index = 0; index < HS_MOST_WORKERS; index++)
         destroy_cursors(&cursors[index]);
     return error;
 }
 
-static struct hs_error *build(struct hs_heap *heap, enum hs_heap_use use, const struct hs_progress *progress)
+static struct hs_error *build(struct hs_heap *heap, const struct hs_progress *progress)
 {
     HS_TRY(hs_graph_init(&heap->graph));
     HS_TRY(hs_python_open(heap->target, progress, &heap->python));
@@ -151,7 +150,7 @@ static struct hs_error *build(struct hs_heap *heap, enum hs_heap_use use, const 
     struct beginning beginning = {.heap = heap};
     hs_parallel_pair(queue_roots, list_allocations, &beginning);
     HS_TRY(beginning.error);
-    HS_TRY(walk_on_all_cores(heap, use, progress));
+    HS_TRY(walk_on_all_cores(heap, progress));
     hs_mapped_assign(heap->target, &heap->native, &heap->graph);
     hs_resources_find(heap->target, heap->python, &heap->graph, &heap->resources);
     root_failed_frames(heap);
@@ -183,15 +182,9 @@ static void add_untouched_share(struct hs_heap *heap, hs_node node, hs_addr addr
                     (struct hs_untouched_share){node, {is_tensor ? bytes : 0, is_tensor ? 0 : bytes}});
 }
 
-static struct hs_error *measure_nodes(struct hs_heap *heap)
+static void measure_blocks(struct hs_heap *heap)
 {
-    size_t count = heap->graph.nodes.count;
     heap->host_bytes = heap->graph.unlisted_bytes.items;
-    heap->retained = hs_alloc(count, sizeof(*heap->retained));
-    heap->payload_of = hs_alloc(count, sizeof(*heap->payload_of));
-    heap->payload_bytes = hs_alloc(heap->graph.payloads.count + 1, sizeof(*heap->payload_bytes));
-    if (!heap->host_bytes || !heap->retained || !heap->payload_of || !heap->payload_bytes)
-        return hs_error_no_memory();
     hs_vec_each (block, &heap->graph.blocks) {
         heap->host_bytes[block->owner] += block->size;
         if (block->class >= HS_BLOCK_NATIVE)
@@ -205,6 +198,16 @@ static struct hs_error *measure_nodes(struct hs_heap *heap)
             add_native_share(heap, file->node, (uint64_t)file->bytes);
         }
     }
+}
+
+static struct hs_error *measure_payloads(struct hs_heap *heap)
+{
+    size_t count = heap->graph.nodes.count;
+    heap->retained = hs_alloc_faulted(count, sizeof(*heap->retained));
+    heap->payload_of = hs_alloc(count, sizeof(*heap->payload_of));
+    heap->payload_bytes = hs_alloc(heap->graph.payloads.count + 1, sizeof(*heap->payload_bytes));
+    if (!heap->retained || !heap->payload_of || !heap->payload_bytes)
+        return hs_error_no_memory();
     uint32_t owners = 0;
     hs_vec_each (payload, &heap->graph.payloads) {
         if (!heap->payload_of[payload->owner])
@@ -232,47 +235,32 @@ static void measure_retained(struct hs_heap *heap)
     }
 }
 
-static struct hs_error *settle(struct hs_heap *heap, struct hs_root_check *check)
-{
-    HS_TRY(hs_graph_settle_roots(&heap->graph, check));
-    HS_TRY(hs_referrers_init(&heap->referrers, &heap->graph));
-    return hs_dominators_init(&heap->dominators, &heap->graph, &heap->referrers);
-}
-
-struct settling {
+struct rooting {
     struct hs_heap *heap;
-    struct hs_error *(*meanwhile)(void *context);
-    void *context;
     struct hs_root_check check;
-    struct hs_error *error, *error_meanwhile;
+    struct hs_error *error;
 };
 
-static void run_settle(void *context)
+static void find_roots(void *context)
 {
-    struct settling *settling = context;
-    settling->error = settle(settling->heap, &settling->check);
+    struct rooting *rooting = context;
+    rooting->error = hs_graph_settle_roots(&rooting->heap->graph, &rooting->check);
 }
 
-static void run_meanwhile(void *context)
+static void measure_meanwhile(void *context)
 {
-    struct settling *settling = context;
-    settling->error_meanwhile = settling->meanwhile(settling->context);
-    if (!settling->error_meanwhile)
-        settling->error_meanwhile = measure_nodes(settling->heap);
+    measure_blocks(((struct rooting *)context)->heap);
 }
 
-struct hs_error *hs_heap_settle(struct hs_heap *heap, struct hs_error *(*meanwhile)(void *context),
-                                void *context)
+struct hs_error *hs_heap_settle(struct hs_heap *heap)
 {
-    struct settling settling = {.heap = heap, .meanwhile = meanwhile, .context = context};
-    hs_parallel_pair(run_meanwhile, run_settle, &settling);
-    if (settling.error_meanwhile) {
-        hs_error_destroy(settling.error);
-        return settling.error_meanwhile;
-    }
-    HS_TRY(settling.error);
+    struct rooting rooting = {.heap = heap};
+    hs_parallel_pair(find_roots, measure_meanwhile, &rooting);
+    HS_TRY(rooting.error);
+    HS_TRY(hs_dominators_init(&heap->dominators, &heap->graph, &heap->referrers));
+    HS_TRY(measure_payloads(heap));
     measure_retained(heap);
-    const struct hs_root_check *check = &settling.check;
+    const struct hs_root_check *check = &rooting.check;
     if (check->overcounted)
         hs_warn(
             &heap->target->warnings,
@@ -284,6 +272,12 @@ struct hs_error *hs_heap_settle(struct hs_heap *heap, struct hs_error *(*meanwhi
     return NULL;
 }
 
+void hs_heap_forget_blocks(struct hs_heap *heap)
+{
+    if (heap->needs_few_blocks)
+        hs_vec_deinit(&heap->graph.blocks);
+}
+
 struct hs_error *hs_heap_create(struct hs_target *target, enum hs_heap_use use,
                                 const struct hs_progress *progress, struct hs_heap **heap)
 {
@@ -291,7 +285,8 @@ struct hs_error *hs_heap_create(struct hs_target *target, enum hs_heap_use use,
     if (!*heap)
         return hs_error_no_memory();
     (*heap)->target = target;
-    struct hs_error *error = build(*heap, use, progress);
+    (*heap)->needs_few_blocks = use == HS_HEAP_FOR_REPORT && !has_copying_workers(target);
+    struct hs_error *error = build(*heap, progress);
     if (error) {
         hs_heap_destroy(*heap);
         *heap = NULL;

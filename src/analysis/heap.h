@@ -15,6 +15,7 @@ struct hs_heap {
     struct hs_torch *torch; /* or NULL */
     struct hs_numpy *numpy; /* or NULL */
     struct hs_graph graph;
+    bool needs_few_blocks; /* no question will need the addresses of small objects */
     struct hs_native native;
     struct hs_referrers referrers;
     struct hs_dominators dominators;
@@ -50,11 +51,12 @@ enum hs_heap_use {
 struct hs_error *hs_heap_create(struct hs_target *target, enum hs_heap_use use,
                                 const struct hs_progress *progress, struct hs_heap **heap);
 /*
- * Settles the roots and measures what keeps what, on another core, while `meanwhile` runs on this thread.
- * That may read the target, and the graph's blocks, payloads and devices. Returns the error of either.
+ * Settles the roots and measures what keeps what. Another thread may meanwhile read the target, and the
+ * graph's blocks, payloads and devices.
  */
-struct hs_error *hs_heap_settle(struct hs_heap *heap, struct hs_error *(*meanwhile)(void *context),
-                                void *context);
+struct hs_error *hs_heap_settle(struct hs_heap *heap);
+/* Frees the graph's blocks, if nothing will need them after the breakdown. */
+void hs_heap_forget_blocks(struct hs_heap *heap);
 void hs_heap_destroy(struct hs_heap *heap);
 /* The same settled heap for another thread, with cursors of its own. Call deinit before the heap is
  * destroyed. */

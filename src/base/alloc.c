@@ -1,5 +1,6 @@
 #include "base/alloc.h"
 
+#include "base/parallel.h"
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -13,6 +14,8 @@
 /* Linux aligns a mapping to huge pages, and moves them whole, only if its length is a multiple of this. */
 #define HUGE_PAGE (2 * HS_MIB)
 #define HUGE_PAGE_WORTHWHILE (3 * HS_MIB / 2)
+#define FAULT_PIECE_BYTES (2 * HUGE_PAGE)
+#define SMALLEST_PAGE (4 * HS_KIB)
 #define LARGEST_BLOCK (UINT64_C(1) << 46)
 
 /* The sanitizers watch only what comes from malloc. */
@@ -166,6 +169,25 @@ void *hs_alloc(size_t count, size_t size)
 {
     size_t bytes = 0;
     return admit(count, size, &bytes) ? allocate(bytes, false) : fail();
+}
+
+static void touch_pages(void *block, struct hs_slice slice)
+{
+    for (size_t offset = slice.first; offset < slice.end; offset += SMALLEST_PAGE)
+        ((volatile uint8_t *)block)[offset] = 0;
+}
+
+void hs_fault_in(void *block, size_t size)
+{
+    hs_parallel_slices(size, FAULT_PIECE_BYTES, touch_pages, block);
+}
+
+void *hs_alloc_faulted(size_t count, size_t size)
+{
+    void *block = hs_alloc(count, size);
+    if (block && header_of(block)->backing == BACKING_ANONYMOUS && count * size > FAULT_PIECE_BYTES)
+        hs_fault_in(block, count * size);
+    return block;
 }
 
 void *hs_resize(void *block, size_t count, size_t size)

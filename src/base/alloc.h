@@ -17,6 +17,13 @@
 
 /* `count` zeroed items, or NULL. */
 void *hs_alloc(size_t count, size_t size) HS_MUST_CHECK;
+/*
+ * The same for an array that will be filled. Its pages are faulted in on all cores: the first touch of a page
+ * costs more than filling it, and many times more in a virtual machine whose host takes free pages back.
+ */
+void *hs_alloc_faulted(size_t count, size_t size) HS_MUST_CHECK;
+/* Faults in the first `size` bytes of a block that is still all zeros. */
+void hs_fault_in(void *block, size_t size);
 /* Like realloc: the added part is not zeroed, and on failure `block` stays valid. */
 void *hs_resize(void *block, size_t count, size_t size) HS_MUST_CHECK;
 void hs_free(void *block);

@@ -13,6 +13,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include <string.h>
 
 #define HS_VEC(type)            \
     struct {                    \
@@ -40,6 +41,17 @@ void hs_vec_shrink(void *pointer_to_items, size_t *capacity, size_t count, size_
         if (pushed_)                                            \
             (vec)->items[(vec)->count++] = (__VA_ARGS__);       \
         pushed_;                                                \
+    })
+
+/* Adds all the items of another array, or none. */
+#define hs_vec_append(vec, other)                                              \
+    __extension__({                                                            \
+        bool appended_ = hs_vec_reserve((vec), (vec)->count + (other)->count); \
+        if (appended_ && (other)->count)                                       \
+            memcpy((vec)->items + (vec)->count, (other)->items,                \
+                   (other)->count * sizeof(__typeof__(*(vec)->items)));        \
+        (vec)->count += appended_ ? (other)->count : 0;                        \
+        appended_;                                                             \
     })
 
 #define hs_vec_pop(vec) ((vec)->items[--(vec)->count])

@@ -73,6 +73,16 @@ static double moment_of_look(size_t look, size_t looks, double seconds)
     return look ? seconds * ((double)look + stagger) / (double)(looks - 1) : 0;
 }
 
+static struct hs_error *keep_report(const struct hs_arguments *arguments, struct watched *process,
+                                    struct hs_inspector **inspector)
+{
+    if (arguments->for_seconds)
+        return hs_reports_collect(&process->looks, inspector, arguments->render.format);
+    struct hs_report *report = NULL;
+    HS_TRY(hs_inspector_finish(inspector, arguments->render.format, &report));
+    return hs_reports_add(&process->looks, report);
+}
+
 /* A process that ends while it is watched, or one rank of several, must not cost the user the rest. */
 static struct hs_error *look_at(struct watch *watch, struct watched *process)
 {
@@ -80,7 +90,7 @@ static struct hs_error *look_at(struct watch *watch, struct watched *process)
     struct hs_inspector *inspector = NULL;
     struct hs_error *error = hs_inspector_open_process(process->pid, &arguments->open, &inspector);
     if (!error)
-        error = hs_reports_collect(&process->looks, &inspector, arguments->render.format);
+        error = keep_report(arguments, process, &inspector);
     if (!error || error->kind == HS_ERROR_CANCELLED || (watch->processes.count == 1 && !process->looks.count))
         return error;
     hs_console_error(error);
@@ -101,8 +111,7 @@ static struct hs_error *take_dump(void *context, size_t rank, int dump)
     HS_AUTO_FREE char *path = hs_format("/proc/self/fd/%d", dump);
     struct hs_inspector *inspector = NULL;
     HS_TRY(path ? hs_inspector_open_file(path, &watch->arguments->open, &inspector) : hs_error_no_memory());
-    return hs_reports_collect(&watch->processes.items[rank].looks, &inspector,
-                              watch->arguments->render.format);
+    return keep_report(watch->arguments, &watch->processes.items[rank], &inspector);
 }
 
 static struct hs_error *look_at_all(struct watch *watch)

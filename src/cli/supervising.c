@@ -25,7 +25,7 @@ static struct hs_error *open_report(const char *path, enum hs_format format, str
 {
     struct hs_inspector *inspector = NULL;
     HS_TRY(hs_inspector_open_file(path, &(struct hs_open_options){0}, &inspector));
-    return hs_inspector_finish(&inspector, format, report);
+    return hs_inspector_finish_look(&inspector, format, report);
 }
 
 static void add_growth(const char *baseline, struct hs_report *report)

@@ -4,6 +4,8 @@
  */
 #include "graph/dominators.h"
 
+#include "base/parallel.h"
+
 enum {
     PREFETCH_STAGE = 6
 };
@@ -118,20 +120,44 @@ static void find_semidominator(struct solver *solver, const struct hs_referrers 
     }
 }
 
+struct preparation {
+    struct solver *solver;
+    const struct hs_graph *graph;
+    struct hs_dominators *dominators;
+    struct hs_referrers *referrers;
+    struct hs_error *error;
+};
+
+static void number_nodes(void *context)
+{
+    struct preparation *work = context;
+    work->dominators->count = number_depth_first(work->solver, work->graph, work->dominators->order);
+}
+
+static void list_referrers(void *context)
+{
+    struct preparation *work = context;
+    work->error = hs_referrers_init(work->referrers, work->graph);
+}
+
 struct hs_error *hs_dominators_init(struct hs_dominators *dominators, const struct hs_graph *graph,
-                                    const struct hs_referrers *referrers)
+                                    struct hs_referrers *referrers)
 {
     uint64_t failures = hs_alloc_failures();
-    HS_AUTO_FREE struct vertex *vertices = hs_alloc(graph->nodes.count, sizeof(*vertices));
-    *dominators = (struct hs_dominators){.parent = hs_alloc(graph->nodes.count, sizeof(hs_node)),
-                                         .order = hs_alloc(graph->nodes.count, sizeof(hs_node))};
+    size_t count = graph->nodes.count;
+    HS_AUTO_FREE struct vertex *vertices = hs_alloc_faulted(count, sizeof(*vertices));
+    *dominators = (struct hs_dominators){.parent = hs_alloc_faulted(count, sizeof(hs_node)),
+                                         .order = hs_alloc_faulted(count, sizeof(hs_node))};
+    *referrers = (struct hs_referrers){0};
     if (!vertices || !dominators->parent || !dominators->order)
         return hs_error_no_memory();
 
     /* The numbers are done with before the parents are known, so one array holds both in turn. */
     struct solver solver = {.vertices = vertices, .numbers = dominators->parent};
+    struct preparation preparation = {&solver, graph, dominators, referrers, NULL};
+    hs_parallel_pair(number_nodes, list_referrers, &preparation);
+    HS_TRY(preparation.error);
     const hs_node *order = dominators->order;
-    dominators->count = number_depth_first(&solver, graph, dominators->order);
     for (uint32_t current = (uint32_t)dominators->count - 1; current > 0; current--) {
         prefetch_referrers(&solver, referrers, order, current);
         empty_bucket(&solver, current);

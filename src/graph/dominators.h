@@ -12,6 +12,7 @@ struct hs_dominators {
     size_t count;    /* of `order` */
 };
 
+/* It needs the referrers, and makes them on another core meanwhile. Deinit both whatever it gives. */
 struct hs_error *hs_dominators_init(struct hs_dominators *dominators, const struct hs_graph *graph,
-                                    const struct hs_referrers *referrers);
+                                    struct hs_referrers *referrers);
 void hs_dominators_deinit(struct hs_dominators *dominators);

@@ -5,7 +5,6 @@
 #define LARGEST_BLOCK (2 * HS_GIB)
 /* Far above any real allocation, and it bounds the blocks that one corrupt length can make. */
 #define LARGEST_ALLOCATION (4096 * HS_GIB)
-#define MOST_ITEMS (UINT32_MAX - 16)
 enum {
     SHORTEST_SPLIT = 1 << 13
 };
@@ -110,7 +109,7 @@ bool hs_graph_open_edges(struct hs_graph *graph, hs_node from, size_t count)
     bool is_last = info->first_edge + info->edge_count == end;
     size_t wanted = end + count + (is_last ? 0 : info->edge_count);
     /* At the limit, reserving SIZE_MAX fails, and is counted as any failed allocation is. */
-    if (wanted > MOST_ITEMS)
+    if (wanted > HS_MOST_EDGES)
         wanted = SIZE_MAX;
     if (!hs_vec_reserve(&graph->edge_targets, wanted) || !hs_vec_reserve(&graph->edge_labels, wanted))
         return false;

@@ -21,6 +21,7 @@ typedef HS_VEC(hs_node) hs_nodes;
 #define HS_NO_NODE UINT32_MAX
 /* The node above all roots. */
 #define HS_TOP_NODE UINT32_C(0)
+#define HS_MOST_EDGES (UINT32_MAX - 16)
 
 /* Which walker visits a node. */
 enum hs_kind {
@@ -230,8 +231,19 @@ bool hs_graph_open_edges(struct hs_graph *graph, hs_node from, size_t count);
 /* Quick while one node's edges are added in a row. Coming back to an earlier node moves its edges. */
 static inline void hs_graph_add_edge(struct hs_graph *graph, hs_node from, hs_node to, hs_edge_label label)
 {
-    if (from == HS_NO_NODE || to == HS_NO_NODE || !hs_graph_open_edges(graph, from, 1))
+    if (from == HS_NO_NODE || to == HS_NO_NODE)
         return;
+    struct hs_node_info *info = &graph->nodes.items[from];
+    size_t end = graph->edge_targets.count;
+    if (!info->edge_count)
+        info->first_edge = (uint32_t)end;
+    if (HS_LIKELY(info->first_edge + info->edge_count == end && end < graph->edge_targets.capacity &&
+                  end < graph->edge_labels.capacity && end < HS_MOST_EDGES)) {
+        info->edge_count++;
+        graph->edge_targets.count = graph->edge_labels.count = end + 1;
+    } else if (!hs_graph_open_edges(graph, from, 1)) {
+        return;
+    }
     *hs_vec_last(&graph->edge_targets) = to;
     *hs_vec_last(&graph->edge_labels) = label;
 }

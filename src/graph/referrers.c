@@ -3,9 +3,9 @@
 struct hs_error *hs_referrers_init(struct hs_referrers *referrers, const struct hs_graph *graph)
 {
     size_t count = graph->nodes.count;
-    uint32_t *first = hs_alloc(count + 1, sizeof(*first));
+    uint32_t *first = hs_alloc_faulted(count + 1, sizeof(*first));
     *referrers = (struct hs_referrers){
-        .first = first, .items = hs_alloc(graph->edge_targets.count, sizeof(struct hs_referrer))};
+        .first = first, .items = hs_alloc_faulted(graph->edge_targets.count, sizeof(struct hs_referrer))};
     if (!first || !referrers->items)
         return hs_error_no_memory();
 

@@ -1,7 +1,11 @@
 #include "graph/roots.h"
 
+#include "base/parallel.h"
+#include "base/prefetch.h"
+
 enum {
-    PREFETCH_STAGE = 8
+    PREFETCH_STAGE = 8,
+    NODES_PER_SLICE = 1 << 12,
 };
 
 enum tier {
@@ -14,11 +18,19 @@ enum tier {
     GARBAGE
 };
 
+/* What one thread has come to in a step of a flood. */
+struct front {
+    _Alignas(HS_CACHE_LINE) hs_nodes reached;
+    HS_VEC(uint32_t) scanned;
+};
+
 struct settling {
     struct hs_graph *graph;
     uint32_t *found; /* counted edges into each node */
-    uint8_t *tiers;
-    hs_nodes queue;
+    _Atomic uint8_t *tiers;
+    enum tier from, to; /* of the flood that is under way */
+    hs_nodes level;     /* the nodes whose edges it follows next */
+    struct front fronts[HS_MOST_WORKERS];
     HS_VEC(uint32_t) scanned; /* the scanned edges that the floods have come to */
 };
 
@@ -59,47 +71,81 @@ static void count_references(struct settling *settling, struct hs_root_check *ch
     }
 }
 
-/* The queue tells which nodes come next. Each is prefetched in two stages: the node, then its edges. */
-static void prefetch_edges(const struct settling *settling, size_t next)
+/* Each node is prefetched in two stages: the node, then its edges. */
+static void prefetch_edges(const struct hs_graph *graph, const hs_node *next, const hs_node *end)
 {
-    const struct hs_graph *graph = settling->graph;
-    const hs_nodes *queue = &settling->queue;
-    if (next + PREFETCH_STAGE + PREFETCH_STAGE >= queue->count)
+    if (end - next <= PREFETCH_STAGE + PREFETCH_STAGE)
         return;
-    __builtin_prefetch(&graph->nodes.items[queue->items[next + PREFETCH_STAGE + PREFETCH_STAGE]]);
-    uint32_t edge = graph->nodes.items[queue->items[next + PREFETCH_STAGE]].first_edge;
+    __builtin_prefetch(&graph->nodes.items[next[PREFETCH_STAGE + PREFETCH_STAGE]]);
+    uint32_t edge = graph->nodes.items[next[PREFETCH_STAGE]].first_edge;
     __builtin_prefetch(&graph->edge_targets.items[edge]);
     __builtin_prefetch(&graph->edge_labels.items[edge]);
+}
+
+static void follow_edges(void *context, struct hs_slice slice)
+{
+    struct settling *settling = context;
+    struct hs_graph *graph = settling->graph;
+    struct front *front = &settling->fronts[slice.worker];
+    const hs_node *end = settling->level.items + slice.end;
+    for (const hs_node *node = settling->level.items + slice.first; node < end; node++) {
+        prefetch_edges(graph, node, end);
+        hs_graph_each_edge (edge, graph, *node) {
+            hs_node target = graph->edge_targets.items[edge];
+            hs_edge_label *label = &graph->edge_labels.items[edge];
+            enum tier tier = settling->tiers[target];
+            if (*label & HS_EDGE_DROPPED)
+                continue;
+            if (*label & HS_EDGE_SCANNED) {
+                *label |= HS_EDGE_DROPPED;
+                hs_vec_push(&front->scanned, edge);
+            } else if (tier == settling->from) {
+                if (atomic_exchange(&settling->tiers[target], (uint8_t)settling->to) == tier)
+                    hs_vec_push(&front->reached, target);
+            } else if (tier < settling->to && tier != UNREACHED) {
+                *label |= HS_EDGE_DROPPED;
+            }
+        }
+    }
+}
+
+static void flood_level(struct settling *settling)
+{
+    size_t count = settling->level.count;
+    bool is_wide = count > NODES_PER_SLICE;
+    if (is_wide)
+        hs_parallel_slices(count, NODES_PER_SLICE, follow_edges, settling);
+    else
+        follow_edges(settling, (struct hs_slice){.end = count});
+    settling->level.count = 0;
+    for (struct front *front = settling->fronts; front < settling->fronts + (is_wide ? HS_MOST_WORKERS : 1);
+         front++) {
+        hs_vec_append(&settling->level, &front->reached);
+        hs_vec_append(&settling->scanned, &front->scanned);
+        front->reached.count = front->scanned.count = 0;
+    }
+}
+
+static int compare_edges(const void *left, const void *right)
+{
+    return HS_ORDER(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
 /* Moves `start`, and all that it reaches, from tier `from` to `to`. False if `start` was not in `from`. */
 static bool flood(struct settling *settling, hs_node start, enum tier from, enum tier to)
 {
-    struct hs_graph *graph = settling->graph;
     if (settling->tiers[start] != from)
         return false;
-    settling->tiers[start] = to;
-    settling->queue.count = 0;
-    hs_vec_push(&settling->queue, start);
-    for (size_t next = 0; next < settling->queue.count; next++) {
-        prefetch_edges(settling, next);
-        hs_node node = settling->queue.items[next];
-        hs_graph_each_edge (edge, graph, node) {
-            hs_node target = graph->edge_targets.items[edge];
-            enum tier tier = settling->tiers[target];
-            if (graph->edge_labels.items[edge] & HS_EDGE_DROPPED)
-                continue;
-            if (graph->edge_labels.items[edge] & HS_EDGE_SCANNED) {
-                graph->edge_labels.items[edge] |= HS_EDGE_DROPPED;
-                hs_vec_push(&settling->scanned, edge);
-            } else if (tier == from) {
-                settling->tiers[target] = to;
-                hs_vec_push(&settling->queue, target);
-            } else if (tier < to && tier != UNREACHED) {
-                graph->edge_labels.items[edge] |= HS_EDGE_DROPPED;
-            }
-        }
-    }
+    settling->tiers[start] = (uint8_t)to;
+    settling->from = from;
+    settling->to = to;
+    size_t known = settling->scanned.count;
+    for (hs_vec_push(&settling->level, start); settling->level.count;)
+        flood_level(settling);
+    /* Their order must not depend on which thread came first. */
+    if (settling->scanned.count > known)
+        qsort(settling->scanned.items + known, settling->scanned.count - known, sizeof(uint32_t),
+              compare_edges);
     return true;
 }
 
@@ -131,16 +177,19 @@ static void find_native_roots(struct settling *settling)
 {
     struct hs_graph *graph = settling->graph;
     for (hs_node node = 0; node < graph->nodes.count; node++) {
+        if (settling->tiers[node] != UNREACHED)
+            continue;
         uint32_t references = graph->nodes.items[node].references;
         bool is_held =
             references == HS_UNCOUNTED ? !settling->found[node] : references > settling->found[node];
-        if (settling->tiers[node] == UNREACHED && is_held)
+        if (is_held)
             hs_graph_add_root(graph, node, HS_ROOT_NATIVE, NULL);
     }
     flood_from_roots(settling, NATIVE);
     /* An immortal object is never garbage, even in a cycle. */
     for (hs_node node = 0; node < graph->nodes.count; node++)
-        if (graph->nodes.items[node].references == HS_UNCOUNTED && flood(settling, node, UNREACHED, NATIVE))
+        if (settling->tiers[node] == UNREACHED && graph->nodes.items[node].references == HS_UNCOUNTED &&
+            flood(settling, node, UNREACHED, NATIVE))
             hs_graph_add_root(graph, node, HS_ROOT_NATIVE, NULL);
 }
 
@@ -197,8 +246,8 @@ static void keep_strongest_roots(struct settling *settling)
 struct hs_error *hs_graph_settle_roots(struct hs_graph *graph, struct hs_root_check *check)
 {
     uint64_t failures = hs_alloc_failures();
-    HS_AUTO_FREE uint32_t *found = hs_alloc(graph->nodes.count, sizeof(*found));
-    HS_AUTO_FREE uint8_t *tiers = hs_alloc(graph->nodes.count, sizeof(*tiers));
+    HS_AUTO_FREE uint32_t *found = hs_alloc_faulted(graph->nodes.count, sizeof(*found));
+    HS_AUTO_FREE _Atomic uint8_t *tiers = hs_alloc(graph->nodes.count, sizeof(*tiers));
     if (!found || !tiers)
         return hs_error_no_memory();
     struct settling settling = {.graph = graph, .found = found, .tiers = tiers};
@@ -212,7 +261,11 @@ struct hs_error *hs_graph_settle_roots(struct hs_graph *graph, struct hs_root_ch
     find_native_roots(&settling);
     find_garbage_roots(&settling);
     keep_strongest_roots(&settling);
-    hs_vec_deinit(&settling.queue);
+    hs_vec_deinit(&settling.level);
+    for (struct front *front = settling.fronts; front < settling.fronts + HS_MOST_WORKERS; front++) {
+        hs_vec_deinit(&front->reached);
+        hs_vec_deinit(&front->scanned);
+    }
     hs_vec_deinit(&settling.scanned);
     return hs_alloc_failures() == failures ? NULL : hs_error_no_memory();
 }

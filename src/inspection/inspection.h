@@ -57,13 +57,16 @@ struct hs_error *hs_inspector_tensors(struct hs_inspector *inspector, struct hs_
 /* Closes the inspector, even on failure, and gives its report to the caller. A report needs little memory. */
 struct hs_error *hs_inspector_finish(struct hs_inspector **inspector, enum hs_format format,
                                      struct hs_report **report);
+/* The same for a report that is to be compared with others. */
+struct hs_error *hs_inspector_finish_look(struct hs_inspector **inspector, enum hs_format format,
+                                          struct hs_report **report);
 
 /* Owned reports: the looks at one process, oldest first, or one report for each rank of a job. */
 typedef HS_VEC(struct hs_report *) hs_reports;
 void hs_reports_deinit(hs_reports *reports);
 /* Takes the report, even on failure. */
 struct hs_error *hs_reports_add(hs_reports *reports, struct hs_report *report);
-/* Appends what hs_inspector_finish gives. */
+/* Appends what hs_inspector_finish_look gives. */
 struct hs_error *hs_reports_collect(hs_reports *reports, struct hs_inspector **inspector,
                                     enum hs_format format);
 /* Adds what grew, and the findings on that, to the last of two or more looks. */

@@ -3,6 +3,7 @@
 #include "analysis/evidence/variables.h"
 #include "analysis/gpu/gpu.h"
 #include "analysis/growth/per_call.h"
+#include "analysis/holders/tracking.h"
 #include "analysis/inspect/contents.h"
 #include "analysis/inspect/inspect.h"
 #include "analysis/inspect/tensors.h"
@@ -30,7 +31,7 @@ struct hs_inspector {
     struct hs_breakdown *breakdown;
     struct hs_report *report;
     struct hs_report *answer; /* to the latest show or why; it borrows from `report` */
-    bool is_report_complete, has_contents, has_failed;
+    bool is_only_look, is_report_complete, has_contents, has_failed;
 };
 
 static struct hs_error *create(struct hs_target *target, bool owns_target, const struct hs_progress *progress,
@@ -98,17 +99,9 @@ static struct hs_error *check_allocations(uint64_t failures, struct hs_error *er
     return hs_error_no_memory();
 }
 
-static struct hs_error *create_breakdown(void *context)
+static struct hs_error *create_breakdown(struct hs_inspector *inspector, const struct hs_progress *progress)
 {
-    struct hs_inspector *inspector = context;
-    return hs_breakdown_create(inspector->heap, inspector->progress, inspector->report,
-                               &inspector->breakdown);
-}
-
-static struct hs_error *skip_breakdown(void *context)
-{
-    (void)context;
-    return NULL;
+    return hs_breakdown_create(inspector->heap, progress, inspector->report, &inspector->breakdown);
 }
 
 /* Two stages that run at once. The one on the other core fills in a copy of the report, with its own arena.
@@ -117,6 +110,7 @@ struct pair {
     struct hs_inspector *inspector;
     struct hs_report copy;
     struct hs_error *error, *other_error;
+    bool with_breakdown;
 };
 
 static struct hs_error *run_pair(struct pair *pair, hs_job *here, hs_job *beside)
@@ -131,11 +125,33 @@ static struct hs_error *run_pair(struct pair *pair, hs_job *here, hs_job *beside
     return pair->error;
 }
 
+static void find_places(void *context)
+{
+    struct pair *pair = context;
+    struct hs_inspector *inspector = pair->inspector;
+    pair->error = hs_heap_settle(inspector->heap);
+    if (!pair->error)
+        pair->error = hs_progress_tick(inspector->progress, "naming the holders");
+    if (!pair->error)
+        pair->error = hs_holders_init(&inspector->holders, inspector->heap);
+}
+
+/* Finding the places does not touch the report, so this needs no copy of it. */
+static void create_breakdown_early(void *context)
+{
+    struct pair *pair = context;
+    if (pair->with_breakdown)
+        pair->other_error = create_breakdown(pair->inspector, NULL);
+}
+
 static void build_rows(void *context)
 {
     struct pair *pair = context;
     struct hs_inspector *inspector = pair->inspector;
     pair->error = hs_holders_find(&inspector->holders, inspector->heap, inspector->report);
+    if (!pair->error && !inspector->is_only_look)
+        hs_tracking_record(inspector->heap, &inspector->holders.places, &inspector->holders.rows,
+                           inspector->report);
 }
 
 static void create_layers(void *context)
@@ -169,11 +185,10 @@ static struct hs_error *find_holders(struct hs_inspector *inspector, bool with_b
         return hs_error_no_memory();
     HS_TRY(check_allocations(
         failures, hs_heap_create(inspector->target, inspector->use, inspector->progress, &inspector->heap)));
-    HS_TRY(check_allocations(
-        failures,
-        hs_heap_settle(inspector->heap, with_breakdown ? create_breakdown : skip_breakdown, inspector)));
-    HS_TRY(hs_progress_tick(inspector->progress, "naming the holders"));
-    HS_TRY(hs_holders_init(&inspector->holders, inspector->heap));
+    struct pair pair = {.inspector = inspector, .with_breakdown = with_breakdown};
+    HS_TRY(check_allocations(failures, run_pair(&pair, find_places, create_breakdown_early)));
+    if (with_breakdown)
+        hs_heap_forget_blocks(inspector->heap);
     HS_TRY(hs_heap_init_clone(&inspector->clone, inspector->heap));
     HS_TRY(run_pair(&(struct pair){.inspector = inspector}, build_rows, create_layers));
     inspector->clone.holder_of = inspector->heap->holder_of;
@@ -186,7 +201,7 @@ static struct hs_error *complete_report(struct hs_inspector *inspector, bool wit
 {
     struct hs_report *report = inspector->report;
     if (!inspector->breakdown)
-        HS_TRY(create_breakdown(inspector));
+        HS_TRY(create_breakdown(inspector, inspector->progress));
     inspector->has_contents = with_contents;
     struct pair pair = {.inspector = inspector};
     HS_TRY(run_pair(&pair, measure_variables, describe_contents));
@@ -233,8 +248,8 @@ struct hs_error *hs_inspector_report(struct hs_inspector *inspector, enum hs_for
     return NULL;
 }
 
-struct hs_error *hs_inspector_finish(struct hs_inspector **inspector, enum hs_format format,
-                                     struct hs_report **report)
+struct hs_error *hs_inspector_finish_look(struct hs_inspector **inspector, enum hs_format format,
+                                          struct hs_report **report)
 {
     const struct hs_report *complete = NULL;
     (*inspector)->use = HS_HEAP_FOR_REPORT;
@@ -245,6 +260,13 @@ struct hs_error *hs_inspector_finish(struct hs_inspector **inspector, enum hs_fo
     }
     hs_inspector_close(inspector);
     return error;
+}
+
+struct hs_error *hs_inspector_finish(struct hs_inspector **inspector, enum hs_format format,
+                                     struct hs_report **report)
+{
+    (*inspector)->is_only_look = true;
+    return hs_inspector_finish_look(inspector, format, report);
 }
 
 /* Inspects `path`, or `address` if that is NULL. The answer has no findings and no breakdown. */

@@ -24,7 +24,7 @@ struct hs_error *hs_reports_collect(hs_reports *reports, struct hs_inspector **i
                                     enum hs_format format)
 {
     struct hs_report *report = NULL;
-    HS_TRY(hs_inspector_finish(inspector, format, &report));
+    HS_TRY(hs_inspector_finish_look(inspector, format, &report));
     return hs_reports_add(reports, report);
 }
 

@@ -7,18 +7,6 @@ enum {
     PREFETCH_DISTANCE = 16
 };
 
-/*
- * A library's vtables are relocated, so they lie in its writable data or just before it. Looking behind every
- * pointer to its code and strings would read tens of megabytes of its file.
- */
-static bool may_be_vtable(const struct hs_target *target, const struct hs_module *module, hs_addr word)
-{
-    const struct hs_mapping *mapping = hs_target_mapping_at(target, word);
-    if (!mapping || module->is_executable || mapping == hs_vec_last(&target->mappings))
-        return true;
-    return (mapping[0].flags | mapping[1].flags) & HS_MAPPING_WRITE;
-}
-
 static const char *plain_name(struct hs_cpp_types *types, const char *name, size_t length)
 {
     static const char UNNAMED[] = "(anonymous namespace)::";
@@ -31,8 +19,7 @@ static const char *plain_name(struct hs_cpp_types *types, const char *name, size
 static bool add_type(struct hs_cpp_types *types, const struct hs_module *module, hs_addr vtable)
 {
     HS_AUTO_TEXT struct hs_text text = {0};
-    hs_addr type_info =
-        may_be_vtable(types->target, module, vtable) ? hs_rtti_type(types->target, vtable) : 0;
+    hs_addr type_info = hs_rtti_type(types->target, vtable);
     if (!type_info || !hs_rtti_append_name(types->target, type_info, &text))
         return false;
     const char *name = hs_text_string(&text);
@@ -53,7 +40,7 @@ uint32_t hs_cpp_type_at(struct hs_cpp_types *types, hs_addr address)
         word >= HS_ADDRESS_LIMIT)
         return HS_NO_CPP_TYPE;
     uint64_t *known = hs_map_find(&types->by_vtable, word);
-    const struct hs_module *module = known ? NULL : hs_module_at(types->target, word);
+    const struct hs_module *module = known ? NULL : hs_rtti_home(types->target, word);
     if (module) {
         known = hs_map_insert(&types->by_vtable, word);
         if (known && add_type(types, module, word))
@@ -73,10 +60,10 @@ bool hs_cpp_types_of_blocks(struct hs_cpp_types *types, const struct hs_native_b
     types->of_block = hs_alloc(blocks->list.count + 1, sizeof(*types->of_block));
     for (size_t index = 0; types->of_block && index < blocks->list.count; index++) {
         const struct hs_native_block *block = &blocks->list.items[index];
-        if (index + PREFETCH_DISTANCE < blocks->list.count && block[PREFETCH_DISTANCE].may_have_vtable)
+        if (index + PREFETCH_DISTANCE < blocks->list.count && block[PREFETCH_DISTANCE].is_likely_typed)
             __builtin_prefetch(hs_memory_loaded(&types->target->memory, block[PREFETCH_DISTANCE].start));
         types->of_block[index] =
-            block->may_have_vtable ? hs_cpp_type_at(types, block->start) : HS_NO_CPP_TYPE;
+            block->is_likely_typed ? hs_cpp_type_at(types, block->start) : HS_NO_CPP_TYPE;
     }
     return types->of_block;
 }

@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "native/arrow.h"
+#include "native/scan/labels.h"
 #include "native/scan/publish.h"
 #include "native/scan/rows.h"
 #include "native/scan/sources.h"
@@ -23,10 +24,16 @@ struct scan {
     hs_node_pointers from_objects;
     struct hs_block_owners owners;
     struct hs_cpp_types types;
+    hs_node *node_of; /* for each block */
+    uint32_t *labels;
+    hs_new_edges edges;
 };
 
 static void scan_deinit(struct scan *scan)
 {
+    hs_free(scan->node_of);
+    hs_free(scan->labels);
+    hs_vec_deinit(&scan->edges);
     hs_cpp_types_deinit(&scan->types);
     hs_block_owners_deinit(&scan->owners);
     hs_vec_deinit(&scan->from_objects);
@@ -115,23 +122,48 @@ static void find_types(void *context)
     hs_cpp_types_of_blocks(&scan->types, &scan->blocks);
 }
 
+static void assign_to_objects(void *context)
+{
+    struct scan *scan = context;
+    memset(scan->node_of, 0xff, scan->blocks.list.count * sizeof(*scan->node_of));
+    hs_sharing_assign(&scan->owners, &scan->types, scan->graph, scan->node_of, &scan->edges);
+}
+
+static void label_blocks(void *context)
+{
+    struct scan *scan = context;
+    if (!hs_label_blocks(&scan->owners, &scan->types, scan->labels))
+        memset(scan->labels, 0xff, scan->blocks.list.count * sizeof(*scan->labels));
+}
+
+static void publish_edges(void *context)
+{
+    struct scan *scan = context;
+    hs_publish_edges(&scan->owners, scan->node_of, &scan->from_objects, &scan->edges, scan->graph,
+                     scan->native);
+}
+
+static void publish_blocks(void *context)
+{
+    struct scan *scan = context;
+    hs_publish_blocks(&scan->blocks, scan->node_of, &scan->claims, &scan->types, scan->graph, scan->native);
+}
+
 static struct hs_error *add_to_graph(struct scan *scan)
 {
     size_t count = scan->blocks.list.count;
     struct hs_native *native = scan->native;
-    HS_AUTO_FREE hs_node *node_of = hs_alloc(count + 1, sizeof(*node_of));
-    HS_AUTO_VEC hs_new_edges edges = {0};
+    scan->node_of = hs_alloc(count + 1, sizeof(*scan->node_of));
+    scan->labels = hs_alloc(count + 1, sizeof(*scan->labels));
     native->walked_nodes = scan->graph->nodes.count;
     native->is_pointed_to = hs_alloc(native->walked_nodes, sizeof(*native->is_pointed_to));
-    if (!node_of || !native->is_pointed_to)
+    if (!scan->node_of || !scan->labels || !native->is_pointed_to)
         return hs_error_no_memory();
-    memset(node_of, 0xff, count * sizeof(*node_of));
-    hs_sharing_assign(&scan->owners, &scan->types, scan->graph, node_of, &edges);
-    hs_native_rows_assign(&scan->owners, &scan->types, scan->graph, node_of, native);
-    hs_publish_edges(&scan->owners, node_of, &scan->from_objects, &edges, scan->graph, native);
+    hs_parallel_pair(assign_to_objects, label_blocks, scan);
+    hs_native_rows_assign(&scan->owners, &scan->types, scan->labels, scan->graph, scan->node_of, native);
     hs_arrow_trim_buffers(&scan->blocks, &scan->types);
-    hs_publish_blocks(&scan->blocks, node_of, &scan->claims, &scan->types, scan->graph, native);
-    hs_arrow_find_slices(&scan->blocks, node_of, &scan->types, native);
+    hs_parallel_pair(publish_blocks, publish_edges, scan);
+    hs_arrow_find_slices(&scan->blocks, scan->node_of, &scan->types, native);
     return NULL;
 }
 

@@ -275,6 +275,7 @@ void hs_python_destroy(struct hs_python *python)
         hs_py_forget_types(python);
     hs_vec_deinit(&handle->types.extensions);
     hs_arena_deinit(&handle->types.arena);
+    hs_map_deinit(&handle->cache.paths);
     hs_arena_deinit(&handle->cache.arena);
     hs_vec_deinit(&handle->runtime.interpreters);
     hs_map_deinit(&handle->runtime.known_by_address);

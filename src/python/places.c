@@ -44,16 +44,18 @@ static hs_addr code_of_node(struct hs_python *python, hs_node node)
 
 static const char *keep_path(struct hs_python *python, hs_addr str)
 {
-    /* A file's functions mostly come in a row. */
     struct hs_py_cache *cache = python->cache;
-    if (str == cache->recent_path.str && python->graph)
-        return cache->recent_path.text;
+    /* A target that has a graph does not change. */
+    const uint64_t *known = python->graph ? hs_map_find(&cache->paths, str) : NULL;
+    if (known)
+        return (const char *)(uintptr_t)*known; /* NOLINT(performance-no-int-to-ptr) */
     HS_AUTO_TEXT struct hs_text text = {0};
-    cache->recent_path.str = str;
-    cache->recent_path.text = hs_python_append_str(python, str, LONGEST_PATH, &text)
-                                  ? hs_arena_string(&cache->arena, hs_text_string(&text))
-                                  : NULL;
-    return cache->recent_path.text;
+    if (!hs_python_append_str(python, str, LONGEST_PATH, &text))
+        return NULL;
+    const char *path = hs_arena_string(&cache->arena, hs_text_string(&text));
+    if (python->graph)
+        hs_map_set(&cache->paths, str, (uintptr_t)path);
+    return path;
 }
 
 static void name_code(struct hs_python *python, hs_addr code, struct hs_code_place *place)

@@ -11,7 +11,8 @@ enum {
     MOST_DYING = 1 << 12,
     MOST_MODULES = 1 << 20,
     MOST_EXIT_CALLBACKS = 1 << 16,
-    STRING_TABLE_SAMPLE = 32,
+    /* Objects that were made one after another mostly lie in a row, and follow each other on the list. */
+    PREFETCHED_AHEAD = 1024,
 };
 
 /* Queues each object on one of the collector's lists. False if the list is broken. */
@@ -23,6 +24,7 @@ static bool queue_list(struct hs_python *python, hs_addr head)
          entry = hs_py_list_next(python, entry)) {
         hs_addr object = entry + python->at->size.gc_head;
         size_t known = graph->nodes.count;
+        __builtin_prefetch(hs_memory_loaded(python->cursor.memory, entry + PREFETCHED_AHEAD));
         hs_py_node(python, object);
         /* An object that is being freed has no count. One that has a node already means a loop. */
         if (!entry || (graph->nodes.count == known && ++skipped > MOST_DYING))
@@ -109,9 +111,9 @@ static void add_modules(struct hs_python *python, hs_addr modules, size_t interp
 static bool is_string_table(struct hs_python *python, hs_addr dict)
 {
     struct hs_py_table table;
-    if (!hs_py_dict_table(python, dict, &table) || table.count < STRING_TABLE_SAMPLE)
+    if (!hs_py_dict_table(python, dict, &table) || table.count < HS_PY_SHORTEST_STRING_TABLE)
         return false;
-    for (uint64_t index = 0; index < STRING_TABLE_SAMPLE; index++) {
+    for (uint64_t index = 0; index < HS_PY_SHORTEST_STRING_TABLE; index++) {
         struct hs_py_entry entry = hs_py_table_entry(python, &table, index);
         if (entry.key != entry.value)
             return false;

@@ -260,5 +260,6 @@ void hs_py_forget_types(struct hs_python *python)
     }
     hs_vec_deinit(&table->types);
     hs_map_deinit(&table->by_address);
-    *python->cache = (struct hs_py_cache){.arena = python->cache->arena};
+    memset((void *)python->cache->recent, 0, sizeof(python->cache->recent));
+    python->cache->opcodes = NULL;
 }

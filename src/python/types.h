@@ -105,10 +105,7 @@ struct hs_py_type_table {
 
 /* One thread's. */
 struct hs_py_cache {
-    struct {
-        hs_addr str;
-        const char *text;
-    } recent_path;
+    struct hs_map paths; /* from a file's str to its text */
     struct hs_py_type *recent[HS_PY_RECENT_TYPES];
     struct hs_py_opcodes *opcodes; /* read when first needed */
     struct hs_arena arena;

@@ -46,11 +46,26 @@ bool hs_py_str_equals(struct hs_python *python, hs_addr str, const char *text)
            hs_read(python->cursor.memory, characters.data, copy, length) && memcmp(copy, text, length) == 0;
 }
 
+/* Appends at once the first characters that need no escape, and gives their number. */
+static uint64_t append_plain_start(struct hs_python *python, struct hs_py_characters characters, size_t most,
+                                   struct hs_text *text)
+{
+    const uint8_t *bytes =
+        characters.width == 1 ? hs_memory_at(python->cursor.memory, characters.data) : NULL;
+    uint64_t end = HS_MIN(HS_MIN(characters.length, most), HS_GRANULE - characters.data % HS_GRANULE);
+    uint64_t count = 0;
+    while (bytes && count < end && bytes[count] >= ' ' && bytes[count] <= '~' && bytes[count] != '\'' &&
+           bytes[count] != '\\')
+        count++;
+    hs_text_append_bytes(text, bytes, count);
+    return count;
+}
+
 static void append_characters(struct hs_python *python, hs_addr str, size_t most, bool is_quoted,
                               struct hs_text *text)
 {
     struct hs_py_characters characters = hs_py_characters(python, str);
-    uint64_t index = 0;
+    uint64_t index = append_plain_start(python, characters, most, text);
     for (; index < HS_MIN(characters.length, most) && characters.width <= sizeof(uint32_t); index++) {
         uint32_t code_point = 0;
         if (!hs_read(python->cursor.memory, characters.data + index * characters.width, &code_point,

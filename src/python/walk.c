@@ -61,16 +61,16 @@ static inline bool is_container(const struct hs_graph *graph, hs_node node)
     return role == HS_ROLE_SEQUENCE || role == HS_ROLE_MAPPING;
 }
 
-void hs_py_add_block(struct hs_python *python, hs_node owner, hs_addr address, uint64_t size)
+static inline void add_block(struct hs_python *python, hs_node owner, hs_addr address, uint64_t size)
 {
-    /* mimalloc, which the free-threaded build uses, has a size class of one word. */
-    if (python->at->is_free_threaded && size <= HS_PY_WORD)
-        size = hs_align_up(size, HS_PY_WORD);
-    else if (size <= python->at->constant.largest_small_block)
-        size = hs_align_up(size, python->at->constant.block_alignment);
+    const struct hs_py_fields *at = python->at;
     const struct hs_starts *pooled = python->walk->pooled;
-    if (pooled && size - 1 < python->at->constant.largest_small_block && is_container(python->graph, owner) &&
-        hs_starts_mark_in_pool(pooled, address))
+    bool is_small = size - 1 < at->constant.largest_small_block;
+    /* mimalloc, which the free-threaded build uses, has a size class of one word. */
+    if (is_small)
+        size = hs_align_up(size, at->is_free_threaded && size <= HS_PY_WORD ? HS_PY_WORD
+                                                                            : at->constant.block_alignment);
+    if (is_small && pooled && is_container(python->graph, owner) && hs_starts_mark_in_pool(pooled, address))
         python->graph->unlisted_bytes.items[owner] += size;
     else if (is_mapped(python, address, size))
         hs_graph_add_block(python->graph, owner, address, size, HS_BLOCK_PYTHON);
@@ -78,11 +78,20 @@ void hs_py_add_block(struct hs_python *python, hs_node owner, hs_addr address, u
         hs_py_warn_torn(python, owner);
 }
 
+void hs_py_add_block(struct hs_python *python, hs_node owner, hs_addr address, uint64_t size)
+{
+    add_block(python, owner, address, size);
+}
+
 static uint64_t str_size(struct hs_python *python, hs_addr str, const struct hs_py_type *info)
 {
-    struct hs_py_characters characters = hs_py_characters(python, str);
-    return characters.is_inline ? characters.data - str + (characters.length + 1) * characters.width
-                                : info->basic_size;
+    const struct hs_py_fields *at = python->at;
+    if (!hs_py_number(python, str, at->str_is_compact))
+        return info->basic_size;
+    uint64_t length = hs_py_get(python, str, at->str_length) + 1;
+    return hs_py_number(python, str, at->str_is_ascii)
+               ? at->size.ascii + length
+               : at->size.compact_str + length * (uint64_t)hs_py_number(python, str, at->str_width);
 }
 
 /* A subclass keeps its characters apart, and C code may have asked for a copy in UTF-8. */
@@ -130,7 +139,7 @@ uint64_t hs_py_object_size(struct hs_python *python, hs_addr object, const struc
 static void add_own_blocks(struct hs_python *python, hs_node owner, hs_addr object,
                            const struct hs_py_type *info, uint64_t size)
 {
-    hs_py_add_block(python, owner, object - info->header_size, info->header_size + size);
+    add_block(python, owner, object - info->header_size, info->header_size + size);
     /* Most strings are ASCII and inline, and are smaller than any that is not. */
     if (info->body == HS_PY_BODY_STR &&
         (!info->is_leaf || !hs_py_number(python, object, python->at->str_is_ascii)))
@@ -252,10 +261,10 @@ bool hs_py_is_good_guess(struct hs_python *python, hs_addr object, const struct 
            !is_unowned_string_table(&probe, object, info);
 }
 
-void hs_python_link(struct hs_python *python, hs_node from, hs_addr object, hs_edge_label label)
+/* `node` is the object's, or HS_NO_NODE. */
+static void inspect_and_link(struct hs_python *python, hs_node from, hs_addr object, hs_node node,
+                             hs_edge_label label)
 {
-    if (!object || object == python->runtime->none || from == HS_NO_NODE)
-        return;
     uint32_t references = 0;
     struct hs_py_type *info = hs_py_inspect(python, object, &references);
     if (!info) {
@@ -265,7 +274,6 @@ void hs_python_link(struct hs_python *python, hs_node from, hs_addr object, hs_e
     }
     if (info->is_leaf && try_to_fold(python, from, object, info, references, label))
         return;
-    hs_node node = hs_graph_find(python->graph, object);
     if (node == HS_NO_NODE &&
         (!(label & HS_EDGE_GUESSED) || hs_py_is_good_guess(python, object, info, references)))
         node = add_node(python, object, info, references);
@@ -273,6 +281,18 @@ void hs_python_link(struct hs_python *python, hs_node from, hs_addr object, hs_e
         (info->role == HS_ROLE_CLASS || info->role == HS_ROLE_MODULE))
         label |= HS_EDGE_INTERNAL;
     hs_graph_add_edge(python->graph, from, node, label);
+}
+
+void hs_python_link(struct hs_python *python, hs_node from, hs_addr object, hs_edge_label label)
+{
+    if (!object || object == python->runtime->none || from == HS_NO_NODE)
+        return;
+    /* An object that has a node need not be read again, which would mostly miss the cache. */
+    hs_node node = hs_graph_find(python->graph, object);
+    if (node != HS_NO_NODE && !(label & HS_EDGE_GUESSED))
+        hs_graph_add_edge(python->graph, from, node, label);
+    else
+        inspect_and_link(python, from, object, node, label);
 }
 
 static void link_run(struct hs_python *python, hs_node from, hs_addr address, uint64_t count,

@@ -52,6 +52,10 @@ enum {
     HS_PY_FEWEST_PREFETCHED = 4,
 };
 
+enum {
+    HS_PY_SHORTEST_STRING_TABLE = 32
+};
+
 static inline void hs_py_prefetch(const struct hs_python *python, hs_addr object)
 {
     if (!object || object == python->runtime->none)

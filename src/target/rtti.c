@@ -31,6 +31,31 @@ hs_addr hs_rtti_vtable_of_symbol(hs_addr symbol)
     return symbol + sizeof(struct vtable_prefix);
 }
 
+static bool may_have_vtables(const struct hs_target *target, const struct hs_module *module,
+                             const struct hs_mapping *mapping)
+{
+    return module->is_executable || mapping == hs_vec_last(&target->mappings) ||
+           (mapping[0].flags | mapping[1].flags) & HS_MAPPING_WRITE;
+}
+
+const struct hs_module *hs_rtti_home(const struct hs_target *target, hs_addr word)
+{
+    const struct hs_module *module = word % sizeof(word) ? NULL : hs_module_at(target, word);
+    const struct hs_mapping *mapping = module ? hs_target_mapping_at(target, word) : NULL;
+    return mapping && may_have_vtables(target, module, mapping) ? module : NULL;
+}
+
+struct hs_scan_filter *hs_rtti_filter(const struct hs_target *target)
+{
+    struct hs_scan_filter *filter = hs_alloc(1, sizeof(*filter));
+    hs_vec_each (mapping, &target->mappings) {
+        const struct hs_module *module = filter ? hs_module_at(target, mapping->range.start) : NULL;
+        if (module && may_have_vtables(target, module, mapping))
+            hs_scan_filter_add(filter, hs_range_common(mapping->range, module->range));
+    }
+    return filter;
+}
+
 hs_addr hs_rtti_type(struct hs_target *target, hs_addr vtable)
 {
     struct vtable_prefix prefix;

@@ -5,7 +5,17 @@
 #pragma once
 
 #include "base/text.h"
+#include "target/scan.h"
 #include "target/target.h"
+
+/*
+ * A library's vtables are relocated, so they lie in its writable data or just before it. Looking behind every
+ * pointer to its code and strings would read tens of megabytes of its file. This gives the module in which
+ * `word` may be a vtable, or NULL.
+ */
+const struct hs_module *hs_rtti_home(const struct hs_target *target, hs_addr word);
+/* A quick test that admits all such words and few others. NULL when out of memory. */
+struct hs_scan_filter *hs_rtti_filter(const struct hs_target *target);
 
 /* The type_info of the objects whose first word is `vtable`, or 0 if that is no complete object's vtable. */
 hs_addr hs_rtti_type(struct hs_target *target, hs_addr vtable);

@@ -6,14 +6,13 @@ enum {
     GROUP_BYTES = 8 * HS_SCAN_OBJECT_STRIDE,
     /* The processor's own prefetcher stops at the end of each page. */
     PREFETCH_DISTANCE = 2048,
-    FILTER_SHIFT = 16,
 };
 
 void hs_scan_filter_add(struct hs_scan_filter *filter, struct hs_range range)
 {
-    uint64_t first = range.start >> FILTER_SHIFT;
-    for (uint64_t slot = first; slot <= range.end >> FILTER_SHIFT && slot - first < HS_SCAN_FILTER_SIZE;
-         slot++)
+    uint64_t first = range.start >> HS_SCAN_FILTER_SHIFT;
+    for (uint64_t slot = first;
+         slot <= range.end >> HS_SCAN_FILTER_SHIFT && slot - first < HS_SCAN_FILTER_SIZE; slot++)
         filter->admits[slot % HS_SCAN_FILTER_SIZE] = 1;
 }
 
@@ -55,7 +54,8 @@ static size_t search(const struct hs_scan *scan, const uint8_t *bytes, size_t si
         for (; admits && offset < end; offset += stride) {
             __builtin_prefetch(bytes + offset + PREFETCH_DISTANCE);
             uint64_t word = hs_word(bytes, offset);
-            if (!HS_LIKELY(!admits[(word >> FILTER_SHIFT) % HS_SCAN_FILTER_SIZE]) && word - lowest < span)
+            if (!HS_LIKELY(!admits[(word >> HS_SCAN_FILTER_SHIFT) % HS_SCAN_FILTER_SIZE]) &&
+                word - lowest < span)
                 return offset;
         }
     }

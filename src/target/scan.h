@@ -14,6 +14,7 @@ enum {
     /* Allocators start objects at multiples of this. */
     HS_SCAN_OBJECT_STRIDE = 16,
     HS_SCAN_FILTER_SIZE = 1 << 16,
+    HS_SCAN_FILTER_SHIFT = 16,
 };
 
 /* A quick, approximate set of addresses: it has a byte for each 64 kB, and wraps around. Zeroed, it is empty.
@@ -23,6 +24,11 @@ struct hs_scan_filter {
 };
 
 void hs_scan_filter_add(struct hs_scan_filter *filter, struct hs_range range);
+
+static inline bool hs_scan_filter_admits(const struct hs_scan_filter *filter, uint64_t word)
+{
+    return filter->admits[(word >> HS_SCAN_FILTER_SHIFT) % HS_SCAN_FILTER_SIZE];
+}
 
 struct hs_scan {
     struct hs_memory *memory;

@@ -37,10 +37,7 @@ static struct hs_class *make_class(struct hs_torch *torch, hs_addr vtable)
     hs_addr type = hs_rtti_type(torch->target, vtable);
     if (!type || !hs_rtti_append_name(torch->target, type, &name))
         return NULL;
-    struct hs_class *class = hs_arena_alloc(&torch->cache->arena, 1, sizeof(*class));
-    if (!class)
-        return NULL;
-    class->name = hs_arena_string(&torch->cache->arena, hs_text_string(&name));
+    struct hs_class *class = &(struct hs_class){.name = hs_text_string(&name)};
     /* Importing torch leaves thousands of kinds of control block, and no layout has those. */
     if (!hs_starts_with(class->name, "std::_Sp_counted"))
         find_map(torch, class, type);
@@ -52,22 +49,38 @@ static struct hs_class *make_class(struct hs_torch *torch, hs_addr vtable)
     class->is_accumulator = strcmp(class->name, "torch::autograd::AccumulateGrad") == 0;
     class->is_python_node = strcmp(class->name, "torch::autograd::PyNode") == 0;
     class->is_opaque_tensor = hs_starts_with(class->name, "at::OpaqueTensorImpl<");
+    pthread_mutex_lock(&torch->cache->lock);
+    class->name = hs_arena_string(&torch->cache->arena, class->name);
+    class = hs_arena_copy(&torch->cache->arena, class, 1, sizeof(*class));
+    pthread_mutex_unlock(&torch->cache->lock);
     return class;
+}
+
+/* Gives whether the vtable is known. If not, and with `keeps`, `class` becomes its class. */
+static bool look_up(struct hs_torch_cache *cache, hs_addr vtable, bool keeps, struct hs_class **class)
+{
+    pthread_mutex_lock(&cache->lock);
+    const uint64_t *known = hs_map_find(&cache->classes, vtable);
+    if (known)
+        *class = (struct hs_class *)(uintptr_t)*known; /* NOLINT(performance-no-int-to-ptr) */
+    else if (keeps && !hs_map_set(&cache->classes, vtable, (uintptr_t) * class))
+        *class = NULL;
+    pthread_mutex_unlock(&cache->lock);
+    return known;
 }
 
 struct hs_class *hs_torch_load_class(struct hs_torch *torch, hs_addr vtable)
 {
-    struct hs_torch_cache *cache = torch->cache;
     /* Wild words must not grow the map. */
     if (vtable >= HS_ADDRESS_LIMIT || !hs_module_at(torch->target, vtable))
         return NULL;
-    pthread_mutex_lock(&cache->lock);
-    const uint64_t *known = hs_map_find(&cache->classes, vtable);
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the map's values are these pointers */
-    struct hs_class *class = known ? (struct hs_class *)(uintptr_t)*known : make_class(torch, vtable);
-    if (!known && !hs_map_set(&cache->classes, vtable, (uintptr_t) class))
-        class = NULL;
-    pthread_mutex_unlock(&cache->lock);
+    struct hs_class *class = NULL;
+    /* Reading a class takes long, so it is done without the lock. Of two threads' classes, the first is kept.
+     */
+    if (!look_up(torch->cache, vtable, false, &class)) {
+        class = make_class(torch, vtable);
+        look_up(torch->cache, vtable, true, &class);
+    }
     *hs_torch_recent_class(torch, vtable) = (struct hs_recent_class){vtable, class};
     return class;
 }

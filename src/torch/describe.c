@@ -25,6 +25,18 @@ static hs_node implementation(const struct hs_graph *graph, hs_node node)
     return HS_NO_NODE;
 }
 
+hs_node hs_torch_storage_of(const struct hs_graph *graph, hs_node tensor)
+{
+    hs_node node = tensor == HS_NO_NODE ? tensor : implementation(graph, tensor);
+    if (node == HS_NO_NODE)
+        return node;
+    hs_graph_each_edge (edge, graph, node)
+        if (hs_graph_kind(graph, graph->edge_targets.items[edge]) == HS_KIND_STORAGE &&
+            (graph->edge_labels.items[edge] & ~HS_EDGE_DROPPED) == hs_edge(HS_EDGE_HIDDEN, 0))
+            return graph->edge_targets.items[edge];
+    return HS_NO_NODE;
+}
+
 static void add_autograd_facts(struct hs_torch *torch, hs_addr meta, struct hs_tensor_facts *facts)
 {
     const struct hs_torch_fields *fields = torch->fields;
@@ -35,7 +47,8 @@ static void add_autograd_facts(struct hs_torch *torch, hs_addr meta, struct hs_t
     facts->requires_grad = grad_fn || (meta && hs_get(&torch->cursor, meta, fields->autograd.requires_grad));
 }
 
-bool hs_torch_tensor_facts(struct hs_torch *torch, hs_node node, struct hs_tensor_facts *facts)
+static bool read_facts(struct hs_torch *torch, hs_node node, bool with_autograd,
+                       struct hs_tensor_facts *facts)
 {
     const struct hs_torch_fields *fields = torch->fields;
     node = node == HS_NO_NODE ? node : implementation(torch->graph, node);
@@ -51,11 +64,21 @@ bool hs_torch_tensor_facts(struct hs_torch *torch, hs_node node, struct hs_tenso
         .dtype = dtype < HS_MOST_DTYPES && fields->dtypes[dtype].name ? fields->dtypes[dtype].name : "tensor",
         .dimensions = (uint32_t)hs_get_in(bytes, fields->tensor.dimensions),
         .viewed_bytes = hs_torch_viewed_bytes(torch, tensor),
-        .storage = node_of_kind(torch->graph, hs_get_in(bytes, fields->tensor.storage), HS_KIND_STORAGE),
+        .storage = hs_torch_storage_of(torch->graph, node),
     };
-    add_autograd_facts(torch, hs_get_in(bytes, fields->tensor.autograd), facts);
+    add_autograd_facts(torch, with_autograd ? hs_get_in(bytes, fields->tensor.autograd) : 0, facts);
     return hs_read(torch->cursor.memory, hs_tensor_sizes(fields, tensor, bytes), facts->sizes,
                    HS_MIN(facts->dimensions, HS_MOST_DIMENSIONS) * sizeof(int64_t));
+}
+
+bool hs_torch_tensor_facts(struct hs_torch *torch, hs_node node, struct hs_tensor_facts *facts)
+{
+    return read_facts(torch, node, true, facts);
+}
+
+bool hs_torch_tensor_shape(struct hs_torch *torch, hs_node node, struct hs_tensor_facts *facts)
+{
+    return read_facts(torch, node, false, facts);
 }
 
 static void count_saved(struct hs_torch *torch, hs_addr saved, struct hs_autograd_facts *facts)

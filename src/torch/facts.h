@@ -21,6 +21,11 @@ struct hs_tensor_facts {
 /* For a node of HS_KIND_TENSOR, or a Python tensor. */
 bool hs_torch_tensor_facts(struct hs_torch *torch, hs_node node, struct hs_tensor_facts *facts);
 
+/* The same without what autograd knows of it, which is quicker. */
+bool hs_torch_tensor_shape(struct hs_torch *torch, hs_node node, struct hs_tensor_facts *facts);
+/* Only its storage, or HS_NO_NODE. The graph tells that, so this reads nothing of the target. */
+hs_node hs_torch_storage_of(const struct hs_graph *graph, hs_node tensor);
+
 struct hs_storage_facts {
     char device[32]; /* "cpu", "cuda:1", "meta" */
     uint64_t bytes;  /* of its data, even if another storage or an array owns that */

@@ -202,8 +202,7 @@ static struct hs_error *find_candidates(struct hs_torch *torch, const hs_ranges 
             search.clones[worker] = NULL;
         }
         for (addresses *found = search.found; found < search.found + PIECES_PER_TICK; found++) {
-            hs_vec_each (object, found)
-                hs_vec_push(candidates, *object);
+            hs_vec_append(candidates, found);
             hs_vec_deinit(found);
         }
     }

@@ -24,7 +24,6 @@ static uint64_t reached_without(const struct hs_graph *graph, hs_node removed)
 static void solve(const struct hs_graph *graph, struct hs_dominators *dominators)
 {
     struct hs_referrers referrers;
-    ck_assert_ptr_null(hs_referrers_init(&referrers, graph));
     ck_assert_ptr_null(hs_dominators_init(dominators, graph, &referrers));
     hs_referrers_deinit(&referrers);
 }

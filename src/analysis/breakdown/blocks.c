@@ -10,7 +10,8 @@
 #define SMALL_BLOCK HS_KIB
 #define LARGE_BLOCK (128 * HS_KIB)
 enum {
-    LONGEST_NAME = 80
+    LONGEST_NAME = 80,
+    PREFETCH_DISTANCE = 16,
 };
 
 enum plain_group {
@@ -31,33 +32,22 @@ struct sorter {
     struct hs_breakdown *breakdown;
     struct hs_subtotal plain[PLAIN_GROUP_COUNT];
     HS_VEC(struct cpp_type) types;
+    const struct hs_scan_filter *vtables;
     struct hs_map type_by_word; /* an index plus one, or 0 for a word that is no vtable */
 };
-
-/* A library's vtables are relocated, so they lie in its writable data or just before it. To look behind
- * every pointer to its code and strings would read tens of megabytes of its file. */
-static bool may_be_vtable(const struct hs_target *target, const struct hs_module *module, hs_addr word)
-{
-    const struct hs_mapping *mapping = hs_target_mapping_at(target, word);
-    if (!mapping || module->is_executable || mapping == hs_vec_last(&target->mappings))
-        return true;
-    return (mapping[0].flags | mapping[1].flags) & HS_MAPPING_WRITE;
-}
 
 static struct hs_subtotal *tally_of_type(struct sorter *sorter, hs_addr data)
 {
     struct hs_target *target = sorter->breakdown->target;
     hs_addr word = 0;
-    if (!hs_read_u64(&target->memory, data, &word) || word % sizeof(word) || word < HS_GRANULE ||
-        word >= HS_ADDRESS_LIMIT)
-        return NULL;
-    const struct hs_module *module = hs_module_at(target, word);
-    if (!module)
+    if (!hs_read_u64(&target->memory, data, &word) || !sorter->vtables ||
+        !hs_scan_filter_admits(sorter->vtables, word))
         return NULL;
     uint64_t *known = hs_map_find(&sorter->type_by_word, word);
-    if (!known) {
+    const struct hs_module *module = known ? NULL : hs_rtti_home(target, word);
+    if (module) {
         known = hs_map_insert(&sorter->type_by_word, word);
-        hs_addr type_info = known && may_be_vtable(target, module, word) ? hs_rtti_type(target, word) : 0;
+        hs_addr type_info = known ? hs_rtti_type(target, word) : 0;
         if (type_info &&
             hs_vec_push(&sorter->types, (struct cpp_type){.type_info = type_info, .module = module}))
             *known = sorter->types.count;
@@ -143,8 +133,10 @@ static void describe_free(struct hs_breakdown *breakdown, const struct hs_alloca
 void hs_breakdown_add_blocks(struct hs_breakdown *breakdown)
 {
     const struct hs_block_list *blocks = breakdown->blocks;
+    HS_AUTO_FREE struct hs_scan_filter *vtables = hs_rtti_filter(breakdown->target);
     struct sorter sorter = {
         .breakdown = breakdown,
+        .vtables = vtables,
         .plain = {[SMALL_BLOCKS] = {.name = "untyped blocks under 1 KiB"},
                   [MEDIUM_BLOCKS] = {.name = "untyped blocks under 128 KiB"},
                   [LARGE_BLOCKS] = {.name = "blocks of 128 KiB and more"},
@@ -156,6 +148,10 @@ void hs_breakdown_add_blocks(struct hs_breakdown *breakdown)
         if (breakdown->block_owners[block]) {
             block = take_owned_run(breakdown, block);
         } else if (state != HS_BLOCK_GAP) {
+            if (block + PREFETCH_DISTANCE < hs_block_count(blocks))
+                __builtin_prefetch(hs_memory_loaded(&breakdown->target->memory,
+                                                    hs_block_range(blocks, block + PREFETCH_DISTANCE).start +
+                                                        HS_MALLOC_ALIGNMENT));
             struct hs_range range = hs_block_range(blocks, block);
             bool is_free = hs_block_is_free(blocks, block);
             struct hs_subtotal *tally =

@@ -56,6 +56,12 @@ static void add_view(struct viewing *viewing, hs_node buffer, uint64_t bytes)
         *viewed += HS_MIN(bytes, buffer_bytes(viewing->heap, buffer));
 }
 
+static bool is_of_small_storage(const struct hs_heap *heap, hs_node view)
+{
+    hs_node storage = hs_torch_storage_of(&heap->graph, view);
+    return storage != HS_NO_NODE && buffer_bytes(heap, storage) < HS_GRANULE;
+}
+
 static void measure_views(struct viewing *viewing)
 {
     const struct hs_heap *heap = viewing->heap;
@@ -63,7 +69,7 @@ static void measure_views(struct viewing *viewing)
     for (hs_node node = 0; node < heap->graph.nodes.count; node++) {
         enum hs_role role = hs_heap_role(heap, node);
         if ((role != HS_ROLE_TENSOR && role != HS_ROLE_ARRAY) || hs_heap_kind(heap, node) != HS_KIND_OBJECT ||
-            !is_visible_to_python(heap, node))
+            is_of_small_storage(heap, node) || !is_visible_to_python(heap, node))
             continue;
         struct hs_tensor_facts facts;
         uint64_t bytes = 0;

@@ -3,7 +3,6 @@
 #include "analysis/groups.h"
 #include "analysis/holders/naming.h"
 #include "analysis/holders/source.h"
-#include "analysis/holders/tracking.h"
 
 enum {
     MOST_PROMINENT_ROWS = 300
@@ -168,7 +167,6 @@ struct hs_error *hs_holders_find(struct hs_holders *holders, struct hs_heap *hea
         untouched->tensor_bytes += share->bytes.tensor_bytes;
         untouched->host_bytes += share->bytes.host_bytes;
     }
-    hs_tracking_record(heap, &holders->places, &holders->rows, report);
     return NULL;
 }
 

@@ -92,7 +92,7 @@ static int64_t take_storage(struct counter *counter, hs_node storage, uint32_t g
 static void add_tensor(struct counter *counter, hs_node node, uint32_t group)
 {
     struct hs_tensor_facts facts;
-    if (!hs_heap_tensor_facts(counter->heap, node, &facts))
+    if (!hs_torch_tensor_shape(counter->heap->torch, node, &facts))
         return;
     int64_t bytes = take_storage(counter, facts.storage, group, TENSORS);
     add(counter, hs_tensor_sort(&facts),
@@ -105,16 +105,15 @@ static void add_saved_tensors(struct counter *counter, hs_node node, uint32_t gr
     hs_graph_each_edge (edge, graph, node) {
         hs_edge_label label = graph->edge_labels.items[edge];
         hs_node saved = hs_heap_content(counter->heap, edge);
-        struct hs_tensor_facts facts;
-        if (saved == HS_NO_NODE || hs_edge_spelling(label) != HS_EDGE_FIELD ||
-            !hs_starts_with(hs_edge_field_name(label), HS_SAVED_PREFIX) ||
-            !hs_heap_tensor_facts(counter->heap, saved, &facts))
+        if (saved == HS_NO_NODE || hs_heap_kind(counter->heap, saved) != HS_KIND_TENSOR ||
+            hs_edge_spelling(label) != HS_EDGE_FIELD ||
+            !hs_starts_with(hs_edge_field_name(label), HS_SAVED_PREFIX))
             continue;
         uint64_t sort = hs_hash_string(hs_edge_field_name(label)) + graph->nodes.items[node].type;
         for (enum list list = SAVED; list <= SAVED_IN_WORDS; list++)
             add(counter, sort,
                 (struct entry){group, list, node, edge, 0,
-                               take_storage(counter, facts.storage, group, list)});
+                               take_storage(counter, hs_torch_storage_of(graph, saved), group, list)});
     }
 }
 

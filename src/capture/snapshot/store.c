@@ -7,7 +7,6 @@
 
 /* The most that one read takes: large enough to hide the call, small enough to share out. */
 #define PIECE_BYTES HS_MIB
-#define FAULT_PIECE_BYTES (8 * HS_MIB)
 
 static struct hs_store_block *add_block(struct hs_store *store, uint64_t size)
 {
@@ -19,15 +18,6 @@ static struct hs_store_block *add_block(struct hs_store *store, uint64_t size)
     return NULL;
 }
 
-static void fault_in(void *context, size_t index, size_t worker)
-{
-    (void)worker;
-    const struct hs_store_block *block = context;
-    size_t end = HS_MIN((index + 1) * FAULT_PIECE_BYTES, block->size);
-    for (size_t offset = index * FAULT_PIECE_BYTES; offset < end; offset += HS_GRANULE)
-        ((volatile uint8_t *)block->bytes)[offset] = 0;
-}
-
 void hs_store_reserve(struct hs_store *store, uint64_t size)
 {
     struct hs_store_block *block = add_block(store, size);
@@ -35,7 +25,7 @@ void hs_store_reserve(struct hs_store *store, uint64_t size)
         return;
     /* Forking the guard would make each page fault once more, in the pause. */
     (void)madvise(block->bytes, block->size, MADV_DONTFORK);
-    hs_parallel(hs_align_up(block->size, FAULT_PIECE_BYTES) / FAULT_PIECE_BYTES, fault_in, block);
+    hs_fault_in(block->bytes, block->size);
 }
 
 struct copying {

@@ -8,6 +8,9 @@ static void fill_leaf(const struct hs_native_blocks *blocks, struct hs_block_lea
                hs_native_block_range(&blocks->list.items[index]).end <= start + granule * HS_GRANULE)
             index++;
         leaf->first[granule] = index;
+        if (granule < HS_COUNT(leaf->has_blocks))
+            leaf->has_blocks[granule] = index < blocks->list.count &&
+                                        blocks->list.items[index].start < start + (granule + 1) * HS_GRANULE;
     }
 }
 

@@ -11,10 +11,11 @@
 struct hs_native_block {
     hs_addr start;                /* what the allocator returned */
     uint64_t size : 48;           /* the usable bytes */
-    uint64_t overhead : 13;       /* what it takes besides, such as a header */
+    uint64_t overhead : 12;       /* what it takes besides, such as a header */
     uint64_t is_in_pool : 1;      /* CPython's allocator made it */
     uint64_t is_claimed : 1;      /* the census has found its object, and will take it off the list */
     uint64_t may_have_vtable : 1; /* its first word is an address in a library */
+    uint64_t is_likely_typed : 1; /* and that is near where the library has its vtables */
 };
 
 /* A zeroed one is empty. */
@@ -26,6 +27,7 @@ struct hs_native_blocks {
 /* For each granule, the first block that ends after its start. One more entry closes the last. */
 struct hs_block_leaf {
     uint32_t first[HS_LEAF_SPAN / HS_GRANULE + 1];
+    bool has_blocks[HS_LEAF_SPAN / HS_GRANULE];
 };
 
 /* Call it again whenever the list has changed. */
@@ -46,7 +48,7 @@ static inline uint64_t hs_native_block_bytes(const struct hs_native_block *block
 static inline uint32_t hs_native_blocks_find(const struct hs_native_blocks *blocks, hs_addr address)
 {
     const struct hs_block_leaf *leaf = hs_address_table_find(&blocks->index, address);
-    if (!leaf)
+    if (!leaf || !leaf->has_blocks[address % HS_LEAF_SPAN / HS_GRANULE])
         return HS_NO_NATIVE;
     const uint32_t *first = &leaf->first[address % HS_LEAF_SPAN / HS_GRANULE];
     /* The blocks of one page are much alike, so a guess by proportion is at most a few steps off. */

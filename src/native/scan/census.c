@@ -2,9 +2,10 @@
 
 #include "base/parallel.h"
 #include "target/modules.h"
+#include "target/rtti.h"
 
 enum {
-    MOST_OVERHEAD = (1 << 13) - 1,
+    MOST_OVERHEAD = (1 << 12) - 1,
     BLOCKS_PER_TASK = 1 << 14,
     PREFETCH_DISTANCE = 16,
 };
@@ -112,6 +113,7 @@ struct glance {
     const struct hs_python *python;
     struct hs_native_blocks *blocks;
     bool *may_be_object;
+    const struct hs_scan_filter *vtables;
 };
 
 /* Reads each block's first words on all cores, so that the slower tests need to look at few. */
@@ -129,6 +131,8 @@ static void glance_at_blocks(void *context, size_t task, size_t worker)
         blocks[index].may_have_vtable = hs_read_u64(memory, blocks[index].start, &word) &&
                                         word % sizeof(word) == 0 && word >= HS_MIB &&
                                         word < HS_ADDRESS_LIMIT && hs_module_at(glance->target, word);
+        blocks[index].is_likely_typed =
+            blocks[index].may_have_vtable && hs_scan_filter_admits(glance->vtables, word);
         glance->may_be_object[index] =
             hs_python_may_hold_object(glance->python, hs_native_block_range(&blocks[index]));
     }
@@ -143,9 +147,10 @@ struct hs_error *hs_census_adopt_objects(struct hs_target *target, struct hs_pyt
     hs_native_blocks_index(blocks);
     size_t tasks = (blocks->list.count + BLOCKS_PER_TASK - 1) / BLOCKS_PER_TASK;
     HS_AUTO_FREE bool *may_be_object = hs_alloc(blocks->list.count + 1, sizeof(*may_be_object));
-    if (!may_be_object)
+    HS_AUTO_FREE struct hs_scan_filter *vtables = hs_rtti_filter(target);
+    if (!may_be_object || !vtables)
         return hs_error_no_memory();
-    hs_parallel(tasks, glance_at_blocks, &(struct glance){target, python, blocks, may_be_object});
+    hs_parallel(tasks, glance_at_blocks, &(struct glance){target, python, blocks, may_be_object, vtables});
     for (uint32_t index = 0; index < blocks->list.count; index++)
         if (may_be_object[index] &&
             hs_python_adopt(python, hs_native_block_range(&blocks->list.items[index]), false))

@@ -15,7 +15,8 @@ enum {
     QUEUE_COUNT = 256,
     MOST_POINTERS_SEARCHED_BACK = 24,
     FARTHEST = (1 << 23) - QUEUE_COUNT,
-    PREFETCH_DISTANCE = 8,
+    PREFETCH_STAGE = 4,
+    MOST_POINTERS_PREFETCHED = 8,
 };
 
 struct search {
@@ -119,16 +120,32 @@ static hs_package package_of(const struct hs_block_owners *owners, const struct 
     return source->kind == HS_FROM_GLOBALS ? owners->packages.of_module[source->module] : HS_NO_PACKAGE;
 }
 
+/* Each of these reads needs the one before it, so each is asked for one stage nearer to its use. */
+static void prefetch_steps(const struct hs_block_owners *owners, const uint32_t *next)
+{
+    const struct hs_pointers *pointers = owners->pointers;
+    uint32_t farthest = next[3 * (size_t)PREFETCH_STAGE];
+    __builtin_prefetch(&owners->routes[farthest]);
+    __builtin_prefetch(&pointers->of_block[farthest]);
+    __builtin_prefetch(&pointers->blocks->list.items[farthest]);
+    __builtin_prefetch(&owners->packages.of_block[farthest]);
+    __builtin_prefetch(pointers->list.items + pointers->of_block[next[2 * (size_t)PREFETCH_STAGE]].first);
+    struct hs_pointer_run run = pointers->of_block[next[PREFETCH_STAGE]];
+    run.count = HS_MIN(run.count, MOST_POINTERS_PREFETCHED);
+    hs_each_pointer (pointer, pointers, run) {
+        __builtin_prefetch(&owners->routes[pointer->block]);
+        __builtin_prefetch(&pointers->of_block[pointer->block]);
+    }
+}
+
 static void settle_queue(struct search *search, size_t ring_index)
 {
     struct hs_block_owners *owners = search->owners;
     const struct hs_pointer_run *runs = owners->pointers->of_block;
     __typeof__(search->queues[0]) *queue = &search->queues[ring_index];
     for (size_t next = 0; next < queue->count; next++, search->pending--) {
-        if (next + PREFETCH_DISTANCE < queue->count) {
-            __builtin_prefetch(&owners->routes[queue->items[next + PREFETCH_DISTANCE]]);
-            __builtin_prefetch(&runs[queue->items[next + PREFETCH_DISTANCE]]);
-        }
+        if (next + 3 * (size_t)PREFETCH_STAGE < queue->count)
+            prefetch_steps(owners, queue->items + next);
         uint32_t block = queue->items[next];
         struct hs_route *route = &owners->routes[block];
         if (route->is_settled)

@@ -1,6 +1,7 @@
 #include "native/scan/pointers.h"
 
 #include "base/parallel.h"
+#include "base/prefetch.h"
 #include "graph/index.h"
 
 /* A block of this size is sampled before it is scanned. */
@@ -18,7 +19,8 @@
 enum {
     WORD = sizeof(hs_addr),
     SAMPLES = 32,
-    BLOCKS_PER_TASK = 1 << 14,
+    BLOCKS_PER_TASK = 1 << 13,
+    PREFETCH_DISTANCE = 12,
     LONGEST_INLINE_STRING = 15,
     HASH_GROUP_BYTES = 16,
     SMALLEST_RUST_CAPACITY = 4,
@@ -26,7 +28,7 @@ enum {
 
 /* One thread's scan. */
 struct scanner {
-    struct hs_pointers found;
+    struct hs_pointers *found;
     uint32_t block; /* the one being scanned, or HS_NO_NATIVE */
     bool with_nodes;
 };
@@ -34,7 +36,7 @@ struct scanner {
 static uint64_t word_at(const struct scanner *scanner, hs_addr address)
 {
     uint64_t word = 0;
-    return hs_read_u64(&scanner->found.target->memory, address, &word) ? word : 0;
+    return hs_read_u64(&scanner->found->target->memory, address, &word) ? word : 0;
 }
 
 static bool is_end_of(const struct hs_native_block *block, hs_addr address)
@@ -77,7 +79,7 @@ static enum hs_pointer_grade grade_interior(const struct scanner *scanner,
 static bool is_link(const struct scanner *scanner, const struct hs_native_block *to, hs_addr at)
 {
     const struct hs_native_block *from =
-        scanner->block == HS_NO_NATIVE ? NULL : &scanner->found.blocks->list.items[scanner->block];
+        scanner->block == HS_NO_NATIVE ? NULL : &scanner->found->blocks->list.items[scanner->block];
     /*
      * The next node starts with a link too, and so with no vtable. glibc hands out a slightly larger chunk
      * where the rest would be too small to keep.
@@ -91,14 +93,14 @@ static bool is_link(const struct scanner *scanner, const struct hs_native_block 
  * followed. */
 static void note_rust_vector(struct scanner *scanner, uint32_t index, hs_addr at, uint64_t length)
 {
-    const struct hs_native_block *block = &scanner->found.blocks->list.items[index];
+    const struct hs_native_block *block = &scanner->found->blocks->list.items[index];
     uint64_t capacity =
         length && length < block->size / WORD && block->size < LARGE_BLOCK ? word_at(scanner, at - WORD) : 0;
     uint64_t element = capacity > length && capacity >= SMALLEST_RUST_CAPACITY
                            ? hs_align_down(block->size / capacity, WORD)
                            : 0;
     if (element && is_end_of(block, block->start + capacity * element))
-        hs_vec_push(&scanner->found.vectors,
+        hs_vec_push(&scanner->found->vectors,
                     (struct hs_vector_use){index, (uint32_t)(length * element), HS_POINTER_HEADER});
 }
 
@@ -106,22 +108,22 @@ static void note_rust_vector(struct scanner *scanner, uint32_t index, hs_addr at
 static inline unsigned add_pointer(struct scanner *scanner, uint32_t index, hs_addr at,
                                    const hs_addr words[3])
 {
-    const struct hs_native_block *block = &scanner->found.blocks->list.items[index];
+    const struct hs_native_block *block = &scanner->found->blocks->list.items[index];
     if (index == scanner->block)
         return 0;
     if (words[0] != block->start) {
         /* glibc's free lists leave pointers to the next chunk's header, which overlaps this block's end. */
         if (!block->overhead || words[0] + WORD != hs_native_block_range(block).end)
-            hs_vec_push(&scanner->found.list,
+            hs_vec_push(&scanner->found->list,
                         (struct hs_pointer){index, grade_interior(scanner, block, words[0], words[1])});
         return 0;
     }
-    hs_vec_push(&scanner->found.list,
+    hs_vec_push(&scanner->found->list,
                 (struct hs_pointer){index, is_link(scanner, block, at) ? HS_POINTER_LINK : HS_POINTER_START});
     bool is_vector =
         words[0] <= words[1] && words[1] <= words[2] && words[0] < words[2] && is_end_of(block, words[2]);
     if (is_vector && words[1] < words[2] && block->size < LARGE_BLOCK)
-        hs_vec_push(&scanner->found.vectors,
+        hs_vec_push(&scanner->found->vectors,
                     (struct hs_vector_use){index, (uint32_t)(words[1] - words[0]), HS_POINTER_DOUBTFUL});
     else if (!is_vector)
         note_rust_vector(scanner, index, at, words[1]);
@@ -131,49 +133,52 @@ static inline unsigned add_pointer(struct scanner *scanner, uint32_t index, hs_a
 /* Scans `size` bytes of one granule, which lie at `start`. */
 static void scan_bytes(struct scanner *scanner, const uint8_t *bytes, hs_addr start, size_t size, hs_addr end)
 {
-    const struct hs_native_blocks *blocks = scanner->found.blocks;
-    const struct hs_node_index *nodes = scanner->with_nodes ? scanner->found.graph->index : NULL;
+    const struct hs_native_blocks *blocks = scanner->found->blocks;
+    const struct hs_node_index *nodes = scanner->with_nodes ? scanner->found->graph->index : NULL;
     for (size_t offset = 0; offset + WORD <= size; offset += WORD) {
         hs_addr words[3] = {hs_word(bytes, offset)};
         if (words[0] - HS_MIB >= HS_ADDRESS_LIMIT - HS_MIB)
             continue;
         hs_addr at = start + offset;
-        for (size_t next = 1; next < HS_COUNT(words) && at + next * WORD < end; next++)
+        uint32_t index = hs_native_blocks_find(blocks, words[0]);
+        bool is_own_buffer = words[0] == at + (hs_addr)2 * WORD;
+        for (size_t next = 1;
+             (index != HS_NO_NATIVE || is_own_buffer) && next < HS_COUNT(words) && at + next * WORD < end;
+             next++)
             words[next] = offset + next * WORD < size ? hs_word(bytes, offset + next * WORD)
                                                       : word_at(scanner, at + next * WORD);
         /* A short std::string points to its own buffer, whose unused part is stale. */
-        if (words[0] == at + (hs_addr)2 * WORD && words[1] <= LONGEST_INLINE_STRING) {
+        if (is_own_buffer && words[1] <= LONGEST_INLINE_STRING) {
             offset += (size_t)3 * WORD;
             continue;
         }
-        uint32_t index = hs_native_blocks_find(blocks, words[0]);
         hs_node node =
             index == HS_NO_NATIVE && nodes && words[0] % WORD == 0 ? hs_index_find(nodes, words[0]) : 0;
         if (index != HS_NO_NATIVE)
             offset += (size_t)add_pointer(scanner, index, at, words) * WORD;
         else if (node)
-            hs_vec_push(&scanner->found.to_nodes, (struct hs_node_pointer){scanner->block, node});
+            hs_vec_push(&scanner->found->to_nodes, (struct hs_node_pointer){scanner->block, node});
     }
 }
 
 static struct hs_pointer_run scan_range(struct scanner *scanner, struct hs_range range)
 {
-    struct hs_target *target = scanner->found.target;
-    size_t first = scanner->found.list.count;
+    struct hs_target *target = scanner->found->target;
+    size_t first = scanner->found->list.count;
     for (hs_addr at = hs_align_up(range.start, WORD);
-         at < range.end && scanner->found.list.count < MOST_POINTERS;) {
+         at < range.end && scanner->found->list.count < MOST_POINTERS;) {
         hs_addr stop = HS_MIN(range.end, hs_align_down(at, HS_GRANULE) + HS_GRANULE);
         const uint8_t *bytes = hs_memory_at(&target->memory, at);
         if (bytes)
             scan_bytes(scanner, bytes, at, stop - at, range.end);
         at = stop;
     }
-    return (struct hs_pointer_run){(uint32_t)first, (uint32_t)(scanner->found.list.count - first)};
+    return (struct hs_pointer_run){(uint32_t)first, (uint32_t)(scanner->found->list.count - first)};
 }
 
 static bool sample_has_pointer(const struct scanner *scanner, hs_addr start)
 {
-    const struct hs_pointers *found = &scanner->found;
+    const struct hs_pointers *found = scanner->found;
     uint8_t scratch[SAMPLE_BYTES];
     const uint8_t *bytes = hs_peek(&found->target->memory, start, SAMPLE_BYTES, scratch);
     for (size_t offset = 0; bytes && offset < SAMPLE_BYTES; offset += WORD) {
@@ -191,7 +196,7 @@ static bool sample_has_pointer(const struct scanner *scanner, hs_addr start)
 /* Large blocks are mostly pixels and numbers. A header or a link to the next block lies at one end. */
 static void scan_large_block(struct scanner *scanner, struct hs_range range)
 {
-    const hs_ranges *copied = &scanner->found.target->copied;
+    const hs_ranges *copied = &scanner->found->target->copied;
     uint64_t step = hs_align_down(hs_range_size(range) / SAMPLES, WORD);
     bool has_pointers = false;
     for (uint64_t sample = 0; sample < SAMPLES && !has_pointers; sample++)
@@ -209,58 +214,54 @@ static void scan_large_block(struct scanner *scanner, struct hs_range range)
 
 static struct hs_pointer_run scan_block(struct scanner *scanner, uint32_t index)
 {
-    const struct hs_native_block *block = &scanner->found.blocks->list.items[index];
-    size_t first = scanner->found.list.count;
+    const struct hs_native_block *block = &scanner->found->blocks->list.items[index];
+    size_t first = scanner->found->list.count;
     scanner->block = index;
     if (block->size < LARGE_BLOCK)
         return scan_range(scanner, hs_native_block_range(block));
     scan_large_block(scanner, hs_native_block_range(block));
-    return (struct hs_pointer_run){(uint32_t)first, (uint32_t)(scanner->found.list.count - first)};
+    return (struct hs_pointer_run){(uint32_t)first, (uint32_t)(scanner->found->list.count - first)};
 }
 
-static struct scanner scanner_for(const struct hs_pointers *pointers, bool with_nodes)
+static struct hs_pointers empty_like(const struct hs_pointers *pointers)
 {
-    return (struct scanner){
-        .found = {.target = pointers->target, .graph = pointers->graph, .blocks = pointers->blocks},
-        .block = HS_NO_NATIVE,
-        .with_nodes = with_nodes};
+    return (struct hs_pointers){
+        .target = pointers->target, .graph = pointers->graph, .blocks = pointers->blocks};
 }
 
 struct block_scan {
     struct hs_pointers *pointers;
-    struct scanner *scanners; /* one for each task */
+    struct hs_pointers *found; /* one for each task */
 };
 
 static void scan_some_blocks(void *context, size_t task, size_t worker)
 {
     (void)worker;
     struct block_scan *scan = context;
-    struct scanner scanner = scanner_for(scan->pointers, true);
+    struct hs_pointers found = empty_like(scan->pointers);
+    struct scanner scanner = {.found = &found, .with_nodes = true};
     size_t end = HS_MIN((task + 1) * BLOCKS_PER_TASK, scan->pointers->blocks->list.count);
-    for (size_t index = task * BLOCKS_PER_TASK; index < end; index++)
+    for (size_t index = task * BLOCKS_PER_TASK; index < end; index++) {
+        const struct hs_native_block *ahead =
+            &scan->pointers->blocks->list.items[HS_MIN(index + PREFETCH_DISTANCE, end - 1)];
+        hs_prefetch(hs_memory_loaded(&scan->pointers->target->memory, ahead->start),
+                    HS_MIN((size_t)ahead->size + HS_CACHE_LINE / 2, 4 * HS_CACHE_LINE));
         scan->pointers->of_block[index] = scan_block(&scanner, (uint32_t)index);
-    scan->scanners[task] = scanner;
+    }
+    scan->found[task] = found;
 }
 
 static void join_task(struct hs_pointers *pointers, struct hs_pointers *found, size_t task)
 {
     size_t first = pointers->list.count;
-    bool fits = first + found->list.count < MOST_POINTERS &&
-                hs_vec_reserve(&pointers->list, first + found->list.count);
-    if (fits && found->list.count) {
-        memcpy(pointers->list.items + first, found->list.items,
-               found->list.count * sizeof(*found->list.items));
-        pointers->list.count += found->list.count;
-    }
+    bool fits = first + found->list.count < MOST_POINTERS && hs_vec_append(&pointers->list, &found->list);
     size_t end = HS_MIN((task + 1) * BLOCKS_PER_TASK, pointers->blocks->list.count);
     for (struct hs_pointer_run *run = pointers->of_block + task * BLOCKS_PER_TASK;
          run < pointers->of_block + end; run++)
         *run = fits ? (struct hs_pointer_run){run->first + (uint32_t)first, run->count}
                     : (struct hs_pointer_run){0};
-    hs_vec_each (pointer, &found->to_nodes)
-        hs_vec_push(&pointers->to_nodes, *pointer);
-    hs_vec_each (use, &found->vectors)
-        hs_vec_push(&pointers->vectors, *use);
+    hs_vec_append(&pointers->to_nodes, &found->to_nodes);
+    hs_vec_append(&pointers->vectors, &found->vectors);
     hs_pointers_deinit(found);
 }
 
@@ -272,7 +273,7 @@ static void discount_spare_capacity(struct hs_pointers *pointers, struct scanner
     hs_addr start = pointers->blocks->list.items[use.block].start;
     if (!run.count || pointers->list.items[run.first + run.count - 1].grade == HS_POINTER_DOUBTFUL)
         return;
-    scanner->found.list.count = scanner->found.vectors.count = 0;
+    scanner->found->list.count = scanner->found->vectors.count = 0;
     scanner->block = use.block;
     for (uint32_t index = scan_range(scanner, (struct hs_range){start, start + use.bytes}).count;
          index < run.count; index++)
@@ -283,30 +284,28 @@ static void discount_spare_capacity(struct hs_pointers *pointers, struct scanner
 bool hs_pointers_scan_blocks(struct hs_pointers *pointers)
 {
     size_t tasks = (pointers->blocks->list.count + BLOCKS_PER_TASK - 1) / BLOCKS_PER_TASK;
-    HS_AUTO_FREE struct scanner *scanners = hs_alloc(tasks + 1, sizeof(*scanners));
+    HS_AUTO_FREE struct hs_pointers *found = hs_alloc(tasks + 1, sizeof(*found));
     pointers->of_block = hs_alloc(pointers->blocks->list.count + 1, sizeof(*pointers->of_block));
-    if (!scanners || !pointers->of_block)
+    if (!found || !pointers->of_block)
         return false;
-    hs_parallel(tasks, scan_some_blocks, &(struct block_scan){pointers, scanners});
+    hs_parallel(tasks, scan_some_blocks, &(struct block_scan){pointers, found});
     for (size_t task = 0; task < tasks; task++)
-        join_task(pointers, &scanners[task].found, task);
+        join_task(pointers, &found[task], task);
     return true;
 }
 
 void hs_pointers_discount_spare_capacity(struct hs_pointers *pointers)
 {
-    struct scanner again = scanner_for(pointers, false);
+    HS_CLEANUP(hs_pointers_deinit) struct hs_pointers found = empty_like(pointers);
+    struct scanner again = {.found = &found};
     hs_vec_each (use, &pointers->vectors)
         discount_spare_capacity(pointers, &again, *use);
-    hs_pointers_deinit(&again.found);
 }
 
 struct hs_pointer_run hs_pointers_scan(struct hs_pointers *pointers, struct hs_range range, bool with_nodes)
 {
-    struct scanner scanner = {.found = *pointers, .block = HS_NO_NATIVE, .with_nodes = with_nodes};
-    struct hs_pointer_run run = scan_range(&scanner, range);
-    *pointers = scanner.found;
-    return run;
+    return scan_range(&(struct scanner){.found = pointers, .block = HS_NO_NATIVE, .with_nodes = with_nodes},
+                      range);
 }
 
 void hs_pointers_deinit(struct hs_pointers *pointers)

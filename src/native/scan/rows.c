@@ -1,7 +1,5 @@
 #include "native/scan/rows.h"
 
-#include "native/scan/labels.h"
-
 /* A type with less goes with the rest of its library, and a library with less with the other libraries. */
 #define NOTABLE_BYTES (256 * HS_KIB)
 #define NO_GROUP UINT32_MAX
@@ -154,19 +152,17 @@ static hs_node node_of_group(struct grouping *grouping, uint32_t index)
     return grouping->groups[index].node;
 }
 
-void hs_native_rows_assign(const struct hs_block_owners *owners, struct hs_cpp_types *types,
+void hs_native_rows_assign(const struct hs_block_owners *owners, struct hs_cpp_types *types, uint32_t *labels,
                            struct hs_graph *graph, hs_node *node_of, struct hs_native *native)
 {
     const struct hs_native_blocks *blocks = owners->pointers->blocks;
-    HS_AUTO_FREE uint32_t *group_of = hs_alloc(blocks->list.count + 1, sizeof(*group_of));
+    uint32_t *group_of = labels;
     struct grouping grouping = {.owners = owners,
                                 .types = types,
                                 .graph = graph,
                                 .native = native,
                                 .first_type = FIRST_MODULE + (uint32_t)types->target->modules.count,
                                 .group_of = group_of};
-    if (!group_of || !hs_label_blocks(owners, types, group_of))
-        return;
     group_blocks(&grouping, group_of);
     uint32_t count = grouping.first_type + (uint32_t)types->list.count;
     HS_AUTO_FREE struct group *groups = grouping.groups = hs_alloc(count, sizeof(*groups));

@@ -1,5 +1,7 @@
 #include "native/scan/sources.h"
 
+#include "base/parallel.h"
+#include "base/prefetch.h"
 #include "native/scan/unset_fields.h"
 #include "target/modules.h"
 #include "target/proc/maps.h"
@@ -9,6 +11,11 @@
 /* The C library's record of a thread lies on one side of the thread pointer, and its variables on the other.
  */
 #define THREAD_LOCAL_REACH (16 * HS_KIB)
+
+enum {
+    BLOCKS_PER_SLICE = 1 << 14,
+    PREFETCH_DISTANCE = 12,
+};
 
 /* Only what the process wrote can point into its heap. */
 static struct hs_pointer_run scan_written(struct hs_pointers *pointers, struct hs_range range)
@@ -140,21 +147,63 @@ static bool may_own_blocks(const struct hs_graph *graph, const struct hs_block *
             (block->size < HS_GRANULE || role != HS_ROLE_OTHER));
 }
 
+/* What one slice of the graph's blocks points to, of the native blocks that have no owner yet. */
+struct swept {
+    struct hs_pointers found;
+    HS_VEC(struct hs_pointer_source) sources;
+};
+
+struct sweep {
+    const struct hs_block_owners *owners;
+    struct swept *slices;
+};
+
+static void sweep_slice(void *context, struct hs_slice slice)
+{
+    const struct sweep *sweep = context;
+    const struct hs_pointers *all = sweep->owners->pointers;
+    const struct hs_block *blocks = all->graph->blocks.items;
+    struct swept swept = {.found = {.target = all->target, .graph = all->graph, .blocks = all->blocks}};
+    struct hs_pointers *found = &swept.found;
+    for (const struct hs_block *block = blocks + slice.first; block < blocks + slice.end; block++) {
+        if (block + PREFETCH_DISTANCE < blocks + slice.end)
+            hs_prefetch(hs_memory_loaded(&all->target->memory, block[PREFETCH_DISTANCE].address),
+                        2 * HS_CACHE_LINE);
+        if (!may_own_blocks(all->graph, block))
+            continue;
+        struct hs_pointer_run run = hs_pointers_scan(
+            found, (struct hs_range){block->address, (hs_addr)block->address + block->size}, false);
+        found->list.count = run.first;
+        for (uint32_t index = run.first; index < run.first + run.count; index++)
+            if (!sweep->owners->routes[found->list.items[index].block].is_settled)
+                found->list.items[found->list.count++] = found->list.items[index];
+        run.count = (uint32_t)found->list.count - run.first;
+        if (run.count)
+            hs_vec_push(&swept.sources,
+                        (struct hs_pointer_source){.kind = HS_FROM_OBJECT, .node = block->owner, .run = run});
+    }
+    sweep->slices[slice.index] = swept;
+}
+
 void hs_sources_add_walked_objects(struct hs_block_owners *owners)
 {
     struct hs_pointers *pointers = owners->pointers;
-    hs_vec_each (block, &pointers->graph->blocks) {
-        if (!may_own_blocks(pointers->graph, block))
-            continue;
-        struct hs_pointer_run run = hs_pointers_scan(
-            pointers, (struct hs_range){block->address, (hs_addr)block->address + block->size}, false);
-        pointers->list.count = run.first;
-        for (uint32_t index = run.first; index < run.first + run.count; index++)
-            if (!owners->routes[pointers->list.items[index].block].is_settled)
-                pointers->list.items[pointers->list.count++] = pointers->list.items[index];
-        run.count = (uint32_t)pointers->list.count - run.first;
-        add_source(owners,
-                   (struct hs_pointer_source){.kind = HS_FROM_OBJECT, .node = block->owner, .run = run});
+    size_t count = hs_slice_count(pointers->graph->blocks.count, BLOCKS_PER_SLICE);
+    HS_AUTO_FREE struct swept *slices = hs_alloc(count + 1, sizeof(*slices));
+    if (!slices)
+        return;
+    hs_parallel_slices(pointers->graph->blocks.count, BLOCKS_PER_SLICE, sweep_slice,
+                       &(struct sweep){owners, slices});
+    for (struct swept *swept = slices; swept < slices + count; swept++) {
+        size_t first = pointers->list.count;
+        if (first + swept->found.list.count < UINT32_MAX &&
+            hs_vec_append(&pointers->list, &swept->found.list))
+            hs_vec_each (source, &swept->sources) {
+                source->run.first += (uint32_t)first;
+                add_source(owners, *source);
+            }
+        hs_vec_deinit(&swept->sources);
+        hs_pointers_deinit(&swept->found);
     }
 }
 

@@ -84,7 +84,8 @@ void hs_py_visit_dict(struct hs_python *python, const struct hs_py_object *objec
     if (table.values && table.capacity && !table.values_are_inline)
         hs_py_add_block(python, object->node, table.values_block.start,
                         table.values_block.end - table.values_block.start);
-    if (hs_map_find(&python->walk->string_tables, object->address))
+    if (table.count >= HS_PY_SHORTEST_STRING_TABLE &&
+        hs_map_find(&python->walk->string_tables, object->address))
         visit_string_table(python, object->node, &table);
     else if (length && link_table(python, object->node, &table) + 1 < length)
         hs_py_warn_torn(python, object->node);

@@ -51,12 +51,6 @@ static void make_limit_folders(void)
 
 static struct fuzz_file limit_files[HS_COUNT(LIMIT_FILES)];
 
-static struct hs_error *do_nothing(void *context)
-{
-    (void)context;
-    return NULL;
-}
-
 int LLVMFuzzerInitialize(int *count, char ***arguments)
 {
     (void)count;
@@ -66,7 +60,7 @@ int LLVMFuzzerInitialize(int *count, char ***arguments)
     sound.report = hs_report_create();
     fuzz_require_success(fuzz_subject_open(&sound.subject, &sound.target));
     fuzz_require_success(hs_heap_create(sound.target, HS_HEAP_FOR_QUESTIONS, NULL, &sound.heap));
-    fuzz_require_success(hs_heap_settle(sound.heap, do_nothing, NULL));
+    fuzz_require_success(hs_heap_settle(sound.heap));
     fuzz_require_success(hs_holders_init(&sound.holders, sound.heap));
     fuzz_require_success(hs_holders_find(&sound.holders, sound.heap, sound.report));
 
