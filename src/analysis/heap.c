@@ -116,8 +116,8 @@ static bool has_copying_workers(const struct hs_target *target)
 static struct hs_error *walk(struct hs_heap *heap, const struct hs_progress *progress)
 {
     struct hs_allocations *allocations = &heap->native.allocations;
-    if (heap->needs_few_blocks)
-        hs_python_sum_pooled_blocks(heap->python, &allocations->starts);
+    HS_TRY(hs_graph_expand(&heap->graph, progress));
+    hs_python_stop_folding(heap->python);
     HS_TRY(hs_graph_expand(&heap->graph, progress));
     hs_python_adopt_containers(heap->python, &allocations->blocks);
     HS_TRY(hs_graph_expand(&heap->graph, progress));
@@ -147,6 +147,8 @@ static struct hs_error *build(struct hs_heap *heap, const struct hs_progress *pr
     HS_TRY(hs_torch_open(heap->target, heap->python, progress, &heap->torch));
     HS_TRY(hs_numpy_open(heap->target, heap->python, &heap->graph, &heap->numpy));
     hs_allocators_of(heap->target);
+    if (heap->is_folded)
+        hs_python_fold_records(heap->python, &heap->native.allocations.starts);
     struct beginning beginning = {.heap = heap};
     hs_parallel_pair(queue_roots, list_allocations, &beginning);
     HS_TRY(beginning.error);
@@ -274,7 +276,7 @@ struct hs_error *hs_heap_settle(struct hs_heap *heap)
 
 void hs_heap_forget_blocks(struct hs_heap *heap)
 {
-    if (heap->needs_few_blocks)
+    if (heap->is_folded)
         hs_vec_deinit(&heap->graph.blocks);
 }
 
@@ -285,7 +287,7 @@ struct hs_error *hs_heap_create(struct hs_target *target, enum hs_heap_use use,
     if (!*heap)
         return hs_error_no_memory();
     (*heap)->target = target;
-    (*heap)->needs_few_blocks = use == HS_HEAP_FOR_REPORT && !has_copying_workers(target);
+    (*heap)->is_folded = use == HS_HEAP_FOR_REPORT && !has_copying_workers(target);
     struct hs_error *error = build(*heap, progress);
     if (error) {
         hs_heap_destroy(*heap);

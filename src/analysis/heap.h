@@ -15,7 +15,7 @@ struct hs_heap {
     struct hs_torch *torch; /* or NULL */
     struct hs_numpy *numpy; /* or NULL */
     struct hs_graph graph;
-    bool needs_few_blocks; /* no question will need the addresses of small objects */
+    bool is_folded; /* see hs_python_fold_records */
     struct hs_native native;
     struct hs_referrers referrers;
     struct hs_dominators dominators;
@@ -44,7 +44,7 @@ struct hs_heap {
 
 enum hs_heap_use {
     HS_HEAP_FOR_QUESTIONS,
-    HS_HEAP_FOR_REPORT, /* it takes less memory, but cannot tell whose a small object's address is */
+    HS_HEAP_FOR_REPORT, /* it takes less time and memory, but lacks the way to most small objects */
 };
 
 /* Walks the heap: the referrers, dominators and sizes are left to hs_heap_settle. */

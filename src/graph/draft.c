@@ -56,6 +56,7 @@ static void visit_in_draft(struct hs_draft *draft, struct hs_graph *desk, hs_nod
     hs_vec_push(&draft->visits,
                 (struct hs_visit){node, (uint32_t)desk->blocks.count, (uint32_t)desk->opaque.count,
                                   (uint32_t)desk->notes.count, (uint32_t)desk->parts.count,
+                                  (uint32_t)desk->folded.count, (uint32_t)desk->late_edges.count,
                                   (uint32_t)desk->folded_objects, desk->is_deferred});
 }
 
@@ -73,6 +74,7 @@ static bool set_up(struct hs_draft *draft, const struct hs_batch *batch, struct 
     own->items_left = batch->items_left;
     own->nodes.count = own->sorts.count = own->unlisted_bytes.count = 0;
     own->edge_targets.count = own->edge_labels.count = own->blocks.count = own->opaque.count = 0;
+    own->folded.count = own->late_edges.count = 0;
     own->roots.count = own->notes.count = own->parts.count = draft->visits.count = 0;
     *desk = *own;
     for (const struct hs_node_info *info = batch->infos; info < batch->infos + batch->count; info++)
@@ -161,6 +163,8 @@ static void merge_visit(const struct hs_draft *draft, const struct hs_visit *bef
     MERGE_ITEMS(blocks, owner);
     MERGE_ITEMS(opaque, owner);
     MERGE_ITEMS(parts, node);
+    MERGE_ITEMS(folded, owner);
+    MERGE_ITEMS(late_edges, from);
     for (uint32_t index = before->notes; index < visit->notes; index++)
         hs_graph_add_note(graph, number, own->notes.items[index].bytes, HS_NOTE_BYTES);
 }

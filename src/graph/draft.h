@@ -17,7 +17,7 @@ enum {
 /* Where a draft's arrays ended after one visit. */
 struct hs_visit {
     hs_node node;
-    uint32_t blocks, opaque, notes, parts;
+    uint32_t blocks, opaque, notes, parts, folded, late_edges;
     uint32_t folded_objects; /* of this visit alone */
     bool is_deferred;
 };

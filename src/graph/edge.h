@@ -14,7 +14,9 @@ enum hs_spelling {
     HS_EDGE_FIELD,      /* .name; the value is an inert C string here, which outlives the graph */
     HS_EDGE_INDEX,      /* [3] */
     HS_EDGE_ITEM,       /* [key]; the value is the address of the key */
-    HS_EDGE_MEMBER, /* a dict's key, a set's element, or a pointer found by scanning: no Python spelling */
+    /* A dict's key, a set's element, or a pointer found by scanning: no Python spelling. The value is how
+     * many further references the edge stands for. */
+    HS_EDGE_MEMBER,
 };
 
 /* A scan of native memory found it. It is dropped unless nothing else is known to keep the target alive. */
@@ -48,6 +50,11 @@ static inline enum hs_spelling hs_edge_spelling(hs_edge_label label)
 static inline uint64_t hs_edge_value(hs_edge_label label)
 {
     return label & HS_EDGE_VALUE_MASK;
+}
+
+static inline uint32_t hs_edge_references(hs_edge_label label)
+{
+    return 1 + (hs_edge_spelling(label) == HS_EDGE_MEMBER ? (uint32_t)hs_edge_value(label) : 0);
 }
 
 static inline const char *hs_edge_field_name(hs_edge_label label)

@@ -27,6 +27,8 @@ void hs_graph_deinit_arrays(struct hs_graph *graph)
     hs_vec_deinit(&graph->edge_labels);
     hs_vec_deinit(&graph->blocks);
     hs_vec_deinit(&graph->opaque);
+    hs_vec_deinit(&graph->folded);
+    hs_vec_deinit(&graph->late_edges);
     hs_vec_deinit(&graph->roots);
     hs_vec_deinit(&graph->parts);
     hs_vec_deinit(&graph->notes);
@@ -163,6 +165,7 @@ void hs_graph_add_note(struct hs_graph *graph, hs_node node, const void *bytes, 
 
 bool hs_graph_split(struct hs_graph *graph, struct hs_part items)
 {
+    items.end = items.first + items.count;
     return items.count >= SHORTEST_SPLIT && (graph->is_draft || graph->desks.count) &&
            hs_vec_push(&graph->parts, items);
 }

@@ -120,6 +120,21 @@ struct hs_payload {
     uint32_t device; /* an index into `devices` */
 };
 
+/* Containers of one type that are parts of a node, and no nodes themselves. Their bytes are among the node's.
+ */
+struct hs_folded {
+    hs_node owner;
+    uint32_t type;
+    uint32_t count, bytes;
+};
+
+/* An edge that is to be added later, if at all. */
+struct hs_late_edge {
+    hs_node from;
+    hs_addr to;
+    hs_edge_label label;
+};
+
 struct hs_root_entry {
     hs_node node;
     enum hs_root root;
@@ -133,6 +148,7 @@ struct hs_part {
     hs_node node;
     hs_addr address; /* whatever `visit` needs to find them */
     uint64_t first, count;
+    uint64_t end; /* of all the container's items */
     void (*visit)(void *context, const struct hs_part *part);
 };
 
@@ -167,9 +183,12 @@ struct hs_graph {
     HS_VEC(struct hs_block) blocks;
     HS_VEC(struct hs_payload) payloads;
     HS_VEC(struct hs_opaque) opaque;
+    HS_VEC(struct hs_folded) folded;
+    HS_VEC(struct hs_late_edge) late_edges;
     HS_VEC(struct hs_root_entry) roots;
     hs_strings devices;
-    uint64_t folded_objects; /* leaves with one owner, which are blocks of that owner and no nodes */
+    uint64_t
+        folded_objects; /* leaves with one owner, which are blocks of that owner and no nodes; and `folded` */
     struct hs_arena arena;
 
     struct hs_node_index *index;

@@ -52,7 +52,8 @@ static void count_references(struct settling *settling, struct hs_root_check *ch
     for (uint32_t edge = 0; edge < graph->edge_targets.count; edge++) {
         hs_edge_label flags = graph->edge_labels.items[edge] & uncertain;
         if (!flags)
-            settling->found[graph->edge_targets.items[edge]]++;
+            settling->found[graph->edge_targets.items[edge]] +=
+                hs_edge_references(graph->edge_labels.items[edge]);
         else if (flags == HS_EDGE_GUESSED)
             hs_vec_push(&guesses, edge);
     }

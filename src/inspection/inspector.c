@@ -252,7 +252,8 @@ struct hs_error *hs_inspector_finish_look(struct hs_inspector **inspector, enum 
                                           struct hs_report **report)
 {
     const struct hs_report *complete = NULL;
-    (*inspector)->use = HS_HEAP_FOR_REPORT;
+    /* A page shows the largest items of each holder. */
+    (*inspector)->use = format == HS_FORMAT_HTML ? HS_HEAP_FOR_QUESTIONS : HS_HEAP_FOR_REPORT;
     struct hs_error *error = hs_inspector_report(*inspector, format, &complete);
     if (!error) {
         *report = (*inspector)->report;

@@ -41,6 +41,7 @@ static void scan_deinit(struct scan *scan)
     hs_native_blocks_deinit(&scan->blocks);
     hs_vec_deinit(&scan->known);
     hs_claims_deinit(&scan->claims);
+    hs_starts_deinit(&scan->native->allocations.starts);
 }
 
 void hs_native_list_allocations(struct hs_native *native, struct hs_target *target,
@@ -69,9 +70,8 @@ static struct hs_error *list_blocks(struct scan *scan, const struct hs_progress 
     struct hs_native *native = scan->native;
     const struct hs_allocations *allocations = &native->allocations;
     hs_warnings_move(&scan->target->warnings, &native->warnings);
-    hs_python_sum_pooled_blocks(scan->python, NULL);
-    scan->claims.starts = allocations->starts;
-    native->allocations.starts = (struct hs_starts){0};
+    hs_python_list_all_blocks(scan->python);
+    scan->claims.starts = &native->allocations.starts;
     hs_claims_update(&scan->claims, scan->graph);
     bool is_listed =
         hs_census_list(&scan->target->memory, allocations, &scan->claims, &scan->blocks, &scan->known);

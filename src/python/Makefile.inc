@@ -16,6 +16,7 @@ libheapscope_a_SOURCES += \
 	src/python/objects/sequences.c \
 	src/python/open.c \
 	src/python/places.c \
+	src/python/records.c \
 	src/python/roots.c \
 	src/python/sampler.c \
 	src/python/threads.c \

@@ -46,6 +46,7 @@ struct hs_python {
     struct hs_py_cache *cache;
     struct hs_graph *graph; /* NULL before hs_python_begin */
     struct hs_py_walk *walk;
+    struct hs_py_folding *folding; /* or NULL: set while a record is visited (records.h) */
 };
 
 /*

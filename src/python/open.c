@@ -267,6 +267,7 @@ void hs_python_destroy(struct hs_python *python)
     hs_vec_each (thread, &handle->walk.threads)
         hs_vec_deinit(&thread->frames);
     hs_vec_deinit(&handle->walk.threads);
+    hs_vec_deinit(&handle->walk.unqueued);
     hs_map_deinit(&handle->walk.module_dicts);
     hs_map_deinit(&handle->walk.running_frames);
     hs_map_deinit(&handle->walk.closures);

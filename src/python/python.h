@@ -56,10 +56,15 @@ void hs_python_join_walk(struct hs_python *clone, struct hs_graph *desk);
 /* The graph or the desk that the cursor adds to. */
 struct hs_graph *hs_python_graph(const struct hs_python *python);
 /*
- * From now on, a container's blocks in pymalloc's pools are marked in `starts` and summed, and not listed.
- * They are most of a large heap's blocks, and few questions need them. NULL ends that.
+ * Makes the walk take less memory, at the price of not knowing whose each small object is. Records are folded
+ * (records.h), and a container's blocks in pymalloc's pools are only summed, and marked in `starts`. Call it
+ * before hs_python_begin; `starts` must have the pools by the first expansion.
  */
-void hs_python_sum_pooled_blocks(struct hs_python *python, const struct hs_starts *starts);
+void hs_python_fold_records(struct hs_python *python, const struct hs_starts *starts);
+/* After that expansion: queues what might have been a record and was not reached. */
+void hs_python_stop_folding(struct hs_python *python);
+/* Ends the summing too. */
+void hs_python_list_all_blocks(struct hs_python *python);
 /* Adds an edge to the object at `object`, queued if new. It ignores 0, and warns of a non-object. */
 void hs_python_link(struct hs_python *python, hs_node from, hs_addr object, hs_edge_label label);
 /* Whether `address` looks like a live object. It never warns, so it can test a guess. */

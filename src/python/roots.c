@@ -2,6 +2,7 @@
 #include "python/dict.h"
 #include "python/interpreter.h"
 #include "python/objects/visitors.h"
+#include "python/records.h"
 #include "python/threads.h"
 #include "python/walk.h"
 #include "target/scan.h"
@@ -15,20 +16,33 @@ enum {
     PREFETCHED_AHEAD = 1024,
 };
 
+/* False if there is no such object, or it has a node. */
+static bool queue_tracked(struct hs_python *python, hs_addr object)
+{
+    uint32_t references = 0;
+    const struct hs_py_type *info = hs_py_inspect(python, object, &references);
+    if (info && python->walk->folds_records && hs_py_may_be_record(info, references))
+        return hs_vec_push(&python->walk->unqueued, object);
+    size_t known = python->graph->nodes.count;
+    hs_py_node(python, object);
+    return python->graph->nodes.count > known;
+}
+
 /* Queues each object on one of the collector's lists. False if the list is broken. */
 static bool queue_list(struct hs_python *python, hs_addr head)
 {
-    const struct hs_graph *graph = python->graph;
     int skipped = 0;
+    /* Brent's test for a loop: the mark moves at each power of two. */
+    hs_addr mark = 0;
+    uint64_t count = 1;
     for (hs_addr entry = hs_py_list_next(python, head); entry != head;
-         entry = hs_py_list_next(python, entry)) {
-        hs_addr object = entry + python->at->size.gc_head;
-        size_t known = graph->nodes.count;
+         entry = hs_py_list_next(python, entry), count++) {
         __builtin_prefetch(hs_memory_loaded(python->cursor.memory, entry + PREFETCHED_AHEAD));
-        hs_py_node(python, object);
-        /* An object that is being freed has no count. One that has a node already means a loop. */
-        if (!entry || (graph->nodes.count == known && ++skipped > MOST_DYING))
+        /* An object that is being freed has no count. */
+        if (!entry || entry == mark ||
+            (!queue_tracked(python, entry + python->at->size.gc_head) && ++skipped > MOST_DYING))
             return false;
+        mark = count & (count - 1) ? mark : entry;
     }
     return true;
 }

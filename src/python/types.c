@@ -200,6 +200,16 @@ static void apply_bases(struct hs_python *python, struct hs_py_type *info)
     info->is_written_in_c = base.is_written_in_c;
 }
 
+static uint8_t record_type_of(const struct hs_python *python, const struct hs_py_type *info)
+{
+    static const char *const symbols[] = {"PyTuple_Type", "PyList_Type", "PyDict_Type"};
+    const uint64_t *row = hs_map_find(&python->runtime->known_by_address, info->address);
+    for (size_t index = 0; row && info->visit && index < HS_COUNT(symbols); index++)
+        if (strcmp(python->runtime->known_types[*row].symbol, symbols[index]) == 0)
+            return (uint8_t)(index + 1);
+    return 0;
+}
+
 static void describe(struct hs_python *python, struct hs_py_type *info)
 {
     const struct hs_py_fields *at = python->at;
@@ -214,6 +224,7 @@ static void describe(struct hs_python *python, struct hs_py_type *info)
         info->header_size += (uint32_t)at->size.gc_head;
     apply_bases(python, info);
 
+    info->record_type = record_type_of(python, info);
     info->may_count_per_thread =
         at->class_unique_id.is_present &&
         (info->body == HS_PY_BODY_CLASS || info->body == HS_PY_BODY_CODE || info->body == HS_PY_BODY_DICT);

@@ -80,6 +80,7 @@ struct hs_py_type {
     enum hs_role role;
     _Atomic uint32_t graph_type; /* 0 until an instance becomes a node */
     bool is_leaf;                /* an instance refers to nothing */
+    uint8_t record_type;         /* 1, 2 or 3 for exactly a tuple, a list or a dict; else 0 */
     bool is_written_in_c;
     bool may_count_per_thread; /* a part of a deferred instance's count is in each thread's state */
     struct hs_range opaque;    /* the offsets of the bytes that a C type adds, and that are only scanned */

@@ -6,6 +6,7 @@
 #include "python/classes.h"
 #include "python/dict.h"
 #include "python/frame.h"
+#include "python/records.h"
 #include "python/values.h"
 #include "target/modules.h"
 #include "target/scan.h"
@@ -20,7 +21,9 @@ enum {
 
 void hs_py_warn_torn(struct hs_python *python, hs_node node)
 {
-    if (node != HS_NO_NODE && !hs_graph_defer(python->graph))
+    if (python->folding)
+        python->folding->has_failed = true;
+    else if (node != HS_NO_NODE && !hs_graph_defer(python->graph))
         hs_warn(&python->target->warnings,
                 "Part of the %s at 0x%" PRIx64 " was unreadable, or was being changed. What it holds may be "
                 "missing from its holder's figures.",
@@ -38,7 +41,10 @@ static bool is_mapped(struct hs_python *python, hs_addr address, uint64_t size)
 bool hs_py_check_items(struct hs_python *python, hs_node owner, hs_addr address, uint64_t count,
                        uint64_t size)
 {
-    if (count <= HS_PY_LONGEST && is_mapped(python, address, count * size) &&
+    uint64_t most = python->folding ? python->folding->items_left : HS_PY_LONGEST;
+    if (python->folding)
+        python->folding->items_left -= HS_MIN(count, most);
+    if (count <= most && is_mapped(python, address, count * size) &&
         hs_graph_admit_items(python->graph, count))
         return true;
     hs_py_warn_torn(python, owner);
@@ -50,11 +56,6 @@ struct hs_graph *hs_python_graph(const struct hs_python *python)
     return python->graph;
 }
 
-void hs_python_sum_pooled_blocks(struct hs_python *python, const struct hs_starts *starts)
-{
-    python->walk->pooled = starts;
-}
-
 static inline bool is_container(const struct hs_graph *graph, hs_node node)
 {
     enum hs_role role = hs_graph_role(graph, node);
@@ -64,13 +65,13 @@ static inline bool is_container(const struct hs_graph *graph, hs_node node)
 static inline void add_block(struct hs_python *python, hs_node owner, hs_addr address, uint64_t size)
 {
     const struct hs_py_fields *at = python->at;
-    const struct hs_starts *pooled = python->walk->pooled;
     bool is_small = size - 1 < at->constant.largest_small_block;
     /* mimalloc, which the free-threaded build uses, has a size class of one word. */
     if (is_small)
         size = hs_align_up(size, at->is_free_threaded && size <= HS_PY_WORD ? HS_PY_WORD
                                                                             : at->constant.block_alignment);
-    if (is_small && pooled && is_container(python->graph, owner) && hs_starts_mark_in_pool(pooled, address))
+    if (is_small && python->walk->sums_pooled_blocks && is_container(python->graph, owner) &&
+        hs_starts_mark_in_pool(python->walk->starts, address))
         python->graph->unlisted_bytes.items[owner] += size;
     else if (is_mapped(python, address, size))
         hs_graph_add_block(python->graph, owner, address, size, HS_BLOCK_PYTHON);
@@ -261,6 +262,34 @@ bool hs_py_is_good_guess(struct hs_python *python, hs_addr object, const struct 
            !is_unowned_string_table(&probe, object, info);
 }
 
+/* A link from a record. `node` is the object's, or HS_NO_NODE. */
+static void link_from_record(struct hs_python *python, hs_addr object, hs_node node)
+{
+    struct hs_py_folding *folding = python->folding;
+    uint32_t references = 0;
+    struct hs_py_type *info = hs_py_inspect(python, object, &references);
+    if (info && node == HS_NO_NODE && hs_py_may_be_record(info, references))
+        hs_py_folding_add_container(folding, object, info);
+    else if (!info || !info->is_leaf)
+        folding->has_failed = true;
+    else if (node == HS_NO_NODE && try_to_fold(python, folding->owner, object, info, references, 0))
+        return;
+    else if (hs_py_object_size(python, object, info) > LARGEST_FOLDED)
+        folding->has_failed = true;
+    else
+        hs_py_folding_add_leaf(folding,
+                               node == HS_NO_NODE ? add_node(python, object, info, references) : node);
+}
+
+/* Whether a reference that is not the object's only counted one must not give it a node, now or at all. */
+static bool may_be_folded(struct hs_python *python, struct hs_late_edge edge)
+{
+    const struct hs_py_walk *walk = python->walk;
+    if (walk->folds_records)
+        hs_vec_push(&python->graph->late_edges, edge);
+    return walk->folds_records || (walk->starts && hs_starts_is_folded(walk->starts, edge.to));
+}
+
 /* `node` is the object's, or HS_NO_NODE. */
 static void inspect_and_link(struct hs_python *python, hs_node from, hs_addr object, hs_node node,
                              hs_edge_label label)
@@ -273,6 +302,10 @@ static void inspect_and_link(struct hs_python *python, hs_node from, hs_addr obj
         return;
     }
     if (info->is_leaf && try_to_fold(python, from, object, info, references, label))
+        return;
+    if (node == HS_NO_NODE && label & (HS_EDGE_GUESSED | HS_EDGE_UNCOUNTED) &&
+        hs_py_may_be_record(info, references) &&
+        may_be_folded(python, (struct hs_late_edge){from, object, label}))
         return;
     if (node == HS_NO_NODE &&
         (!(label & HS_EDGE_GUESSED) || hs_py_is_good_guess(python, object, info, references)))
@@ -289,20 +322,24 @@ void hs_python_link(struct hs_python *python, hs_node from, hs_addr object, hs_e
         return;
     /* An object that has a node need not be read again, which would mostly miss the cache. */
     hs_node node = hs_graph_find(python->graph, object);
-    if (node != HS_NO_NODE && !(label & HS_EDGE_GUESSED))
+    if (python->folding)
+        link_from_record(python, object, node);
+    else if (node != HS_NO_NODE && !(label & HS_EDGE_GUESSED))
         hs_graph_add_edge(python->graph, from, node, label);
     else
         inspect_and_link(python, from, object, node, label);
 }
 
+/* `folding` may be NULL. */
 static void link_run(struct hs_python *python, hs_node from, hs_addr address, uint64_t count,
-                     uint64_t first_index)
+                     uint64_t first_index, struct hs_py_folding *folding)
 {
     for (uint64_t index = 0, ahead = hs_py_first_prefetched(count); index < count; index++) {
         for (; ahead < HS_MIN(index + HS_PY_PREFETCH_DISTANCE, count); ahead++)
             hs_py_prefetch(python, hs_py_word(python, hs_py_item_address(address, ahead)));
-        hs_python_link(python, from, hs_py_word(python, hs_py_item_address(address, index)),
-                       hs_edge(HS_EDGE_INDEX, first_index + index));
+        hs_addr item = hs_py_word(python, hs_py_item_address(address, index));
+        if (!folding || !hs_py_fold(folding, python, item))
+            hs_python_link(python, from, item, hs_edge(HS_EDGE_INDEX, first_index + index));
     }
 }
 
@@ -310,7 +347,11 @@ static void link_run(struct hs_python *python, hs_node from, hs_addr address, ui
 static void link_part(void *context, const struct hs_part *part)
 {
     struct hs_python own = hs_py_new_cursor(context);
-    link_run(&own, part->node, hs_py_item_address(part->address, part->first), part->count, part->first);
+    struct hs_py_folding folding;
+    hs_py_folding_begin(&folding, &own, part);
+    link_run(&own, part->node, hs_py_item_address(part->address, part->first), part->count, part->first,
+             &folding);
+    hs_py_folding_end(&folding, &own);
     if (own.cursor.has_fault)
         hs_py_warn_torn(&own, part->node);
 }
@@ -320,8 +361,8 @@ void hs_py_link_items(struct hs_python *python, hs_node from, hs_addr address, u
 {
     if (hs_py_check_items(python, from, address, count, HS_PY_WORD) &&
         !hs_graph_split(python->graph, (struct hs_part){from, address - first_index * HS_PY_WORD, first_index,
-                                                        count, link_part}))
-        link_run(python, from, address, count, first_index);
+                                                        count, .visit = link_part}))
+        link_run(python, from, address, count, first_index, NULL);
 }
 
 void hs_py_scan(struct hs_python *python, hs_node from, struct hs_range range)

@@ -7,11 +7,13 @@
  */
 struct hs_py_walk {
     uint32_t frame_type;            /* in the graph, of running frames */
-    const struct hs_starts *pooled; /* see hs_python_sum_pooled_blocks */
-    struct hs_map module_dicts;     /* the dicts of the modules in sys.modules */
-    struct hs_map running_frames;   /* the frames on a thread's stack */
-    struct hs_map closures;      /* from a tuple to the function that links its cells, or to 0 if it does */
-    struct hs_map string_tables; /* the dicts that intern strings */
+    const struct hs_starts *starts; /* or NULL; see hs_python_fold_records */
+    bool folds_records, sums_pooled_blocks;
+    HS_VEC(hs_addr) unqueued;     /* the objects on the collector's lists that may be records */
+    struct hs_map module_dicts;   /* the dicts of the modules in sys.modules */
+    struct hs_map running_frames; /* the frames on a thread's stack */
+    struct hs_map closures;       /* from a tuple to the function that links its cells, or to 0 if it does */
+    struct hs_map string_tables;  /* the dicts that intern strings */
     HS_VEC(struct hs_python_thread) threads;
 };
 

@@ -142,6 +142,9 @@ static void count_instances(struct classifier *classifier, struct hs_evidence *e
         struct instances *type = &types[graph->nodes.items[node].type];
         *type = (struct instances){type->count + 1, node};
     }
+    hs_vec_each (folded, &graph->folded)
+        if (types)
+            types[folded->type].count += folded->count;
     HS_AUTO_VEC HS_VEC(struct hs_class_count) classes = {0};
     for (size_t type = 0; types && type < graph->types.count; type++)
         if (types[type].count > 1 && lineage_of(classifier, types[type].example)->count)

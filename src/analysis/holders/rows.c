@@ -6,7 +6,8 @@
 #define NO_ROW UINT32_MAX
 enum {
     MINOR_PART = 4, /* a shared part this many times smaller than its owner's main row may join that row */
-    MOST_EDGES_OF_A_VIEW = 4
+    MOST_EDGES_OF_A_VIEW = 4,
+    FEWEST_EDGES_OF_LONG = 1 << 12,
 };
 
 /* The first rows are one for each place: what it alone holds, or the small things in a namespace. */
@@ -36,6 +37,14 @@ static bool is_array_view(const struct hs_heap *heap, hs_node node)
     return false;
 }
 
+/* A long container may have no edges to most of its items (python/records.h). */
+static uint64_t breadth_of(const struct hs_heap *heap, hs_node node)
+{
+    uint32_t edges = heap->graph.nodes.items[node].edge_count;
+    int64_t length = edges < FEWEST_EDGES_OF_LONG ? 0 : hs_heap_length(heap, node);
+    return length > FEWEST_EDGES_OF_LONG ? (uint64_t)length : edges;
+}
+
 /*
  * Ranks the owners of a set. The primary owner is, in this order: one that holds the memory directly and not
  * through a graph; a model; the user's variable; a named one; the largest collection; the tensor with the
@@ -52,8 +61,8 @@ static struct member rank_member(const struct builder *builder, const struct hs_
     rank = rank << 1 | !place->is_users;
     rank = rank << 1 | place->is_unnamed;
     rank = rank << 1 | is_tensor;
-    uint64_t size = is_tensor ? builder->owners.graph_reach[set->place]
-                              : UINT32_MAX - builder->heap->graph.nodes.items[node].edge_count;
+    uint64_t size =
+        is_tensor ? builder->owners.graph_reach[set->place] : UINT64_MAX - breadth_of(builder->heap, node);
     return (struct member){rank, place->model == HS_NO_PLACE ? size : 0, set->place};
 }
 

@@ -20,6 +20,7 @@ struct entry {
     uint32_t group;
     enum list list;
     hs_node example;
+    uint32_t type; /* in the graph, of an object or a graph node */
     uint32_t edge; /* for a saved tensor; for native blocks, the index of their kind */
     int64_t count, bytes;
 };
@@ -75,7 +76,8 @@ static void add_object(struct counter *counter, hs_node node, uint32_t group, en
         counter->entries.items[*recent - 1].bytes += bytes;
     } else {
         *recent =
-            add(counter, type, (struct entry){.group = group, .list = list, .example = node, .bytes = bytes});
+            add(counter, type,
+                (struct entry){.group = group, .list = list, .example = node, .type = type, .bytes = bytes});
     }
 }
 
@@ -112,9 +114,23 @@ static void add_saved_tensors(struct counter *counter, hs_node node, uint32_t gr
         uint64_t sort = hs_hash_string(hs_edge_field_name(label)) + graph->nodes.items[node].type;
         for (enum list list = SAVED; list <= SAVED_IN_WORDS; list++)
             add(counter, sort,
-                (struct entry){group, list, node, edge, 0,
+                (struct entry){group, list, node, graph->nodes.items[node].type, edge, 0,
                                take_storage(counter, hs_torch_storage_of(graph, saved), group, list)});
     }
+}
+
+/* The owner has been counted with their bytes. */
+static void add_folded(struct counter *counter, const struct hs_folded *folded, uint32_t group)
+{
+    uint32_t owner_type = counter->heap->graph.nodes.items[folded->owner].type;
+    add(counter, folded->type,
+        (struct entry){group, TYPES, folded->owner, folded->type, .count = folded->count,
+                       .bytes = folded->bytes});
+    uint32_t owner =
+        add(counter, owner_type,
+            (struct entry){group, TYPES, folded->owner, owner_type, .bytes = -(int64_t)folded->bytes});
+    if (owner)
+        counter->entries.items[owner - 1].count--;
 }
 
 static const char *name_entry(const struct hs_heap *heap, const struct entry *entry, struct hs_arena *arena)
@@ -123,7 +139,7 @@ static const char *name_entry(const struct hs_heap *heap, const struct entry *en
     struct hs_tensor_facts facts;
     if (entry->list == NATIVE)
         return hs_native_kind_name(heap, &heap->native.kinds.items[entry->edge], arena);
-    const char *type = hs_graph_type(&heap->graph, entry->example)->name;
+    const char *type = heap->graph.types.items[entry->type].name;
     const char *field = entry->list < SAVED ? NULL
                                             : hs_edge_field_name(heap->graph.edge_labels.items[entry->edge]) +
                                                   strlen(HS_SAVED_PREFIX);
@@ -188,6 +204,9 @@ void hs_histograms_fill(const struct hs_heap *heap, const uint32_t *group_of, st
         if (kind == HS_KIND_AUTOGRAD || kind == HS_KIND_OBJECT)
             add_object(&counter, node, group, kind == HS_KIND_OBJECT ? TYPES : GRAPH_NODES);
     }
+    hs_vec_each (folded, &heap->graph.folded)
+        if (group_of[folded->owner] < count && contents[group_of[folded->owner]])
+            add_folded(&counter, folded, group_of[folded->owner]);
     hs_vec_each (kind, &heap->native.kinds) {
         uint32_t group = group_of[kind->owner];
         uint64_t sort = kind->type ? hs_hash_string(kind->type)
@@ -195,7 +214,7 @@ void hs_histograms_fill(const struct hs_heap *heap, const uint32_t *group_of, st
                                          kind->block_size + 1;
         if (group < count && contents[group])
             add(&counter, sort,
-                (struct entry){group, NATIVE, kind->owner, (uint32_t)(kind - heap->native.kinds.items),
+                (struct entry){group, NATIVE, kind->owner, 0, (uint32_t)(kind - heap->native.kinds.items),
                                (int64_t)kind->count, (int64_t)kind->bytes});
     }
     publish(&counter, contents, arena);

@@ -52,7 +52,7 @@ static void list_pool_blocks(void *context)
     hs_vec_each (pool, &census->allocations->pools) {
         /* Most pools hold nothing but what the walk found. */
         if (!pool->used_bytes ||
-            hs_starts_count_in(&census->claims->starts, pool->range) * pool->step == pool->used_bytes)
+            hs_starts_count_in(census->claims->starts, pool->range) * pool->step == pool->used_bytes)
             continue;
         live.count = 0;
         census->has_broken_pool |= !hs_pool_live_blocks(pool, census->memory, &live);

@@ -10,7 +10,7 @@
 struct hs_allocations {
     struct hs_block_list blocks;
     hs_pools pools;
-    struct hs_starts starts; /* what the walk marks; the scan takes it over */
+    struct hs_starts starts; /* the walk marks some, and the scan the rest; it frees them at its end */
     bool has_pools;          /* false if the layout does not describe pymalloc */
 };
 

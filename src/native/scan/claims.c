@@ -11,7 +11,7 @@ static inline void claim(struct hs_claims *claims, hs_addr address, uint64_t siz
         return;
     }
     claims->small_bytes += size;
-    hs_starts_mark(&claims->starts, address);
+    hs_starts_mark(claims->starts, address);
 }
 
 void hs_claims_update(struct hs_claims *claims, const struct hs_graph *graph)
@@ -33,7 +33,6 @@ void hs_claims_update(struct hs_claims *claims, const struct hs_graph *graph)
 
 void hs_claims_deinit(struct hs_claims *claims)
 {
-    hs_starts_deinit(&claims->starts);
     hs_vec_deinit(&claims->large);
 }
 
@@ -41,6 +40,6 @@ bool hs_claims_cover(const struct hs_claims *claims, struct hs_range allocation)
 {
     uint64_t size = hs_range_size(allocation);
     hs_addr last = size < LARGE_CLAIM ? allocation.end : allocation.start + LONGEST_PREFIX;
-    return hs_starts_any_in(&claims->starts, (struct hs_range){allocation.start, last}) ||
+    return hs_starts_any_in(claims->starts, (struct hs_range){allocation.start, last}) ||
            (size >= LARGE_CLAIM && hs_ranges_overlap(&claims->large, allocation) >= size / 2);
 }

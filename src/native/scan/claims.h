@@ -5,10 +5,10 @@
 #include "allocator/starts.h"
 #include "graph/graph.h"
 
-/* A zeroed one is empty. */
+/* Set `starts`, and zero the rest. */
 struct hs_claims {
-    struct hs_starts starts; /* of the small claims */
-    hs_ranges large;         /* ordered */
+    struct hs_starts *starts; /* of the small claims */
+    hs_ranges large;          /* ordered */
     uint64_t small_bytes;
     size_t nodes_seen, blocks_seen, payloads_seen;
 };

@@ -1,5 +1,6 @@
 #include "python/dict.h"
 #include "python/objects/visitors.h"
+#include "python/records.h"
 #include "python/values.h"
 #include "python/walk.h"
 #include "target/modules.h"
@@ -18,9 +19,9 @@ static void visit_string_table(struct hs_python *python, hs_node node, const str
     }
 }
 
-/* Gives how many of the entries are in use. */
+/* Gives how many of the entries are in use. `folding` may be NULL. */
 static uint64_t link_entries(struct hs_python *python, hs_node node, const struct hs_py_table *table,
-                             uint64_t first, uint64_t end)
+                             uint64_t first, uint64_t end, struct hs_py_folding *folding)
 {
     uint64_t found = 0;
     for (uint64_t index = first, ahead = first + hs_py_first_prefetched(end - first); index < end; index++) {
@@ -32,7 +33,8 @@ static uint64_t link_entries(struct hs_python *python, hs_node node, const struc
         struct hs_py_entry entry = hs_py_table_entry(python, table, index);
         if (!entry.value || !entry.key)
             continue;
-        hs_python_link(python, node, entry.value, hs_edge(HS_EDGE_ITEM, entry.key));
+        if (!folding || !hs_py_fold(folding, python, entry.value))
+            hs_python_link(python, node, entry.value, hs_edge(HS_EDGE_ITEM, entry.key));
         if (!table->values)
             hs_python_link(python, node, entry.key, hs_edge(HS_EDGE_MEMBER, 0));
         found++;
@@ -45,15 +47,18 @@ static void link_part(void *context, const struct hs_part *part)
 {
     struct hs_python own = hs_py_new_cursor(context);
     struct hs_py_table table;
+    struct hs_py_folding folding;
+    hs_py_folding_begin(&folding, &own, part);
     if (hs_py_table_read(&own, part->address, 0, &table))
-        link_entries(&own, part->node, &table, part->first, part->first + part->count);
+        link_entries(&own, part->node, &table, part->first, part->first + part->count, &folding);
+    hs_py_folding_end(&folding, &own);
 }
 
 static uint64_t link_table(struct hs_python *python, hs_node node, const struct hs_py_table *table)
 {
-    if (table->values ||
-        !hs_graph_split(python->graph, (struct hs_part){node, table->keys, 0, table->count, link_part}))
-        return link_entries(python, node, table, 0, table->count);
+    if (table->values || !hs_graph_split(python->graph, (struct hs_part){node, table->keys, 0, table->count,
+                                                                         .visit = link_part}))
+        return link_entries(python, node, table, 0, table->count, NULL);
     uint64_t found = 0;
     for (uint64_t index = 0; index < table->count; index++) {
         struct hs_py_entry entry = hs_py_table_entry(python, table, index);
