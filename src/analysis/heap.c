@@ -126,7 +126,7 @@ static struct hs_error *walk(struct hs_heap *heap, const struct hs_progress *pro
         hs_ranges_append(&pools, pool->range);
     if (heap->torch)
         HS_TRY(hs_torch_finish(heap->torch, &pools, progress));
-    return hs_native_scan(&heap->native, heap->target, heap->python, &heap->graph, progress);
+    return hs_native_take_census(&heap->native, heap->target, heap->python, &heap->graph, progress);
 }
 
 static struct hs_error *walk_on_all_cores(struct hs_heap *heap, const struct hs_progress *progress)
@@ -154,11 +154,7 @@ static struct hs_error *build(struct hs_heap *heap, const struct hs_progress *pr
     HS_TRY(beginning.error);
     HS_TRY(walk_on_all_cores(heap, progress));
     hs_mapped_assign(heap->target, &heap->native, &heap->graph);
-    hs_resources_find(heap->target, heap->python, &heap->graph, &heap->resources);
-    root_failed_frames(heap);
-    hs_graph_trim(&heap->graph);
-    hs_root_coroutines(&heap->graph, heap->python);
-    return hs_progress_tick(progress, "working out what keeps what");
+    return NULL;
 }
 
 static void add_native_share(struct hs_heap *heap, hs_node node, uint64_t bytes)
@@ -254,11 +250,23 @@ static void measure_meanwhile(void *context)
     measure_blocks(((struct rooting *)context)->heap);
 }
 
+struct hs_error *hs_heap_trace_native(struct hs_heap *heap)
+{
+    return hs_native_trace(&heap->native);
+}
+
 struct hs_error *hs_heap_settle(struct hs_heap *heap)
 {
+    hs_native_publish(&heap->native);
+    hs_resources_find(heap->target, heap->python, &heap->graph, &heap->resources);
+    root_failed_frames(heap);
+    hs_root_coroutines(&heap->graph, heap->python);
+    hs_graph_trim(&heap->graph);
     struct rooting rooting = {.heap = heap};
     hs_parallel_pair(find_roots, measure_meanwhile, &rooting);
     HS_TRY(rooting.error);
+    if (heap->is_folded)
+        hs_vec_deinit(&heap->graph.blocks);
     HS_TRY(hs_dominators_init(&heap->dominators, &heap->graph, &heap->referrers));
     HS_TRY(measure_payloads(heap));
     measure_retained(heap);
@@ -272,12 +280,6 @@ struct hs_error *hs_heap_settle(struct hs_heap *heap)
             hs_graph_type(&heap->graph, check->example)->name,
             (unsigned long long)hs_graph_address(&heap->graph, check->example));
     return NULL;
-}
-
-void hs_heap_forget_blocks(struct hs_heap *heap)
-{
-    if (heap->is_folded)
-        hs_vec_deinit(&heap->graph.blocks);
 }
 
 struct hs_error *hs_heap_create(struct hs_target *target, enum hs_heap_use use,

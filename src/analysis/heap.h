@@ -47,16 +47,13 @@ enum hs_heap_use {
     HS_HEAP_FOR_REPORT, /* it takes less time and memory, but lacks the way to most small objects */
 };
 
-/* Walks the heap: the referrers, dominators and sizes are left to hs_heap_settle. */
+/* Walks the heap. The two steps that follow complete it. */
 struct hs_error *hs_heap_create(struct hs_target *target, enum hs_heap_use use,
                                 const struct hs_progress *progress, struct hs_heap **heap);
-/*
- * Settles the roots and measures what keeps what. Another thread may meanwhile read the target, and the
- * graph's blocks, payloads and devices.
- */
+/* Comes next. Another thread may meanwhile read the target, and the graph's blocks, payloads and devices. */
+struct hs_error *hs_heap_trace_native(struct hs_heap *heap);
+/* Settles the roots and measures what keeps what. A folded heap then frees the graph's blocks. */
 struct hs_error *hs_heap_settle(struct hs_heap *heap);
-/* Frees the graph's blocks, if nothing will need them after the breakdown. */
-void hs_heap_forget_blocks(struct hs_heap *heap);
 void hs_heap_destroy(struct hs_heap *heap);
 /* The same settled heap for another thread, with cursors of its own. Call deinit before the heap is
  * destroyed. */

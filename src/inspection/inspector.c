@@ -25,7 +25,8 @@ struct hs_inspector {
 
     enum hs_heap_use use;
     struct hs_heap *heap;
-    struct hs_heap clone; /* for the stages that run on a second core, the layers among them */
+    struct hs_heap clone;     /* for the layers, which are made on a second core */
+    struct hs_arena contents; /* for those of the holders, until the report takes it over */
     struct hs_holders holders;
     struct hs_layers *layers;
     struct hs_breakdown *breakdown;
@@ -99,85 +100,86 @@ static struct hs_error *check_allocations(uint64_t failures, struct hs_error *er
     return hs_error_no_memory();
 }
 
-static struct hs_error *create_breakdown(struct hs_inspector *inspector, const struct hs_progress *progress)
-{
-    return hs_breakdown_create(inspector->heap, progress, inspector->report, &inspector->breakdown);
-}
+typedef struct hs_error *stage(struct hs_inspector *inspector);
 
-/* Two stages that run at once. The one on the other core fills in a copy of the report, with its own arena.
- */
 struct pair {
     struct hs_inspector *inspector;
-    struct hs_report copy;
+    stage *here, *beside;
     struct hs_error *error, *other_error;
-    bool with_breakdown;
 };
 
-static struct hs_error *run_pair(struct pair *pair, hs_job *here, hs_job *beside)
-{
-    pair->copy = *pair->inspector->report;
-    pair->copy.arena = (struct hs_arena){0};
-    hs_parallel_pair(here, beside, pair);
-    hs_arena_adopt(&pair->inspector->report->arena, &pair->copy.arena);
-    if (!pair->error)
-        return pair->other_error;
-    hs_error_destroy(pair->other_error);
-    return pair->error;
-}
-
-static void find_places(void *context)
+static void run_here(void *context)
 {
     struct pair *pair = context;
-    struct hs_inspector *inspector = pair->inspector;
-    pair->error = hs_heap_settle(inspector->heap);
-    if (!pair->error)
-        pair->error = hs_progress_tick(inspector->progress, "naming the holders");
-    if (!pair->error)
-        pair->error = hs_holders_init(&inspector->holders, inspector->heap);
+    pair->error = pair->here(pair->inspector);
 }
 
-/* Finding the places does not touch the report, so this needs no copy of it. */
-static void create_breakdown_early(void *context)
+static void run_beside(void *context)
 {
     struct pair *pair = context;
-    if (pair->with_breakdown)
-        pair->other_error = create_breakdown(pair->inspector, NULL);
+    pair->other_error = pair->beside(pair->inspector);
 }
 
-static void build_rows(void *context)
+/* Runs two stages at once. Only one of them may use the report's arena, and only `here` may tick. */
+static struct hs_error *run_pair(struct hs_inspector *inspector, stage *here, stage *beside)
 {
-    struct pair *pair = context;
-    struct hs_inspector *inspector = pair->inspector;
-    pair->error = hs_holders_find(&inspector->holders, inspector->heap, inspector->report);
-    if (!pair->error && !inspector->is_only_look)
-        hs_tracking_record(inspector->heap, &inspector->holders.places, &inspector->holders.rows,
-                           inspector->report);
+    struct pair pair = {inspector, here, beside, NULL, NULL};
+    hs_parallel_pair(run_here, run_beside, &pair);
+    if (!pair.error)
+        return pair.other_error;
+    hs_error_destroy(pair.other_error);
+    return pair.error;
 }
 
-static void create_layers(void *context)
+static struct hs_error *trace_native(struct hs_inspector *inspector)
 {
-    struct pair *pair = context;
-    struct hs_inspector *inspector = pair->inspector;
-    pair->other_error = hs_layers_create(&inspector->clone, &inspector->holders, &inspector->layers);
+    return hs_heap_trace_native(inspector->heap);
 }
 
-static void measure_variables(void *context)
+static struct hs_error *create_breakdown(struct hs_inspector *inspector)
 {
-    struct pair *pair = context;
-    struct hs_inspector *inspector = pair->inspector;
-    pair->error = hs_variables_measure(inspector->heap, &inspector->holders, inspector->report);
+    return hs_breakdown_create(inspector->heap, inspector->progress, inspector->report,
+                               &inspector->breakdown);
 }
 
-static void describe_contents(void *context)
+static struct hs_error *measure_variables(struct hs_inspector *inspector)
 {
-    struct pair *pair = context;
-    struct hs_inspector *inspector = pair->inspector;
-    hs_contents_describe(&inspector->clone, &inspector->holders, inspector->has_contents, &pair->copy);
-    hs_layers_describe(inspector->layers, &pair->copy);
+    return hs_variables_measure(inspector->heap, &inspector->holders, inspector->report);
 }
 
-/* What every question needs. A breakdown that is wanted from the start is made on a second core. */
-static struct hs_error *find_holders(struct hs_inspector *inspector, bool with_breakdown)
+static struct hs_error *describe_contents(struct hs_inspector *inspector)
+{
+    HS_CLEANUP(hs_heap_deinit_clone) struct hs_heap clone;
+    HS_TRY(hs_heap_init_clone(&clone, inspector->heap));
+    hs_contents_describe(&clone, &inspector->holders, inspector->has_contents, &inspector->report->holders,
+                         &inspector->contents);
+    return NULL;
+}
+
+static struct hs_error *measure_holders(struct hs_inspector *inspector)
+{
+    struct hs_error *error = run_pair(inspector, measure_variables, describe_contents);
+    hs_arena_adopt(&inspector->report->arena, &inspector->contents);
+    return error;
+}
+
+static struct hs_error *build_rows(struct hs_inspector *inspector)
+{
+    struct hs_holders *holders = &inspector->holders;
+    HS_TRY(hs_holders_find(holders, inspector->heap, inspector->report));
+    if (!inspector->is_only_look)
+        hs_tracking_record(inspector->heap, &holders->places, &holders->rows, inspector->report);
+    return inspector->breakdown ? measure_holders(inspector) : NULL;
+}
+
+static struct hs_error *create_layers(struct hs_inspector *inspector)
+{
+    return hs_layers_create(&inspector->clone, &inspector->holders, &inspector->layers);
+}
+
+/* What every question needs. For a whole report, that report's stages fill the cores that these leave idle.
+ */
+static struct hs_error *find_holders(struct hs_inspector *inspector, bool whole_report)
 {
     uint64_t failures = hs_alloc_failures();
     inspector->report = hs_report_create();
@@ -185,27 +187,28 @@ static struct hs_error *find_holders(struct hs_inspector *inspector, bool with_b
         return hs_error_no_memory();
     HS_TRY(check_allocations(
         failures, hs_heap_create(inspector->target, inspector->use, inspector->progress, &inspector->heap)));
-    struct pair pair = {.inspector = inspector, .with_breakdown = with_breakdown};
-    HS_TRY(check_allocations(failures, run_pair(&pair, find_places, create_breakdown_early)));
-    if (with_breakdown)
-        hs_heap_forget_blocks(inspector->heap);
+    HS_TRY(check_allocations(failures, whole_report ? run_pair(inspector, create_breakdown, trace_native)
+                                                    : trace_native(inspector)));
+    HS_TRY(hs_progress_tick(inspector->progress, "working out what keeps what"));
+    HS_TRY(check_allocations(failures, hs_heap_settle(inspector->heap)));
+    HS_TRY(hs_progress_tick(inspector->progress, "naming the holders"));
+    HS_TRY(hs_holders_init(&inspector->holders, inspector->heap));
     HS_TRY(hs_heap_init_clone(&inspector->clone, inspector->heap));
-    HS_TRY(run_pair(&(struct pair){.inspector = inspector}, build_rows, create_layers));
+    HS_TRY(run_pair(inspector, build_rows, create_layers));
     inspector->clone.holder_of = inspector->heap->holder_of;
     hs_process_describe(inspector->heap, inspector->report);
     hs_peak_describe(inspector->target, inspector->report);
     return hs_progress_tick(inspector->progress, "naming the holders");
 }
 
-static struct hs_error *complete_report(struct hs_inspector *inspector, bool with_contents)
+static struct hs_error *complete_report(struct hs_inspector *inspector)
 {
     struct hs_report *report = inspector->report;
-    if (!inspector->breakdown)
-        HS_TRY(create_breakdown(inspector, inspector->progress));
-    inspector->has_contents = with_contents;
-    struct pair pair = {.inspector = inspector};
-    HS_TRY(run_pair(&pair, measure_variables, describe_contents));
-    report->model_memory = pair.copy.model_memory;
+    if (!inspector->breakdown) {
+        HS_TRY(create_breakdown(inspector));
+        HS_TRY(measure_holders(inspector));
+    }
+    hs_layers_describe(inspector->layers, report);
     hs_resources_describe(inspector->heap, &inspector->holders, report);
     hs_gpu_describe(inspector->heap, &inspector->holders, inspector->layers, report);
     hs_breakdown_publish(inspector->breakdown);
@@ -220,11 +223,14 @@ static struct hs_error *analyse(struct hs_inspector *inspector, bool whole_repor
     if (inspector->has_failed)
         return hs_error_new(HS_ERROR_UNSUPPORTED, "the analysis of this heap has already failed");
     uint64_t failures = hs_alloc_failures();
+    if (!inspector->is_report_complete)
+        inspector->has_contents = with_contents;
     struct hs_error *error = inspector->report ? NULL : find_holders(inspector, whole_report);
     if (!error && whole_report && !inspector->is_report_complete)
-        error = complete_report(inspector, with_contents);
+        error = complete_report(inspector);
     if (!error && with_contents && !inspector->has_contents)
-        hs_contents_describe(inspector->heap, &inspector->holders, true, inspector->report);
+        hs_contents_describe(inspector->heap, &inspector->holders, true, &inspector->report->holders,
+                             &inspector->report->arena);
     error = check_allocations(failures, error);
     inspector->has_failed = error;
     return hs_core_explain(inspector->target, error);

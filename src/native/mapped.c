@@ -44,9 +44,12 @@ static int compare_claims(const void *left, const void *right)
                                             : HS_ORDER(a->owner, b->owner);
 }
 
-/* What tensors, arrays and the objects' own tables have already. */
-static void list_taken(const struct hs_graph *graph, hs_ranges *taken)
+/* What tensors, arrays and the objects' own tables have already, and what malloc has. */
+static void list_taken(const struct hs_graph *graph, const struct hs_block_list *of_malloc, hs_ranges *taken)
 {
+    for (size_t block = 0; block < hs_block_count(of_malloc); block++)
+        if (hs_block_state(of_malloc, block) != HS_BLOCK_GAP)
+            hs_ranges_append(taken, hs_block_range(of_malloc, block));
     hs_vec_each (payload, &graph->payloads)
         if (strcmp(graph->devices.items[payload->device], "cpu") == 0)
             hs_vec_push(taken, (struct hs_range){payload->address, payload->address + payload->size});
@@ -76,7 +79,7 @@ void hs_mapped_assign(struct hs_target *target, const struct hs_native *native, 
     }
     HS_AUTO_VEC hs_ranges taken = {0};
     if (claims.count)
-        list_taken(graph, &taken);
+        list_taken(graph, &native->allocations.blocks, &taken);
     hs_vec_sort(&claims, compare_claims);
     hs_addr reached = 0;
     hs_vec_each (claim, &claims) {

@@ -12,7 +12,7 @@ enum {
     SHARE_WORTH_A_SWEEP = 50
 };
 
-struct scan {
+struct hs_native_scan {
     struct hs_native *native;
     struct hs_target *target;
     struct hs_python *python;
@@ -29,8 +29,11 @@ struct scan {
     hs_new_edges edges;
 };
 
-static void scan_deinit(struct scan *scan)
+static void destroy_scan(struct hs_native *native)
 {
+    struct hs_native_scan *scan = native->scan;
+    if (!scan)
+        return;
     hs_free(scan->node_of);
     hs_free(scan->labels);
     hs_vec_deinit(&scan->edges);
@@ -41,7 +44,9 @@ static void scan_deinit(struct scan *scan)
     hs_native_blocks_deinit(&scan->blocks);
     hs_vec_deinit(&scan->known);
     hs_claims_deinit(&scan->claims);
-    hs_starts_deinit(&scan->native->allocations.starts);
+    hs_starts_deinit(&native->allocations.starts);
+    hs_free(scan);
+    native->scan = NULL;
 }
 
 void hs_native_list_allocations(struct hs_native *native, struct hs_target *target,
@@ -65,7 +70,7 @@ static bool has_all_roots(struct hs_target *target)
     return false;
 }
 
-static struct hs_error *list_blocks(struct scan *scan, const struct hs_progress *progress)
+static struct hs_error *list_blocks(struct hs_native_scan *scan, const struct hs_progress *progress)
 {
     struct hs_native *native = scan->native;
     const struct hs_allocations *allocations = &native->allocations;
@@ -81,7 +86,7 @@ static struct hs_error *list_blocks(struct scan *scan, const struct hs_progress 
                                    progress);
 }
 
-static uint64_t bytes_left_over(const struct scan *scan)
+static uint64_t bytes_left_over(const struct hs_native_scan *scan)
 {
     uint64_t bytes = 0;
     for (size_t block = 0; block < scan->blocks.list.count; block++)
@@ -91,13 +96,13 @@ static uint64_t bytes_left_over(const struct scan *scan)
 
 static void find_sources(void *context)
 {
-    struct scan *scan = context;
+    struct hs_native_scan *scan = context;
     hs_sources_add_first(&scan->owners, &scan->known, &scan->from_objects);
     hs_pointers_discount_spare_capacity(&scan->pointers);
 }
 
 /* The weaker sources come in turn, and each gets only what those before it left. */
-static void find_owners(struct scan *scan)
+static void find_owners(struct hs_native_scan *scan)
 {
     struct hs_block_owners *owners = &scan->owners;
     hs_block_owners_spread(owners);
@@ -118,38 +123,38 @@ static void find_owners(struct scan *scan)
 
 static void find_types(void *context)
 {
-    struct scan *scan = context;
+    struct hs_native_scan *scan = context;
     hs_cpp_types_of_blocks(&scan->types, &scan->blocks);
 }
 
 static void assign_to_objects(void *context)
 {
-    struct scan *scan = context;
+    struct hs_native_scan *scan = context;
     memset(scan->node_of, 0xff, scan->blocks.list.count * sizeof(*scan->node_of));
     hs_sharing_assign(&scan->owners, &scan->types, scan->graph, scan->node_of, &scan->edges);
 }
 
 static void label_blocks(void *context)
 {
-    struct scan *scan = context;
+    struct hs_native_scan *scan = context;
     if (!hs_label_blocks(&scan->owners, &scan->types, scan->labels))
         memset(scan->labels, 0xff, scan->blocks.list.count * sizeof(*scan->labels));
 }
 
 static void publish_edges(void *context)
 {
-    struct scan *scan = context;
+    struct hs_native_scan *scan = context;
     hs_publish_edges(&scan->owners, scan->node_of, &scan->from_objects, &scan->edges, scan->graph,
                      scan->native);
 }
 
 static void publish_blocks(void *context)
 {
-    struct scan *scan = context;
+    struct hs_native_scan *scan = context;
     hs_publish_blocks(&scan->blocks, scan->node_of, &scan->claims, &scan->types, scan->graph, scan->native);
 }
 
-static struct hs_error *add_to_graph(struct scan *scan)
+static struct hs_error *assign_nodes(struct hs_native_scan *scan)
 {
     size_t count = scan->blocks.list.count;
     struct hs_native *native = scan->native;
@@ -161,34 +166,48 @@ static struct hs_error *add_to_graph(struct scan *scan)
         return hs_error_no_memory();
     hs_parallel_pair(assign_to_objects, label_blocks, scan);
     hs_native_rows_assign(&scan->owners, &scan->types, scan->labels, scan->graph, scan->node_of, native);
-    hs_arrow_trim_buffers(&scan->blocks, &scan->types);
-    hs_parallel_pair(publish_blocks, publish_edges, scan);
-    hs_arrow_find_slices(&scan->blocks, scan->node_of, &scan->types, native);
     return NULL;
 }
 
-struct hs_error *hs_native_scan(struct hs_native *native, struct hs_target *target, struct hs_python *python,
-                                struct hs_graph *graph, const struct hs_progress *progress)
+struct hs_error *hs_native_take_census(struct hs_native *native, struct hs_target *target,
+                                       struct hs_python *python, struct hs_graph *graph,
+                                       const struct hs_progress *progress)
 {
-    uint64_t failures = hs_alloc_failures();
-    HS_CLEANUP(scan_deinit)
-    struct scan scan = {.native = native,
-                        .target = target,
-                        .python = python,
-                        .graph = graph,
-                        .types = {.target = target, .names = &graph->arena}};
-    scan.pointers = (struct hs_pointers){.target = target, .graph = graph, .blocks = &scan.blocks};
+    struct hs_native_scan *scan = native->scan = hs_alloc(1, sizeof(*scan));
+    if (!scan)
+        return hs_error_no_memory();
+    *scan = (struct hs_native_scan){.native = native,
+                                    .target = target,
+                                    .python = python,
+                                    .graph = graph,
+                                    .pointers = {.target = target, .graph = graph, .blocks = &scan->blocks},
+                                    .types = {.target = target, .names = &graph->arena}};
     HS_TRY(hs_progress_tick(progress, "finding the owners of native memory"));
-    HS_TRY(list_blocks(&scan, progress));
-    if (!hs_pointers_scan_blocks(&scan.pointers) || !hs_block_owners_init(&scan.owners, &scan.pointers))
+    return list_blocks(scan, progress);
+}
+
+struct hs_error *hs_native_trace(struct hs_native *native)
+{
+    struct hs_native_scan *scan = native->scan;
+    uint64_t failures = hs_alloc_failures();
+    if (!hs_pointers_scan_blocks(&scan->pointers) || !hs_block_owners_init(&scan->owners, &scan->pointers))
         return hs_error_no_memory();
-    hs_parallel_pair(find_sources, find_types, &scan);
-    hs_packages_find(&scan.owners.packages, &scan.types, &scan.pointers, &native->allocations.blocks);
-    if (!scan.owners.packages.of_block)
+    hs_parallel_pair(find_sources, find_types, scan);
+    hs_packages_find(&scan->owners.packages, &scan->types, &scan->pointers, &native->allocations.blocks);
+    if (!scan->owners.packages.of_block)
         return hs_error_no_memory();
-    find_owners(&scan);
+    find_owners(scan);
     /* The rest takes each reached block to be listed after its parent. */
-    return hs_alloc_failures() == failures ? add_to_graph(&scan) : hs_error_no_memory();
+    return hs_alloc_failures() == failures ? assign_nodes(scan) : hs_error_no_memory();
+}
+
+void hs_native_publish(struct hs_native *native)
+{
+    struct hs_native_scan *scan = native->scan;
+    hs_arrow_trim_buffers(&scan->blocks, &scan->types);
+    hs_parallel_pair(publish_blocks, publish_edges, scan);
+    hs_arrow_find_slices(&scan->blocks, scan->node_of, &scan->types, native);
+    destroy_scan(native);
 }
 
 static int compare_roots(const void *node, const void *root)
@@ -205,6 +224,7 @@ const struct hs_native_root *hs_native_root_at(const struct hs_native *native, h
 
 void hs_native_deinit(struct hs_native *native)
 {
+    destroy_scan(native);
     hs_block_list_deinit(&native->allocations.blocks);
     hs_vec_deinit(&native->allocations.pools);
     hs_starts_deinit(&native->allocations.starts);

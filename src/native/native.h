@@ -26,9 +26,13 @@
  * walk. */
 void hs_native_list_allocations(struct hs_native *native, struct hs_target *target,
                                 const struct hs_layout *python_layout);
-/* Call deinit whatever this gives. */
-struct hs_error *hs_native_scan(struct hs_native *native, struct hs_target *target, struct hs_python *python,
-                                struct hs_graph *graph, const struct hs_progress *progress);
+/* The other steps, in order. Call deinit whatever they give. This one completes the walk. */
+struct hs_error *hs_native_take_census(struct hs_native *native, struct hs_target *target,
+                                       struct hs_python *python, struct hs_graph *graph,
+                                       const struct hs_progress *progress);
+/* Finds the owners. It leaves the graph's blocks alone, so another thread may read those. */
+struct hs_error *hs_native_trace(struct hs_native *native);
+void hs_native_publish(struct hs_native *native);
 void hs_native_deinit(struct hs_native *native);
 
 /* NULL if `node` is none of the scan's roots. */

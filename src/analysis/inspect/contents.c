@@ -91,7 +91,8 @@ static int64_t gradient_bytes(const struct hs_heap *heap, const struct hs_holder
 }
 
 static const char *summarise_row(const struct hs_heap *heap, const struct hs_holders *holders, size_t row,
-                                 const struct hs_contents *contents, struct hs_report *report)
+                                 const struct hs_contents *contents, hs_holder_list *rows,
+                                 struct hs_arena *arena)
 {
     const struct hs_places *places = &holders->places;
     const struct hs_place *place = hs_holder_place(holders, row);
@@ -99,45 +100,42 @@ static const char *summarise_row(const struct hs_heap *heap, const struct hs_hol
     hs_node owner_node = owner == HS_NO_PLACE ? HS_TOP_NODE : places->tree.items[owner].position.node;
     if (hs_heap_has_flag(heap, owner_node, HS_TYPE_OPTIMIZER) && place->edge != HS_NO_EDGE &&
         hs_step_is_named(heap, place->edge, "state"))
-        return hs_arena_printf(&report->arena, "%s state", hs_graph_type(&heap->graph, owner_node)->name);
+        return hs_arena_printf(arena, "%s state", hs_graph_type(&heap->graph, owner_node)->name);
     int64_t gradients = place->model != HS_NO_PLACE ? gradient_bytes(heap, holders, row) : 0;
     if (gradients)
-        return hs_arena_printf(&report->arena, "with %s of gradients", hs_bytes_label(gradients).text);
+        return hs_arena_printf(arena, "with %s of gradients", hs_bytes_label(gradients).text);
     if (hs_heap_role(heap, place->position.node) == HS_ROLE_MODULE && !holders->rows.items[row].tensor_bytes)
-        return report->holders.items[row].is_import_cost
-                   ? hs_arena_printf(&report->arena, "cost of importing %s",
-                                     report->holders.items[row].steps.items[0].name)
+        return rows->items[row].is_import_cost
+                   ? hs_arena_printf(arena, "cost of importing %s", rows->items[row].steps.items[0].name)
                    : "code and small objects";
-    return hs_contents_summary(heap, place->position.node, &report->holders.items[row], contents,
-                               &report->arena);
+    return hs_contents_summary(heap, place->position.node, &rows->items[row], contents, arena);
 }
 
 void hs_contents_describe(const struct hs_heap *heap, const struct hs_holders *holders, bool keeps_contents,
-                          struct hs_report *report)
+                          hs_holder_list *rows, struct hs_arena *arena)
 {
-    size_t count = report->holders.count;
+    size_t count = rows->count;
     HS_AUTO_FREE struct hs_contents **contents = hs_alloc(count, sizeof(struct hs_contents *));
     if (!contents)
         return;
     for (size_t row = 0; row < count; row++)
         if (hs_holder_is_prominent(holders, row))
-            contents[row] = hs_arena_alloc(&report->arena, 1, sizeof(struct hs_contents));
-    hs_histograms_fill(heap, heap->holder_of, contents, count, &report->arena);
+            contents[row] = hs_arena_alloc(arena, 1, sizeof(struct hs_contents));
+    hs_histograms_fill(heap, heap->holder_of, contents, count, arena);
 
     HS_AUTO_VEC HS_VEC(struct hs_parent) parents = {0};
     for (size_t row = 0; row < count; row++) {
-        struct hs_holder *holder = &report->holders.items[row];
+        struct hs_holder *holder = &rows->items[row];
         if (!contents[row])
             continue;
-        holder->summary = summarise_row(heap, holders, row, contents[row], report);
+        holder->summary = summarise_row(heap, holders, row, contents[row], rows, arena);
         if (!keeps_contents || parents.count == MOST_ROWS_WITH_CONTENTS)
             continue;
         const struct hs_place *place = hs_holder_place(holders, row);
         holder->contents = contents[row];
-        hs_chains_find(heap, &holders->places, place->position.node, quick_search, &report->arena,
-                       contents[row]);
+        hs_chains_find(heap, &holders->places, place->position.node, quick_search, arena, contents[row]);
         hs_vec_push(&parents,
                     (struct hs_parent){place->position, holder->steps, (uint32_t)row, contents[row]});
     }
-    hs_children_find(heap, heap->holder_of, parents.items, parents.count, &report->arena);
+    hs_children_find(heap, heap->holder_of, parents.items, parents.count, arena);
 }

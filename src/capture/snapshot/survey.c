@@ -99,7 +99,11 @@ static void consider_leap(struct cursor *cursor)
     struct hs_block_guess block = hs_allocators_guess_large_block(cursor->search->survey->kinds->allocators,
                                                                   &window, plain - OBJECT_HEADER_REACH);
     if (hs_range_size(block.range)) {
-        hs_vec_push(&cursor->worker->blocks, hs_range_whole_pages(block.range, page_size));
+        /* The pages at its ends are copied first with the objects, as the check of its owner reads the
+         * header. */
+        hs_vec_push(
+            &cursor->worker->blocks,
+            hs_range_whole_pages((struct hs_range){block.range.start + 1, block.range.end - 1}, page_size));
         hs_vec_push(&cursor->worker->headed, block.range);
         leap(cursor, hs_align_down(block.range.end, page_size), !block.is_own_mapping);
         cursor->blind_leap = 0;

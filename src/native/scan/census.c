@@ -6,43 +6,57 @@
 
 enum {
     MOST_OVERHEAD = (1 << 12) - 1,
-    BLOCKS_PER_TASK = 1 << 14,
+    BLOCKS_PER_TASK = 1 << 13,
     PREFETCH_DISTANCE = 16,
+};
+
+/* What one slice of malloc's blocks gives. */
+struct listed {
+    struct hs_native_blocks blocks;
+    hs_ranges managed;
 };
 
 struct census {
     struct hs_memory *memory;
     const struct hs_allocations *allocations;
     const struct hs_claims *claims;
-    struct hs_native_blocks of_malloc, of_pools;
-    hs_ranges *managed;
+    struct listed *slices;
+    struct hs_native_blocks of_pools;
     bool has_broken_pool;
 };
 
-static void list_malloc_blocks(void *context)
+static void list_slice(void *context, struct hs_slice slice)
 {
-    struct census *census = context;
+    const struct census *census = context;
     const struct hs_block_list *list = &census->allocations->blocks;
+    struct listed listed = {0};
     hs_addr run = 0; /* where the blocks since the last gap start */
-    for (size_t block = 0; block < hs_block_count(list); block++) {
+    for (size_t block = slice.first; block < slice.end; block++) {
         struct hs_range range = hs_block_range(list, block);
         if (hs_block_state(list, block) == HS_BLOCK_GAP)
             continue;
         run = run ? run : range.start;
-        if (hs_block_state(list, block + 1) == HS_BLOCK_GAP) {
-            hs_vec_push(census->managed, (struct hs_range){run, range.end});
+        if (block + 1 == slice.end || hs_block_state(list, block + 1) == HS_BLOCK_GAP) {
+            hs_vec_push(&listed.managed, (struct hs_range){run, range.end});
             run = 0;
         }
         struct hs_range data =
             hs_block_is_live(list, block) ? hs_block_data(list, block) : (struct hs_range){0};
         uint64_t size = hs_range_size(data);
         if (size && !hs_claims_cover(census->claims, data))
-            hs_vec_push(&census->of_malloc.list,
+            hs_vec_push(&listed.blocks.list,
                         (struct hs_native_block){
                             .start = data.start,
                             .size = size,
                             .overhead = HS_MIN(HS_MAX(hs_range_size(range), size) - size, MOST_OVERHEAD)});
     }
+    census->slices[slice.index] = listed;
+}
+
+static void list_malloc_blocks(void *context)
+{
+    const struct census *census = context;
+    hs_parallel_slices(hs_block_count(&census->allocations->blocks), BLOCKS_PER_TASK, list_slice, context);
 }
 
 static void list_pool_blocks(void *context)
@@ -83,12 +97,20 @@ static void merge(struct hs_native_blocks *into, const struct hs_native_blocks *
 bool hs_census_list(struct hs_memory *memory, const struct hs_allocations *allocations,
                     const struct hs_claims *claims, struct hs_native_blocks *blocks, hs_ranges *managed)
 {
-    struct census census = {
-        .memory = memory, .allocations = allocations, .claims = claims, .managed = managed};
+    size_t count = hs_slice_count(hs_block_count(&allocations->blocks), BLOCKS_PER_TASK);
+    HS_AUTO_FREE struct listed *slices = hs_alloc(count + 1, sizeof(*slices));
+    if (!slices)
+        return false;
+    struct census census = {.memory = memory, .allocations = allocations, .claims = claims, .slices = slices};
     hs_parallel_pair(list_malloc_blocks, list_pool_blocks, &census);
+    for (struct listed *slice = slices; slice < slices + count; slice++) {
+        hs_vec_append(&blocks->list, &slice->blocks.list);
+        hs_vec_append(managed, &slice->managed);
+        hs_vec_deinit(&slice->blocks.list);
+        hs_vec_deinit(&slice->managed);
+    }
     hs_vec_each (pool, &allocations->pools)
         hs_vec_push(managed, pool->range);
-    *blocks = census.of_malloc;
     merge(blocks, &census.of_pools);
     hs_native_blocks_deinit(&census.of_pools);
     bool fits = blocks->list.count < HS_MOST_NATIVE_BLOCKS;

@@ -36,7 +36,8 @@ struct hs_sliced_buffer {
 
 struct hs_native {
     struct hs_allocations allocations;
-    hs_warnings warnings; /* about those, until the scan passes them on */
+    struct hs_native_scan *scan; /* while it is under way */
+    hs_warnings warnings;        /* about those, until the scan passes them on */
     /* The source has all the memory that may hold a pointer, and every allocator's blocks are known. */
     bool is_complete;
     /* Even the objects that the walkers understand were scanned. If not, the few blocks left over have no

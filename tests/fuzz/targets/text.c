@@ -60,6 +60,7 @@ int LLVMFuzzerInitialize(int *count, char ***arguments)
     sound.report = hs_report_create();
     fuzz_require_success(fuzz_subject_open(&sound.subject, &sound.target));
     fuzz_require_success(hs_heap_create(sound.target, HS_HEAP_FOR_QUESTIONS, NULL, &sound.heap));
+    fuzz_require_success(hs_heap_trace_native(sound.heap));
     fuzz_require_success(hs_heap_settle(sound.heap));
     fuzz_require_success(hs_holders_init(&sound.holders, sound.heap));
     fuzz_require_success(hs_holders_find(&sound.holders, sound.heap, sound.report));
