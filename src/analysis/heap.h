@@ -89,6 +89,11 @@ static inline bool hs_heap_is_collection(const struct hs_heap *heap, hs_node nod
     return hs_heap_role(heap, node) == HS_ROLE_SEQUENCE || hs_heap_role(heap, node) == HS_ROLE_MAPPING;
 }
 
+static inline bool hs_heap_is_running_code(const struct hs_heap *heap, hs_node node)
+{
+    return hs_heap_role(heap, node) == HS_ROLE_FRAME || hs_heap_role(heap, node) == HS_ROLE_GENERATOR;
+}
+
 /* Where `edge` leads, or HS_NO_NODE if it is dropped or only context. */
 static inline hs_node hs_heap_content(const struct hs_heap *heap, uint32_t edge)
 {

@@ -77,18 +77,24 @@ bool hs_memory_place(struct hs_memory *memory, struct hs_range range, const uint
     return address >= range.end;
 }
 
+static bool is_known_missing(const struct hs_memory *memory, hs_addr address)
+{
+    const struct hs_memory_leaf *leaf = find_leaf(memory, address);
+    size_t index = index_in_leaf(address);
+    return leaf && leaf->missing[index / 64] >> index % 64 & 1;
+}
+
 static const uint8_t *ask_pager(struct hs_memory *memory, hs_addr address)
 {
-    struct hs_memory_leaf *leaf = find_leaf(memory, address);
-    size_t index = index_in_leaf(address);
-    if (leaf && leaf->missing[index / 64] >> index % 64 & 1)
+    if (is_known_missing(memory, address))
         return NULL;
     const uint8_t *granule = memory->pager(memory->pager_context, hs_align_down(address, HS_GRANULE));
     bool is_lost = !granule && memory->promised &&
                    hs_ranges_overlap(memory->promised, (struct hs_range){address, address + 1});
     memory->lost_bytes += is_lost ? HS_GRANULE : 0;
     /* Any other miss makes no leaf: wild pointers must not grow the table. */
-    leaf = granule || is_lost ? make_leaf(memory, address) : find_leaf(memory, address);
+    struct hs_memory_leaf *leaf =
+        granule || is_lost ? make_leaf(memory, address) : find_leaf(memory, address);
     if (leaf)
         set_granule(leaf, address, granule);
     return granule ? granule + address % HS_GRANULE : NULL;
@@ -96,7 +102,9 @@ static const uint8_t *ask_pager(struct hs_memory *memory, hs_addr address)
 
 const uint8_t *hs_memory_page_in(struct hs_memory *memory, hs_addr address)
 {
-    if (address >= HS_ADDRESS_LIMIT || !memory->pager)
+    /* Walkers ask about null pointers all the time, and must not queue for the lock to do so. */
+    if (address < HS_GRANULE || address >= HS_ADDRESS_LIMIT || !memory->pager ||
+        is_known_missing(memory, address))
         return NULL;
     pthread_mutex_lock(&memory->lock);
     /* Another thread may have paged it in meanwhile. */

@@ -30,7 +30,7 @@ enum {
 
 struct hs_memory_leaf {
     const uint8_t *_Atomic granules[HS_MEMORY_FANOUT];
-    uint64_t missing[HS_MEMORY_FANOUT / 64];
+    _Atomic uint64_t missing[HS_MEMORY_FANOUT / 64];
 };
 
 struct hs_memory_branch {

@@ -115,9 +115,7 @@ void hs_survey_cycles(const struct hs_survey *survey)
             hs_variable_bytes(&variable->measures) < SMALLEST_TRACED)
             continue;
         hs_node largest = variable->node;
-        hs_vec_each (binding, &survey->places->bindings) {
-            if (binding->place != variable->place)
-                continue;
+        hs_each_binding (binding, survey->places, variable->place) {
             variable->measures.cycles.count++;
             if (survey->heap->retained[binding->node] > survey->heap->retained[largest])
                 largest = binding->node;

@@ -46,8 +46,8 @@ static uint32_t drop_unnamed_ending(const struct hs_heap *heap, const struct hs_
 static int64_t sum_lengths(const struct hs_heap *heap, const struct hs_places *places, uint32_t place)
 {
     int64_t sum = 0;
-    hs_vec_each (binding, &places->bindings) {
-        int64_t length = binding->place == place ? hs_heap_length(heap, binding->node) : 0;
+    hs_each_binding (binding, places, place) {
+        int64_t length = hs_heap_length(heap, binding->node);
         if (length < 0 || __builtin_add_overflow(sum, length, &sum))
             return HS_UNKNOWN;
     }

@@ -18,6 +18,7 @@ struct namer {
     struct hs_splitter splitter;
     struct hs_place_queue queue;
     struct hs_string_map name_uses; /* how often each frame's name was given out */
+    struct hs_map threads;          /* from a threading.Thread's address to its index among the threads */
     struct hs_string_map groups;    /* from a group's name to its place, plus one */
 };
 
@@ -63,7 +64,7 @@ static void add_binding(struct hs_places *places, uint32_t place, struct hs_plac
     places->marks[from.position.node] |= HS_MARK_VARIABLE;
     if (place != HS_NO_PLACE)
         hs_vec_push(&places->bindings,
-                    (struct hs_binding){place, from.position.node, from.parent, from.edge});
+                    (struct hs_binding){place, from.position.node, from.parent, from.edge, 0});
 }
 
 static const char *nameless_path(struct namer *namer, enum hs_root root, hs_node node, struct hs_text *text)
@@ -217,10 +218,17 @@ static const char *thread_name(const struct namer *namer, const struct hs_place 
         return NULL;
     size_t count = 0;
     const struct hs_python_thread *threads = hs_python_threads(namer->heap->python, &count);
-    for (size_t index = 0; index < count; index++)
-        if (threads[index].object == hs_graph_address(&namer->heap->graph, place->position.node))
-            return threads[index].name;
-    return NULL;
+    const uint64_t *index =
+        hs_map_find(&namer->threads, hs_graph_address(&namer->heap->graph, place->position.node));
+    return index ? threads[*index].name : NULL;
+}
+
+static void index_threads(struct namer *namer)
+{
+    size_t count = 0;
+    const struct hs_python_thread *threads = hs_python_threads(namer->heap->python, &count);
+    while (count-- > 0)
+        hs_map_set(&namer->threads, threads[count].object, count);
 }
 
 static void name_namespace(struct namer *namer, struct hs_place *place)
@@ -340,6 +348,7 @@ struct hs_error *hs_places_init(struct hs_places *places, const struct hs_heap *
     struct namer namer = {.heap = heap, .places = places};
     HS_TRY(hs_splitter_init(&namer.splitter, heap, places->marks));
     remainder_place(&namer, HS_ROOT_INTERPRETER);
+    index_threads(&namer);
     queue_roots(&namer);
     for (struct hs_place place; hs_place_queue_pop(&namer.queue, &place);)
         settle_place(&namer, place);
@@ -351,7 +360,9 @@ struct hs_error *hs_places_init(struct hs_places *places, const struct hs_heap *
             places->bindings.items[kept++] = *binding;
     places->bindings.count = kept;
     hs_places_join_patterns(places, heap);
+    hs_places_index(places, heap);
 
+    hs_map_deinit(&namer.threads);
     hs_string_map_deinit(&namer.groups);
     hs_string_map_deinit(&namer.name_uses);
     hs_vec_deinit(&namer.queue.heap);

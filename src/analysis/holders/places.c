@@ -61,8 +61,21 @@ const char *hs_root_name(enum hs_root root)
     return names[root];
 }
 
+void hs_places_index(struct hs_places *places, const struct hs_heap *heap)
+{
+    for (uint32_t number = (uint32_t)places->bindings.count; number > 0; number--) {
+        struct hs_binding *binding = &places->bindings.items[number - 1];
+        binding->next = places->tree.items[binding->place].first_binding;
+        places->tree.items[binding->place].first_binding = number;
+    }
+    hs_vec_each (place, &places->tree)
+        if (place->is_users && place->is_split && hs_heap_is_running_code(heap, place->position.node))
+            hs_vec_push(&places->running_code, place->position.node);
+}
+
 void hs_places_deinit(struct hs_places *places)
 {
+    hs_vec_deinit(&places->running_code);
     hs_vec_deinit(&places->tree);
     hs_vec_deinit(&places->bindings);
     hs_map_deinit(&places->place_of_split);

@@ -22,6 +22,7 @@ struct hs_place {
     const char *unnumbered_name; /* of a call: "train()" for "train()#2"; else NULL */
     /* If it stands for many variables, their path with stars. Its edge is then the first one's. */
     struct hs_path pattern;
+    uint32_t first_binding; /* plus one; or 0 */
     enum hs_root root;
     uint16_t depth;
     bool is_users;     /* it is reached from the user's code, not from a library's */
@@ -35,17 +36,31 @@ struct hs_binding {
     uint32_t place;
     hs_node node;
     uint32_t parent, edge; /* as in a place: the way by which the object was reached */
+    uint32_t next;         /* the next binding of the same place, plus one; or 0 */
 };
 
 struct hs_places {
     HS_VEC(struct hs_place) tree;
     HS_VEC(struct hs_binding) bindings;
+    hs_nodes running_code;        /* the user's frames and generators, among the namespaces */
     struct hs_map place_of_split; /* from a namespace's node */
     uint8_t *marks;               /* holders/marks.h */
     struct hs_arena names;
 };
 
+/* Fills in `first_binding`, `next` and `running_code`, once the tree and the bindings are complete. */
+void hs_places_index(struct hs_places *places, const struct hs_heap *heap);
 void hs_places_deinit(struct hs_places *places);
+
+static inline const struct hs_binding *hs_binding_at(const struct hs_places *places, uint32_t number)
+{
+    return number ? &places->bindings.items[number - 1] : NULL;
+}
+
+#define hs_each_binding(binding, places, place)                                \
+    for (const struct hs_binding *binding =                                    \
+             hs_binding_at(places, (places)->tree.items[place].first_binding); \
+         (binding); (binding) = hs_binding_at(places, (binding)->next))
 
 /* A dotted name such as torch.nn or Trainer.fit() has one step for each part. */
 struct hs_path hs_root_steps(struct hs_arena *arena, const char *name);

@@ -2,6 +2,8 @@
 
 enum {
     MOST_FUNCTIONS = 400,
+    MOST_FRAMES = 4096,
+    MOST_GLOBALS = 8192,
     MOST_CLASSES = 6,
     MOST_NAMES = 4
 };
@@ -15,11 +17,6 @@ struct search {
     int score, line;
     hs_node code;
 };
-
-static bool is_running_code(const struct hs_heap *heap, hs_node node)
-{
-    return hs_heap_role(heap, node) == HS_ROLE_FRAME || hs_heap_role(heap, node) == HS_ROLE_GENERATOR;
-}
 
 static void consider(struct search *search, hs_node node)
 {
@@ -48,6 +45,8 @@ static void consider_functions_of(struct search *search, hs_node owner)
     if (dict == HS_NO_NODE)
         return;
     hs_graph_each_edge (edge, &heap->graph, dict) {
+        if (edge - heap->graph.nodes.items[dict].first_edge == MOST_GLOBALS)
+            return;
         hs_node child = hs_heap_content(heap, edge);
         if (child != HS_NO_NODE && hs_heap_role(heap, child) == HS_ROLE_FUNCTION)
             consider(search, child);
@@ -73,13 +72,11 @@ static void consider_methods(struct search *search, hs_node owner)
 
 static void consider_running_code(struct search *search, const struct hs_places *places, hs_node globals)
 {
-    const struct hs_graph *graph = &search->heap->graph;
-    hs_vec_each (place, &places->tree) {
-        hs_node node = place->position.node;
-        if (place->is_users && place->is_split && is_running_code(search->heap, node) &&
-            (globals == HS_NO_NODE || hs_graph_edge_between(graph, node, globals) != HS_NO_EDGE))
-            consider(search, node);
-    }
+    const hs_nodes *code = &places->running_code;
+    for (size_t index = 0; index < HS_MIN(code->count, MOST_FRAMES); index++)
+        if (globals == HS_NO_NODE ||
+            hs_graph_edge_between(&search->heap->graph, code->items[index], globals) != HS_NO_EDGE)
+            consider(search, code->items[index]);
 }
 
 /* Looks in the code that can see the variables of `owner`. */
@@ -89,10 +86,10 @@ static void consider_code_of(struct search *search, const struct hs_places *plac
     const struct hs_heap *heap = search->heap;
     enum hs_role role = hs_heap_role(heap, owner);
     if (role == HS_ROLE_MODULE ||
-        (holder != owner && is_running_code(heap, owner) && hs_heap_is_collection(heap, holder))) {
+        (holder != owner && hs_heap_is_running_code(heap, owner) && hs_heap_is_collection(heap, holder))) {
         consider_running_code(search, places, holder);
         consider_functions_of(search, owner);
-    } else if (role == HS_ROLE_FUNCTION || is_running_code(heap, owner)) {
+    } else if (role == HS_ROLE_FUNCTION || hs_heap_is_running_code(heap, owner)) {
         consider(search, owner);
     } else {
         HS_AUTO_TEXT struct hs_text attribute = {0};

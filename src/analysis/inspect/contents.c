@@ -78,10 +78,9 @@ static int64_t gradient_bytes(const struct hs_heap *heap, const struct hs_holder
 {
     HS_CLEANUP(hs_map_deinit) struct hs_map seen = {0};
     uint64_t bytes = 0;
-    hs_vec_each (binding, &holders->places.bindings) {
+    hs_each_binding (binding, &holders->places, holders->rows.items[row].place) {
         struct hs_tensor_facts facts;
-        if (binding->place == holders->rows.items[row].place &&
-            hs_heap_tensor_facts(heap, binding->node, &facts) && facts.grad != HS_NO_NODE &&
+        if (hs_heap_tensor_facts(heap, binding->node, &facts) && facts.grad != HS_NO_NODE &&
             hs_heap_tensor_facts(heap, facts.grad, &facts) && facts.storage != HS_NO_NODE &&
             heap->holder_of[facts.storage] == row && !hs_map_find(&seen, facts.storage) &&
             hs_map_set(&seen, facts.storage, true))
