@@ -18,8 +18,8 @@
 #define SMALLEST_PAGE (4 * HS_KIB)
 #define LARGEST_BLOCK (UINT64_C(1) << 46)
 
-/* The sanitizers watch only what comes from malloc. */
-#ifdef HS_FUZZING
+/* ASan watches only what comes from malloc, and ThreadSanitizer does not follow mremap. */
+#if defined(HS_FUZZING) || defined(__SANITIZE_THREAD__)
 #define SMALLEST_MAPPED LARGEST_BLOCK
 #else
 #define SMALLEST_MAPPED HS_ALLOC_LARGE

@@ -64,7 +64,7 @@ static size_t count_workers(bool is_paused)
 {
     if (is_confined)
         return 1;
-    const char *chosen = getenv("HEAPSCOPE_THREADS");
+    const char *chosen = getenv(HS_THREADS_VARIABLE);
     long count = chosen ? strtol(chosen, NULL, DECIMAL) : 0;
     if (count <= 0)
         count = (long)(is_paused ? allowed_cores() : hs_parallel_share(allowed_cores()));

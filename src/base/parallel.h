@@ -8,6 +8,9 @@
 
 #include "base/common.h"
 
+/* The number of threads to use, whatever the cores. 0 is the same as unset. */
+#define HS_THREADS_VARIABLE "HEAPSCOPE_THREADS"
+
 enum {
     /* More threads would not help: memory bandwidth and the kernel's locks are the limit by then. */
     HS_MOST_WORKERS = 32
@@ -42,7 +45,7 @@ typedef void hs_job(void *context);
 /* Runs `here` on this thread and `beside` on another, and waits. With one core, `beside` runs afterwards. */
 void hs_parallel_pair(hs_job *here, hs_job *beside, void *context);
 
-/* How many threads hs_parallel uses at most. HEAPSCOPE_THREADS overrides all but confinement. */
+/* How many threads hs_parallel uses at most. */
 size_t hs_parallel_workers(void);
 /* How many of `cores` heapscope takes while the job runs. */
 size_t hs_parallel_share(size_t cores);

@@ -4,6 +4,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/parallel.h"
 #include "target/memory_limit.h"
 
 /* Far below the timeouts of NCCL, gloo and DataLoader, and time enough for some tens of gigabytes. */
@@ -33,4 +34,9 @@ void hs_budget_limit_memory(void)
     const char *folder = hs_spool_folder();
     hs_alloc_set_default_budget((uint64_t)HS_MAX(use.limit - use.used, 0) / 2 + 1,
                                 hs_folder_is_in_ram(folder) ? NULL : folder);
+}
+
+void hs_budget_limit_cores(void)
+{
+    hs_parallel_set_quota(hs_cgroup_cores("", getpid()));
 }

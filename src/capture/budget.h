@@ -12,3 +12,5 @@ void hs_budget_limit_memory(void);
 bool hs_folder_is_in_ram(const char *folder);
 /* The longest pause, given what the user asked for, which is 0 for the default. */
 double hs_pause_limit(double seconds);
+/* Keeps the threads within the processor quota of this process's cgroup, which the job may share. */
+void hs_budget_limit_cores(void);

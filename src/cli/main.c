@@ -3,7 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/parallel.h"
 #include "base/similar.h"
+#include "capture/budget.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
 
@@ -68,6 +70,16 @@ static struct hs_error *find_command(const char *name, const struct hs_command *
                    : hs_error_remedy(error, "`heapscope --help` lists the commands.");
 }
 
+static struct hs_error *check_thread_count(void)
+{
+    const char *count = getenv(HS_THREADS_VARIABLE);
+    if (!count || !*count || hs_is_number(count))
+        return NULL;
+    return hs_error_remedy(
+        hs_error_new(HS_ERROR_USAGE, HS_THREADS_VARIABLE " is '%s', which is no whole number", count),
+        "Set it to a number of threads, such as 4, or unset it.");
+}
+
 static struct hs_error *dispatch(int argc, char **argv, struct hs_arguments *arguments)
 {
     bool is_help =
@@ -89,6 +101,8 @@ static struct hs_error *dispatch(int argc, char **argv, struct hs_arguments *arg
         hs_print_command_help(command);
         return NULL;
     }
+    HS_TRY(check_thread_count());
+    hs_budget_limit_cores();
     return command->run(arguments);
 }
 

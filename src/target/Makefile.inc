@@ -1,5 +1,6 @@
 libheapscope_a_SOURCES += \
 	src/target/address_table.c \
+	src/target/cgroups.c \
 	src/target/debuginfod.c \
 	src/target/image.c \
 	src/target/job.c \

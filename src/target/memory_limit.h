@@ -7,14 +7,10 @@
  */
 #pragma once
 
-#include "base/arena.h"
-#include "base/vec.h"
+#include "target/cgroups.h"
 
 struct hs_memory_limit {
-    const char *root;
-    hs_strings cgroups; /* folders: the process's own, then each parent that is visible */
-    bool is_v1;
-    struct hs_arena arena;
+    struct hs_cgroups cgroups;
 };
 
 /* Of the limit that has the least room left. A figure that cannot be told is HS_UNKNOWN. */

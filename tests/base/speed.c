@@ -24,6 +24,26 @@ HS_TEST(parallel, runs_both_of_a_pair_and_the_first_on_the_calling_thread)
     ck_assert(threads[1]);
 }
 
+HS_TEST(parallel, leaves_cores_to_the_job_where_there_are_more_than_two)
+{
+    static const size_t shares[][2] = {{1, 1}, {2, 2}, {3, 2}, {4, 3}, {16, 12}};
+    for (size_t row = 0; row < HS_COUNT(shares); row++)
+        ck_assert_uint_eq(hs_parallel_share(shares[row][0]), shares[row][1]);
+}
+
+HS_TEST(parallel, keeps_to_a_quota_unless_told_a_number)
+{
+    unsetenv("HEAPSCOPE_THREADS");
+    hs_parallel_set_quota(1);
+    ck_assert_uint_eq(hs_parallel_workers(), 1);
+    setenv("HEAPSCOPE_THREADS", "5", true);
+    ck_assert_uint_eq(hs_parallel_workers(), 5);
+    setenv("HEAPSCOPE_THREADS", "1000", true);
+    ck_assert_uint_eq(hs_parallel_workers(), HS_MOST_WORKERS);
+    unsetenv("HEAPSCOPE_THREADS");
+    hs_parallel_set_quota(0);
+}
+
 static void fill_and_check(void *context)
 {
     HS_AUTO_VEC HS_VEC(uint64_t) numbers = {0};

@@ -38,7 +38,8 @@ HS_TEST(native_blocks, the_index_agrees_with_a_search_of_every_block)
 HS_TEST(native_blocks, a_large_block_that_lends_a_small_part_is_not_claimed)
 {
     struct hs_graph graph;
-    struct hs_claims claims = {0};
+    struct hs_starts starts = {0};
+    struct hs_claims claims = {.starts = &starts};
     ck_assert_ptr_null(hs_graph_init(&graph));
     hs_graph_add_block(&graph, HS_TOP_NODE, 10 * HS_MIB + 16, 24, HS_BLOCK_PYTHON);
     hs_graph_add_block(&graph, HS_TOP_NODE, 20 * HS_MIB, HS_MIB, HS_BLOCK_ARRAY);
@@ -48,5 +49,6 @@ HS_TEST(native_blocks, a_large_block_that_lends_a_small_part_is_not_claimed)
     ck_assert(hs_claims_cover(&claims, (struct hs_range){20 * HS_MIB - 64, 21 * HS_MIB + 64}));
     ck_assert(!hs_claims_cover(&claims, (struct hs_range){18 * HS_MIB, 22 * HS_MIB}));
     hs_claims_deinit(&claims);
+    hs_starts_deinit(&starts);
     hs_graph_deinit(&graph);
 }

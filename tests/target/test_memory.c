@@ -19,7 +19,7 @@ struct source {
 static const uint8_t *page_in(void *context, hs_addr granule)
 {
     struct source *source = context;
-    size_t index = granule / SPACING;
+    size_t index = granule / SPACING - 1;
     if (granule % SPACING || index >= GRANULES)
         return NULL;
     source->requests[index]++;
@@ -39,7 +39,7 @@ static void *read_all(void *context)
 {
     struct reader *reader = context;
     for (size_t index = 0; index < GRANULES; index++)
-        reader->sum += hs_cursor_word(&reader->cursor, index * SPACING);
+        reader->sum += hs_cursor_word(&reader->cursor, (index + 1) * SPACING);
     for (hs_addr step = 0; reader->wild && step < 2; step++)
         reader->sum += hs_cursor_word(&reader->cursor, reader->wild + step * HS_GRANULE);
     return NULL;

@@ -30,6 +30,17 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return remove(path);
 }
 
+static size_t cores_allowed(const struct fake_file *files)
+{
+    char root[] = "/tmp/heapscope-limit-XXXXXX";
+    ck_assert_ptr_nonnull(mkdtemp(root));
+    for (; files->path; files++)
+        write_file(root, *files);
+    size_t cores = hs_cgroup_cores(root, 7);
+    ck_assert_int_eq(nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
+    return cores;
+}
+
 /* The machine has 1,024,000 bytes, of which 102,400 are used. */
 static void check(const struct fake_file *files, int64_t expected_limit, int64_t used, int64_t kills)
 {
@@ -140,4 +151,27 @@ HS_TEST(memory_limit, a_sidecar_reads_the_mount_in_the_jobs_root)
                                {"proc/7/root/cg/memory.current", "4000\n"},
                                {0}},
           5000, 4000, 9);
+}
+
+HS_TEST(cgroups, the_tightest_quota_gives_the_cores)
+{
+    struct fake_file unified[] = {UNIFIED_MOUNT,
+                                  {"proc/7/cgroup", "0::/pod/job/step\n"},
+                                  {"cg/pod/cpu.max", "800000 100000\n"},
+                                  {"cg/pod/job/cpu.max", "250000 100000\n"},
+                                  {"cg/pod/job/step/cpu.max", "max 100000\n"},
+                                  {0}};
+    ck_assert_uint_eq(cores_allowed(unified), 3);
+    unified[2] = (struct fake_file){0};
+    ck_assert_uint_eq(cores_allowed(unified), 0);
+    struct fake_file first[] = {
+        {"proc/self/mountinfo",
+         "2 1 0:2 / /set rw - cgroup none rw,cpuset\n3 1 0:3 / /cpu rw - cgroup none rw,cpu,cpuacct\n"},
+        {"proc/7/cgroup", "3:cpuset:/other\n2:cpu,cpuacct:/job\n"},
+        {"cpu/cpu.cfs_quota_us", "-1\n"},
+        {"cpu/cpu.cfs_period_us", "100000\n"},
+        {"cpu/job/cpu.cfs_quota_us", "50000\n"},
+        {"cpu/job/cpu.cfs_period_us", "100000\n"},
+        {0}};
+    ck_assert_uint_eq(cores_allowed(first), 1);
 }
