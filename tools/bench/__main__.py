@@ -14,11 +14,13 @@ import time
 from pathlib import Path
 
 from bench.measures import ORDER, Measures
-from bench.rows import Results, Row, all_rows, table
+from bench.rows import USUAL_GROUPS, Results, Row, all_rows, table
 from bench.targets import NotMeasuredError, Target, Workload, proc_bytes
 
 # The floor needs a report to tell payloads from the rest.
 PREREQUISITES = {"floor": "attach", "core": "gcore"}
+# The targets are set for two.
+CORES = 2
 VERSIONS = """
 import importlib.metadata, platform
 print(f"CPython {platform.python_version()}, torch {importlib.metadata.version('torch')}")
@@ -27,8 +29,8 @@ print(f"CPython {platform.python_version()}, torch {importlib.metadata.version('
 
 def parse_options(groups: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/bench/run", description=__doc__)
-    parser.add_argument("--rows", nargs="+", choices=groups, default=groups)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rows", nargs="+", choices=groups, default=USUAL_GROUPS, help="default: %(default)s")
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--heapscope", required=True, help="the program to time")
     parser.add_argument(
         "--release", required=True, help="the last release's program, which takes turns with it"
@@ -52,10 +54,10 @@ def plan(rows: list[Row]) -> dict[Workload, list[str]]:
 
 def measure(workload: Workload, names: list[str], options: argparse.Namespace, results: Results) -> None:
     with (
-        contextlib.closing(Target(workload, options.python, options.peers)) as target,
         tempfile.TemporaryDirectory(
             prefix="heapscope-bench-", dir=os.environ.get("TMPDIR", "/var/tmp")
         ) as folder,
+        contextlib.closing(Target(workload, options.python, options.peers, Path(folder))) as target,
     ):
         target.wait_until_ready()
         measures = Measures(target, options.heapscope, options.release, options.heapspy, Path(folder))
@@ -85,6 +87,7 @@ def main() -> None:
     rows = list(all_rows())
     options = parse_options(list(dict.fromkeys(row.group for row in rows)))
     rows = [row for row in rows if row.group in options.rows]
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
     results = Results()
     start = time.monotonic()
     for workload, names in plan(rows).items():

@@ -24,10 +24,10 @@ POLL_SECONDS = 0.01
 NOTABLE_BYTES = 1 << 20
 
 
-def run(*command: object) -> Figures:
+def run(*command: object, env: dict[str, str]) -> Figures:
     with tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=errors)
+        process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=errors, env=env)
         ended = os.pidfd_open(process.pid)
         anonymous = 0
         while not select.select([ended], [], [], POLL_SECONDS)[0]:
@@ -40,7 +40,9 @@ def run(*command: object) -> Figures:
         if process.returncode:
             errors.seek(0)
             raise NotMeasuredError(f"{command[0]} failed: {' '.join(errors.read().splitlines()[-2:])}")
-    return {"seconds": seconds, "peak": usage.ru_maxrss * 1024, "anonymous": anonymous}
+    # On two cores, what is missing from twice the time is time in which at most one was at work.
+    alone = 2 - (usage.ru_utime + usage.ru_stime) / seconds
+    return {"seconds": seconds, "peak": usage.ru_maxrss * 1024, "anonymous": anonymous, "alone": alone}
 
 
 @dataclass
@@ -55,7 +57,7 @@ class Measures:
 
     def _watch(self, *command: object) -> Figures:
         self.target.ask("gap")
-        figures = run(*command)
+        figures = run(*command, env=self.target.environment)
         return {**figures, "pause": self.target.ask("gap")}
 
     def _report(self, *arguments: object, program: str = "") -> Figures:
@@ -71,6 +73,7 @@ class Measures:
             **figures,
             "stated_pause": report["process"]["pause_seconds"] or 0,
             "digest": zlib.crc32(json.dumps([rows, report["findings"]]).encode()),
+            "looks": report.get("growth_summary", {}).get("looks", 1),
             "other": self.target.other_bytes() + self.target.file_bytes,
             "other_anonymous": self.target.other_bytes(),
         }
@@ -80,6 +83,12 @@ class Measures:
 
     def release(self) -> Figures:
         return self._report("attach", self.target.pid, program=self.release_program)
+
+    def watch(self) -> Figures:
+        """The looks of so short a watch follow each other at once. Its first costs what `attach` does."""
+        first = self.attach()["seconds"]
+        figures = self._report("attach", self.target.pid, "--for", "0.01s")
+        return {"first": first, "seconds": (figures["seconds"] - first) / (figures["looks"] - 1)}
 
     def unspooled(self) -> Figures:
         """Left to itself, heapscope would spool once it needed half of the free memory."""
@@ -121,7 +130,7 @@ class Measures:
 
     def core(self) -> Figures:
         path = self._core_path()
-        figures = run(self.heapscope, "core", path, "--format", "json")
+        figures = run(self.heapscope, "core", path, "--format", "json", env=self.target.environment)
         # Or writing it back to disk would slow whatever is timed next.
         path.unlink()
         return figures

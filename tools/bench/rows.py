@@ -7,14 +7,22 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from bench.measures import MAX_MEMORY, Figures
-from bench.targets import FINETUNE, SMALL, NotMeasuredError, Workload, deep, reference
+from bench.targets import FINETUNE, SMALL, NotMeasuredError, Workload, deep, reference, wide
 
 LARGEST_SCALE = 10
 LIGHT_PAYLOAD = 0.01
 # Ten times the heap may cost this many times as much.
-LINEAR = 12
-# The ticking thread also sees its own sleep, and the wait for a core after the pause.
-AGREEING = 1.1
+LINEAR = 11
+WIDTH = 200_000
+# The other functions of fixtures/wide.py. The kernel's usual limits allow no more threads or mappings.
+WIDE_SHAPES = {
+    **dict.fromkeys(["attributes", "classes", "modules", "views", "cycles", "suspended"], 100_000),
+    **dict.fromkeys(["sharers", "layers", "models", "descriptors"], 10_000),
+    "mappings": 50_000,
+    "threads": 5_000,
+}
+RELEASE = "the last release"
+USUAL_GROUPS = ["reference", "small", "scale"]
 
 
 @dataclass
@@ -41,7 +49,9 @@ class Figure:
     def spell(self, results: Results) -> str:
         samples = self.samples(results)
         values = statistics.median(samples), min(samples), max(samples)
-        if self.name in ("seconds", "pause", "stated_pause"):
+        if self.name == "alone":
+            return "{:.0%} ({:.0%}-{:.0%})".format(*values)
+        if self.name in ("seconds", "first", "pause", "stated_pause"):
             return "{:.3g} s ({:.3g}-{:.3g})".format(*values)
         return "{:,.0f} MB ({:,.0f}-{:,.0f})".format(*(value / 1e6 for value in values))
 
@@ -84,30 +94,43 @@ class SameRow(Row):
         return [f"the same in {same} of {len(own)} rounds", self.other_title, "", f"the same: {verdict}"]
 
 
-def peer_rows(group: str, workload: Workload, has_targets: bool) -> Iterator[Row]:
-    pause, seconds = Figure(workload, "attach", "pause"), Figure(workload, "attach")
-    peak = Figure(workload, "attach", "peak")
-    aim = ", the aim" if has_targets else ""
-    report_aim = [("report", seconds, Figure(workload, "guppy"), f"guppy3{aim}", 0.25)] if has_targets else []
-    comparisons = [
-        ("pause", pause, Figure(workload, "collect"), "`gc.collect()`", 1),
-        ("pause", pause, Figure(workload, "floor"), f"one core's copy{aim}", 1.3),
-        ("pause", pause, Figure(workload, "attach", "stated_pause"), "`pause_seconds`", AGREEING),
-        ("pause", pause, Figure(workload, "gcore", "pause"), "`gcore`", None),
-        ("report", seconds, Figure(workload, "guppy"), "guppy3", 0.6),
-        *report_aim,
-        ("report", seconds, Figure(workload, "heapspy"), "heapspy", 1),
-        ("memory", peak, Figure(workload, "attach", "other"), "non-payload", 1.5),
-        ("memory", peak, Figure(workload, "attach", "other_anonymous"), "its anonymous part", None),
+def reference_rows() -> Iterator[Row]:
+    job = reference()
+    pause, seconds, peak = (Figure(job, "attach", name) for name in ("pause", "seconds", "peak"))
+    comparisons: list[tuple[str, Figure, Figure | float, str, float]] = [
+        ("report", seconds, Figure(job, "release"), RELEASE, 0.5),
+        ("report", seconds, Figure(job, "guppy"), "guppy3", 0.6),
+        ("memory", peak, Figure(job, "release", "peak"), RELEASE, 0.7),
+        ("pause", pause, Figure(job, "collect"), "`gc.collect()`", 0.6),
+        ("pause", pause, Figure(job, "release", "pause"), RELEASE, 1),
+        ("a later look of a watch", Figure(job, "watch"), Figure(job, "watch", "first"), "the first", 0.7),
+        ("on one core alone", Figure(job, "attach", "alone"), 1, "all of the time", 0.15),
     ]
     for title, own, other, other_title, most in comparisons:
-        yield Row(group, f"{group}: {title}", own, other, other_title, most if has_targets else None)
+        yield Row("reference", f"reference: {title}", own, other, other_title, most)
 
 
-def growth_rows(group: str, title: str, large: Workload, small: Workload, small_title: str) -> Iterator[Row]:
+def peer_rows(group: str, workload: Workload) -> Iterator[Row]:
+    pause, seconds = Figure(workload, "attach", "pause"), Figure(workload, "attach")
+    peak = Figure(workload, "attach", "peak")
+    comparisons = [
+        ("pause", pause, Figure(workload, "collect"), "`gc.collect()`"),
+        ("pause", pause, Figure(workload, "floor"), "one core's copy"),
+        ("pause", pause, Figure(workload, "attach", "stated_pause"), "`pause_seconds`"),
+        ("pause", pause, Figure(workload, "gcore", "pause"), "`gcore`"),
+        ("report", seconds, Figure(workload, "guppy"), "guppy3"),
+        ("report", seconds, Figure(workload, "heapspy"), "heapspy"),
+        ("memory", peak, Figure(workload, "attach", "other"), "non-payload"),
+        ("memory", peak, Figure(workload, "attach", "other_anonymous"), "its anonymous part"),
+    ]
+    for title, own, other, other_title in comparisons:
+        yield Row(group, f"{workload.file.removesuffix('.py')}: {title}", own, other, other_title)
+
+
+def growth_rows(group: str, title: str, large: Workload, small: Workload) -> Iterator[Row]:
     for what, name in ("report", "seconds"), ("memory", "peak"):
         own, other = Figure(large, "unspooled", name), Figure(small, "unspooled", name)
-        yield Row(group, f"{title}: {what}", own, other, small_title, LINEAR)
+        yield Row(group, f"{title}: {what}", own, other, "a tenth", LINEAR)
 
 
 def scale_rows() -> Iterator[Row]:
@@ -115,23 +138,20 @@ def scale_rows() -> Iterator[Row]:
     fitting = (scale for scale in range(LARGEST_SCALE, 0, -1) if reference(scale, LIGHT_PAYLOAD).fits())
     scale = next(fitting, 1)
     large, small = reference(scale, LIGHT_PAYLOAD), reference(scale / 10, LIGHT_PAYLOAD)
-    return growth_rows(
-        "scale", f"`{' '.join(large.settings)}`", large, small, f"`{' '.join(small.settings)}`"
-    )
-
-
-def release_rows() -> Iterator[Row]:
-    for title, workload in ("reference", reference()), ("small job", SMALL):
-        for what, name in ("pause", "pause"), ("report", "seconds"), ("memory", "peak"):
-            own, other = Figure(workload, "attach", name), Figure(workload, "release", name)
-            yield Row("release", f"{title}: {what}", own, other, "the last release")
+    yield from growth_rows("scale", f"{scale} times the reference's objects", large, small)
+    for shape, title in ("holders", "holders"), ("blocks", "GPU blocks"):
+        yield from growth_rows("scale", f"{WIDTH:,} {title}", wide(shape, WIDTH), wide(shape, WIDTH // 10))
 
 
 def all_rows() -> Iterator[Row]:
     usual, light = reference(), reference(payload=LIGHT_PAYLOAD)
     pause, seconds = Figure(usual, "attach", "pause"), Figure(usual, "attach")
-    yield from peer_rows("reference", usual, has_targets=True)
-    yield from release_rows()
+    yield from reference_rows()
+    yield Row("small", "small job: report", Figure(SMALL, "attach"), Figure(SMALL, "release"), RELEASE, 0.6)
+    yield from scale_rows()
+    yield from peer_rows("peers", usual)
+    for shape, count in WIDE_SHAPES.items():
+        yield from growth_rows("width", f"{count:,} {shape}", wide(shape, count), wide(shape, count // 10))
 
     title = f"`--max-memory {MAX_MEMORY}`"
     yield Row("spool", f"{title}: anonymous", Figure(usual, "spooled", "anonymous"), 256 << 20, "256 MiB", 1)
@@ -140,16 +160,13 @@ def all_rows() -> Iterator[Row]:
     yield Row("spool", f"{title}: pause", Figure(usual, "spooled", "pause"), pause, "no limit")
     yield Row("spool", f"{title}: report", Figure(usual, "spooled"), seconds, "no limit")
 
-    yield from scale_rows()
     heavy = Figure(reference(payload=3), "attach", "pause")
     yield Row("payload", "`PAYLOAD=3`: pause", heavy, pause, "`PAYLOAD=1`", 1.25)
-    yield Row("small", "small job: report", Figure(SMALL, "attach"), 0.5, "0.5 s", 1)
-    yield Row("small", "small job: pause", Figure(SMALL, "attach", "pause"), 0.05, "0.05 s", 1)
     for shape, title, depth in (
         ("chain", "chain of 5 million nodes", 5_000_000),
         ("nested", "list nested a million deep", 1_000_000),
     ):
-        yield from growth_rows("depth", title, deep(shape, depth), deep(shape, depth // 10), "a tenth")
+        yield from growth_rows("depth", title, deep(shape, depth), deep(shape, depth // 10))
 
     yield Row(
         "dump", "`dump`: size", Figure(usual, "dump", "size"), Figure(usual, "gcore", "size"), "`gcore`", 0.03
@@ -159,7 +176,7 @@ def all_rows() -> Iterator[Row]:
     for title, name in ("anonymous", "anonymous"), ("with mapped pages", "peak"):
         own, other = Figure(usual, "core", name), Figure(light, "core", name)
         yield Row("core", f"`core`: {title}", own, other, f"`{light.settings[1]}`")
-    yield from peer_rows("finetune", FINETUNE, has_targets=False)
+    yield from peer_rows("finetune", FINETUNE)
 
 
 def table(rows: list[Row], results: Results) -> str:

@@ -16,6 +16,7 @@ TORCH_GB = 1.5
 OBJECTS_GB = 2.3
 PAYLOAD_GB = 4.2
 GRAPH_NODE_GB = 1.6e-6
+WIDE_ITEM_GB = 8e-6
 SPARE_GB = 1.0
 
 
@@ -34,6 +35,7 @@ class Workload:
     function: str
     gigabytes: float
     settings: tuple[str, ...] = ()
+    needs_gpu: bool = False
 
     def __str__(self) -> str:
         return " ".join([*self.settings, f"{self.file}:{self.function}"])
@@ -51,19 +53,29 @@ def deep(function: str, depth: int) -> Workload:
     return Workload("extremes.py", function, TORCH_GB + depth * GRAPH_NODE_GB, (f"DEPTH={depth}",))
 
 
+def wide(function: str, count: int) -> Workload:
+    gigabytes = TORCH_GB + count * WIDE_ITEM_GB
+    return Workload("wide.py", function, gigabytes, (f"COUNT={count}",), needs_gpu=function == "blocks")
+
+
 SMALL = Workload("extremes.py", "small", TORCH_GB)
 # One thread, as beside a GPU: on every core, it would be the scheduler that is timed.
 FINETUNE = Workload("finetune.py", "__main__", 6, ("OMP_NUM_THREADS=1",))
 
 
 class Target:
-    def __init__(self, workload: Workload, python: str, peers: str) -> None:
+    def __init__(self, workload: Workload, python: str, peers: str, folder: Path) -> None:
         if not workload.fits():
             raise NotMeasuredError(f"it needs {workload.gigabytes + SPARE_GB:.0f} GB of free memory")
         command = [python, str(HERE / "inside.py"), str(FIXTURES / workload.file), workload.function, peers]
-        settings = dict(setting.split("=") for setting in workload.settings)
+        # heapscope runs in it too, to find the simulated GPU's NVML.
+        self.environment = {**os.environ, **dict(setting.split("=") for setting in workload.settings)}
+        if workload.needs_gpu:
+            subprocess.run([FIXTURES / "gpu" / "build", folder], check=True)
+            command.insert(0, str(folder / "simgpu"))
+            self.environment.update(SIMGPU_LEDGER=str(folder / "ledger"), LD_LIBRARY_PATH=str(folder))
         self.process = subprocess.Popen(
-            command, env={**os.environ, **settings}, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            command, env=self.environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
         self.pid = self.process.pid
         Path(f"/proc/{self.pid}/oom_score_adj").write_text("1000")
