@@ -16,6 +16,7 @@ dist-hook:
 
 .PHONY: bench bench-run check-growth check-guest check-processes check-storm check-install coverage lint matrix wheel
 .PHONY: check-acceptance check-advice check-gpu check-healthy check-models check-release check-slow check-slurm
+.PHONY: check-threads
 
 # `make check` runs the unit tests; this runs those on real processes. PYTEST_FLAGS="-k gdb" picks some.
 check-processes: all $(check_PROGRAMS)
@@ -23,6 +24,9 @@ check-processes: all $(check_PROGRAMS)
 
 check-slow: all $(check_PROGRAMS)
 	$(TOOLS)/run-pytest -m slow $(PYTEST_FLAGS)
+
+check-threads:
+	$(TOOLS)/check-threads $(PYTEST_FLAGS)
 
 # The long forms of the tests that CI runs briefly.
 check-storm: all $(check_PROGRAMS)
