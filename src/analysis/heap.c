@@ -125,7 +125,7 @@ static struct hs_error *walk(struct hs_heap *heap, const struct hs_progress *pro
     hs_vec_each (pool, &allocations->pools)
         hs_ranges_append(&pools, pool->range);
     if (heap->torch)
-        HS_TRY(hs_torch_finish(heap->torch, &pools, progress));
+        HS_TRY(hs_torch_finish(heap->torch, &allocations->blocks, &pools, progress));
     return hs_native_take_census(&heap->native, heap->target, heap->python, &heap->graph, progress);
 }
 

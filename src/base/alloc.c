@@ -1,6 +1,5 @@
 #include "base/alloc.h"
 
-#include "base/parallel.h"
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -10,6 +9,8 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "base/parallel.h"
 
 /* Linux aligns a mapping to huge pages, and moves them whole, only if its length is a multiple of this. */
 #define HUGE_PAGE (2 * HS_MIB)
@@ -225,6 +226,43 @@ void hs_free(void *block)
         free(header);
     else
         munmap((char *)block - page_size(), length_of(header));
+}
+
+/* Gives the spare block, or NULL, and counts it against the budget again. */
+static void *reclaim(struct hs_spare_block *spare)
+{
+    void *block = spare->block;
+    spare->block = NULL;
+    anonymous_bytes += block ? length_of(header_of(block)) : 0;
+    return block;
+}
+
+void hs_spare_block_give(struct hs_spare_block *spare, void *block)
+{
+    hs_spare_block_deinit(spare);
+    if (block && header_of(block)->backing == BACKING_ANONYMOUS &&
+        madvise(block, length_of(header_of(block)) - page_size(), MADV_FREE) == 0) {
+        anonymous_bytes -= length_of(header_of(block));
+        spare->block = block;
+    } else {
+        hs_free(block);
+    }
+}
+
+void *hs_spare_block_take(struct hs_spare_block *spare, size_t size)
+{
+    if (size < SMALLEST_MAPPED || !fits_budget(length_for(size)))
+        hs_spare_block_deinit(spare);
+    void *block = reclaim(spare);
+    void *resized = hs_resize(block, size, 1);
+    if (!resized)
+        hs_free(block);
+    return resized;
+}
+
+void hs_spare_block_deinit(struct hs_spare_block *spare)
+{
+    hs_free(reclaim(spare));
 }
 
 char *hs_strdup(const char *string)

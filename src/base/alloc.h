@@ -22,13 +22,27 @@ void *hs_alloc(size_t count, size_t size) HS_MUST_CHECK;
  * costs more than filling it, and many times more in a virtual machine whose host takes free pages back.
  */
 void *hs_alloc_faulted(size_t count, size_t size) HS_MUST_CHECK;
-/* Faults in the first `size` bytes of a block that is still all zeros. */
+/* Faults in the first `size` bytes of a block that holds nothing yet. */
 void hs_fault_in(void *block, size_t size);
 /* Like realloc: the added part is not zeroed, and on failure `block` stays valid. */
 void *hs_resize(void *block, size_t count, size_t size) HS_MUST_CHECK;
 void hs_free(void *block);
 char *hs_strdup(const char *string) HS_MUST_CHECK;
 char *hs_format(const char *format, ...) HS_PRINTF(1, 2) HS_MUST_CHECK;
+
+/*
+ * A large block between two uses, which saves faulting it in again. Meanwhile the kernel counts its pages as
+ * free, and takes them back as soon as memory is short. A zeroed one is empty.
+ */
+struct hs_spare_block {
+    void *block;
+};
+
+/* Like hs_free, but the block may become the spare one. */
+void hs_spare_block_give(struct hs_spare_block *spare, void *block);
+/* `size` bytes, which are not zeroed, or NULL. */
+void *hs_spare_block_take(struct hs_spare_block *spare, size_t size) HS_MUST_CHECK;
+void hs_spare_block_deinit(struct hs_spare_block *spare);
 
 static inline void hs_free_at(void *pointer_to_block)
 {

@@ -65,6 +65,12 @@ void hs_vec_shrink(void *pointer_to_items, size_t *capacity, size_t count, size_
     ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof(__typeof__(*(vec)->items)), (compare)) \
                       : (void)0)
 
+/* `compare` gets `context` as its third argument. */
+#define hs_vec_sort_with(vec, compare, context)                                                         \
+    ((vec)->count > 1                                                                                   \
+         ? qsort_r((vec)->items, (vec)->count, sizeof(__typeof__(*(vec)->items)), (compare), (context)) \
+         : (void)0)
+
 #define hs_vec_deinit(vec) \
     (hs_free((void *)(vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 

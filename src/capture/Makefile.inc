@@ -8,6 +8,7 @@ libheapscope_a_SOURCES += \
 	src/capture/slurm/job.c \
 	src/capture/slurm/nodes.c \
 	src/capture/snapshot.c \
+	src/capture/snapshot/cache.c \
 	src/capture/snapshot/copy.c \
 	src/capture/snapshot/gpu.c \
 	src/capture/snapshot/guard.c \

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "capture/budget.h"
+#include "capture/snapshot/cache.h"
 #include "capture/snapshot/copy.h"
 #include "capture/snapshot/gpu.h"
 #include "capture/snapshot/pause.h"
@@ -64,13 +65,17 @@ struct hs_error *hs_snapshot_take_planned(const struct hs_copy_plan *plan, struc
     return error;
 }
 
-static struct hs_error *attempt(int64_t pid, struct hs_copy_plan *plan, struct hs_pause *pause,
-                                struct hs_target **target)
+static struct hs_error *attempt(int64_t pid, struct hs_snapshot_cache *cache, struct hs_copy_plan *plan,
+                                struct hs_pause *pause, struct hs_target **target)
 {
     HS_TRY(hs_copy_plan_init(plan, pid, pause->progress));
-    HS_TRY(hs_copy_plan_update(plan, pause->progress));
+    HS_TRY(cache ? hs_snapshot_cache_plan(cache, plan, pause->progress)
+                 : hs_copy_plan_update(plan, pause->progress));
     pause->orders.pid = plan->target->process.pid;
-    return hs_snapshot_take_planned(plan, pause, target);
+    HS_TRY(hs_snapshot_take_planned(plan, pause, target));
+    if (cache)
+        hs_snapshot_cache_keep(cache, plan, *target);
+    return NULL;
 }
 
 struct hs_error *hs_snapshot_take(int64_t pid, const struct hs_snapshot_options *options,
@@ -84,7 +89,7 @@ struct hs_error *hs_snapshot_take(int64_t pid, const struct hs_snapshot_options 
         struct hs_pause pause = {.orders.most_seconds = hs_pause_limit(options->max_pause_seconds),
                                  .progress = options->progress};
         uint64_t failures = hs_alloc_failures();
-        struct hs_error *error = attempt(pid, &plan, &pause, target);
+        struct hs_error *error = attempt(pid, options->cache, &plan, &pause, target);
         if (!error || error->kind == HS_ERROR_CANCELLED)
             return error;
         if (failures != hs_alloc_failures()) {

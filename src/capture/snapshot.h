@@ -7,9 +7,12 @@
 #include "base/progress.h"
 #include "target/target.h"
 
+struct hs_snapshot_cache;
+
 struct hs_snapshot_options {
     double max_pause_seconds; /* resume the target and give up after this long; 0 for the default */
     const struct hs_progress *progress;
+    struct hs_snapshot_cache *cache; /* for several looks, else NULL: see snapshot/cache.h */
 };
 
 /* The target carries its layouts as attachments, so it can be analysed or dumped. */

@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "base/units.h"
 #include "capture/discover.h"
+#include "capture/snapshot/cache.h"
 #include "cli/console.h"
 #include "cli/reporting.h"
 
@@ -25,6 +26,7 @@ struct watch {
     struct hs_arguments *arguments;
     HS_VEC(struct watched) processes; /* under --job, one for each of the job's ranks */
     struct hs_slurm_job job;          /* without --job, only its list of what is missing is in use */
+    struct hs_snapshot_cache cache;
 };
 
 static void watch_deinit(struct watch *watch)
@@ -33,6 +35,7 @@ static void watch_deinit(struct watch *watch)
         hs_reports_deinit(&process->looks);
     hs_vec_deinit(&watch->processes);
     hs_slurm_job_deinit(&watch->job);
+    hs_snapshot_cache_deinit(&watch->cache);
 }
 
 static struct hs_error *choose_processes(struct watch *watch)
@@ -88,7 +91,9 @@ static struct hs_error *look_at(struct watch *watch, struct watched *process)
 {
     const struct hs_arguments *arguments = watch->arguments;
     struct hs_inspector *inspector = NULL;
-    struct hs_error *error = hs_inspector_open_process(process->pid, &arguments->open, &inspector);
+    struct hs_open_options options = arguments->open;
+    options.cache = arguments->given & (HS_OPTION_FOR | HS_OPTION_ALL) ? &watch->cache : NULL;
+    struct hs_error *error = hs_inspector_open_process(process->pid, &options, &inspector);
     if (!error)
         error = keep_report(arguments, process, &inspector);
     if (!error || error->kind == HS_ERROR_CANCELLED || (watch->processes.count == 1 && !process->looks.count))

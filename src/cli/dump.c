@@ -91,7 +91,7 @@ static struct hs_error *run(struct hs_arguments *arguments)
     HS_AUTO_TEXT struct hs_text file = {0};
     HS_TRY(hs_output_resolve(arguments->output, &file));
     HS_TRY(hs_cli_find_python(arguments->operands[0], &pid));
-    struct hs_snapshot_options options = {arguments->open.max_pause_seconds, hs_console_progress()};
+    struct hs_snapshot_options options = {arguments->open.max_pause_seconds, hs_console_progress(), NULL};
     HS_TRY(arguments->open.peak_wait_seconds > 0
                ? hs_snapshot_take_at_peak(pid, &options, arguments->open.peak_wait_seconds, &target)
                : hs_snapshot_take(pid, &options, &target));

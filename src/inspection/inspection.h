@@ -14,6 +14,7 @@
 #include "report/render.h"
 
 struct hs_inspector;
+struct hs_snapshot_cache;
 struct hs_target;
 
 struct hs_open_options {
@@ -21,6 +22,7 @@ struct hs_open_options {
     const char *sysroot, *executable;   /* where a core's binaries are; either may be NULL */
     const struct hs_progress *progress; /* or NULL; it must outlive the inspector */
     double peak_wait_seconds; /* not 0 to look at the peak of a process's step, waiting this long for one */
+    struct hs_snapshot_cache *cache; /* or NULL; it makes later looks quicker, and must outlive them */
 };
 
 /* The process is paused only during this call. */

@@ -51,7 +51,7 @@ struct hs_error *hs_inspector_open_process(int64_t pid, const struct hs_open_opt
                                            struct hs_inspector **inspector)
 {
     struct hs_target *target = NULL;
-    struct hs_snapshot_options snapshot = {options->max_pause_seconds, options->progress};
+    struct hs_snapshot_options snapshot = {options->max_pause_seconds, options->progress, options->cache};
     HS_TRY(options->peak_wait_seconds > 0
                ? hs_snapshot_take_at_peak(pid, &snapshot, options->peak_wait_seconds, &target)
                : hs_snapshot_take(pid, &snapshot, &target));

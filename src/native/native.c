@@ -183,14 +183,15 @@ struct hs_error *hs_native_take_census(struct hs_native *native, struct hs_targe
                                     .pointers = {.target = target, .graph = graph, .blocks = &scan->blocks},
                                     .types = {.target = target, .names = &graph->arena}};
     HS_TRY(hs_progress_tick(progress, "finding the owners of native memory"));
-    return list_blocks(scan, progress);
+    HS_TRY(list_blocks(scan, progress));
+    return hs_pointers_scan_blocks(&scan->pointers) ? NULL : hs_error_no_memory();
 }
 
 struct hs_error *hs_native_trace(struct hs_native *native)
 {
     struct hs_native_scan *scan = native->scan;
     uint64_t failures = hs_alloc_failures();
-    if (!hs_pointers_scan_blocks(&scan->pointers) || !hs_block_owners_init(&scan->owners, &scan->pointers))
+    if (!hs_block_owners_init(&scan->owners, &scan->pointers))
         return hs_error_no_memory();
     hs_parallel_pair(find_sources, find_types, scan);
     hs_packages_find(&scan->owners.packages, &scan->types, &scan->pointers, &native->allocations.blocks);

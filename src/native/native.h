@@ -22,11 +22,11 @@
 /* A dump has this attachment if it holds every page of libraries' globals that points into the heap. */
 #define HS_NOTE_ALL_GLOBALS "all-globals"
 
-/* The first step, on a zeroed `native`. It changes nothing else, so another thread may run it during the
- * walk. */
+/* The first step, on a zeroed `native`. Another thread may meanwhile queue the walk's roots. */
 void hs_native_list_allocations(struct hs_native *native, struct hs_target *target,
                                 const struct hs_layout *python_layout);
-/* The other steps, in order. Call deinit whatever they give. This one completes the walk. */
+/* The other steps, in order. Call deinit whatever they give. This one completes the walk, and reads the
+ * pointers in the blocks that are left. */
 struct hs_error *hs_native_take_census(struct hs_native *native, struct hs_target *target,
                                        struct hs_python *python, struct hs_graph *graph,
                                        const struct hs_progress *progress);

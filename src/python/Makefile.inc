@@ -8,6 +8,7 @@ libheapscope_a_SOURCES += \
 	src/python/frame.c \
 	src/python/header.c \
 	src/python/interpreter.c \
+	src/python/items.c \
 	src/python/known.c \
 	src/python/objects/definitions.c \
 	src/python/objects/frames.c \

@@ -24,22 +24,6 @@ void hs_py_folding_begin(struct hs_py_folding *folding, const struct hs_python *
     memset(folding->leaves, 0, sizeof(folding->leaves));
 }
 
-void hs_py_folding_add_leaf(struct hs_py_folding *folding, hs_node leaf)
-{
-    if (leaf == HS_NO_NODE || folding->leaf_count == HS_COUNT(folding->own_leaves))
-        folding->has_failed = true;
-    else
-        folding->own_leaves[folding->leaf_count++] = leaf;
-}
-
-void hs_py_folding_add_container(struct hs_py_folding *folding, hs_addr object, const struct hs_py_type *info)
-{
-    if (folding->container_count == HS_COUNT(folding->containers))
-        folding->has_failed = true;
-    else
-        folding->containers[folding->container_count++] = (struct hs_py_object){folding->owner, object, info};
-}
-
 static void add_leaf_edge(struct hs_graph *graph, hs_node owner, struct hs_py_shared_leaf leaf)
 {
     if (leaf.references)

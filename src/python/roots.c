@@ -1,8 +1,8 @@
 /* Starts the walk: the collector's lists, the modules, the threads, and the interpreter's own references. */
 #include "python/dict.h"
+#include "python/folding.h"
 #include "python/interpreter.h"
 #include "python/objects/visitors.h"
-#include "python/records.h"
 #include "python/threads.h"
 #include "python/walk.h"
 #include "target/scan.h"

@@ -5,8 +5,8 @@
 #include "allocator/starts.h"
 #include "python/classes.h"
 #include "python/dict.h"
+#include "python/folding.h"
 #include "python/frame.h"
-#include "python/records.h"
 #include "python/values.h"
 #include "target/modules.h"
 #include "target/scan.h"
@@ -268,13 +268,12 @@ static void link_from_record(struct hs_python *python, hs_addr object, hs_node n
     struct hs_py_folding *folding = python->folding;
     uint32_t references = 0;
     struct hs_py_type *info = hs_py_inspect(python, object, &references);
-    if (info && node == HS_NO_NODE && hs_py_may_be_record(info, references))
+    bool is_new = info && node == HS_NO_NODE;
+    if (is_new && hs_py_may_be_record(info, references))
         hs_py_folding_add_container(folding, object, info);
-    else if (!info || !info->is_leaf)
-        folding->has_failed = true;
-    else if (node == HS_NO_NODE && try_to_fold(python, folding->owner, object, info, references, 0))
+    else if (is_new && info->is_leaf && try_to_fold(python, folding->owner, object, info, references, 0))
         return;
-    else if (hs_py_object_size(python, object, info) > LARGEST_FOLDED)
+    else if (!info || !info->is_leaf || hs_py_object_size(python, object, info) > LARGEST_FOLDED)
         folding->has_failed = true;
     else
         hs_py_folding_add_leaf(folding,
@@ -328,41 +327,6 @@ void hs_python_link(struct hs_python *python, hs_node from, hs_addr object, hs_e
         hs_graph_add_edge(python->graph, from, node, label);
     else
         inspect_and_link(python, from, object, node, label);
-}
-
-/* `folding` may be NULL. */
-static void link_run(struct hs_python *python, hs_node from, hs_addr address, uint64_t count,
-                     uint64_t first_index, struct hs_py_folding *folding)
-{
-    for (uint64_t index = 0, ahead = hs_py_first_prefetched(count); index < count; index++) {
-        for (; ahead < HS_MIN(index + HS_PY_PREFETCH_DISTANCE, count); ahead++)
-            hs_py_prefetch(python, hs_py_word(python, hs_py_item_address(address, ahead)));
-        hs_addr item = hs_py_word(python, hs_py_item_address(address, index));
-        if (!folding || !hs_py_fold(folding, python, item))
-            hs_python_link(python, from, item, hs_edge(HS_EDGE_INDEX, first_index + index));
-    }
-}
-
-/* The part's address is where item 0 would be. */
-static void link_part(void *context, const struct hs_part *part)
-{
-    struct hs_python own = hs_py_new_cursor(context);
-    struct hs_py_folding folding;
-    hs_py_folding_begin(&folding, &own, part);
-    link_run(&own, part->node, hs_py_item_address(part->address, part->first), part->count, part->first,
-             &folding);
-    hs_py_folding_end(&folding, &own);
-    if (own.cursor.has_fault)
-        hs_py_warn_torn(&own, part->node);
-}
-
-void hs_py_link_items(struct hs_python *python, hs_node from, hs_addr address, uint64_t count,
-                      uint64_t first_index)
-{
-    if (hs_py_check_items(python, from, address, count, HS_PY_WORD) &&
-        !hs_graph_split(python->graph, (struct hs_part){from, address - first_index * HS_PY_WORD, first_index,
-                                                        count, .visit = link_part}))
-        link_run(python, from, address, count, first_index, NULL);
 }
 
 void hs_py_scan(struct hs_python *python, hs_node from, struct hs_range range)

@@ -19,9 +19,6 @@ struct hs_py_walk {
 
 /* The node of a live object, queued if new. HS_NO_NODE for a non-object, or a static one that is no type. */
 hs_node hs_py_node(struct hs_python *python, hs_addr object);
-/* As hs_python_link, for the word at `address` and those after it: [first_index], and so on. */
-void hs_py_link_items(struct hs_python *python, hs_node from, hs_addr address, uint64_t count,
-                      uint64_t first_index);
 /* Makes a function, not its closure's tuple, link the cells, unless the tuple has linked them already. */
 void hs_py_note_closure(struct hs_python *python, hs_addr function);
 /* Links each word of `range` that points at an object, as a guess. */

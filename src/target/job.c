@@ -16,15 +16,11 @@
 /* Resident ranges this close together are looked up in one read. */
 #define SMALL_GAP HS_MIB
 
-struct usage {
-    int64_t rss, pss, uss;
-};
-
 /* Kernels before 4.14 have no rollup, and give the same fields for each mapping. */
-static struct usage read_usage(int64_t pid)
+struct hs_process_usage hs_job_usage(int64_t pid)
 {
     HS_AUTO_TEXT struct hs_text text = {0};
-    struct usage usage = {0};
+    struct hs_process_usage usage = {0};
     if (hs_proc_read(pid, "smaps_rollup", &text) || hs_proc_read(pid, "smaps", &text)) {
         const char *next = hs_text_string(&text);
         for (const char *end = next + text.count; next < end;) {
@@ -46,7 +42,8 @@ static struct usage read_usage(int64_t pid)
     if (usage.rss)
         return usage;
     struct hs_proc_status status;
-    return (struct usage){hs_proc_status(pid, &status) ? status.rss : HS_UNKNOWN, HS_UNKNOWN, HS_UNKNOWN};
+    return (struct hs_process_usage){hs_proc_status(pid, &status) ? status.rss : HS_UNKNOWN, HS_UNKNOWN,
+                                     HS_UNKNOWN};
 }
 
 /* After a fork, parent and child may each have put new data at one address. A page counts as a copy only
@@ -121,7 +118,7 @@ static void survey_children(struct hs_target *target, const hs_pids *pids)
         if (*pid == getpid() || !hs_proc_stat(*pid, &stat) || stat.state == 'Z' ||
             !hs_proc_status(*pid, &status))
             continue;
-        struct usage usage = read_usage(*pid);
+        struct hs_process_usage usage = hs_job_usage(*pid);
         struct hs_child child = {
             .pid = *pid,
             .parent = stat.parent,
@@ -148,18 +145,15 @@ void hs_job_survey(struct hs_target *target)
     hs_proc_descendants(process->pid, &pids);
     if (pids.count)
         survey_children(target, &pids);
-    /* Reading the PSS walks every page, so it is done only when there are children to compare with. */
-    if (target->children.count) {
-        struct usage usage = read_usage(process->pid);
-        process->pss = usage.pss;
-        process->uss = usage.uss;
-    }
+    hs_open_files_survey(target);
+    hs_job_survey_gpus(target);
+}
 
+void hs_job_survey_limit(struct hs_process *process)
+{
     HS_CLEANUP(hs_memory_limit_deinit) struct hs_memory_limit limit;
     hs_memory_limit_init(&limit, "", process->pid);
     struct hs_memory_use use = hs_memory_limit_poll(&limit);
     process->memory_limit = use.limit;
     process->memory_used = use.used;
-    hs_open_files_survey(target);
-    hs_job_survey_gpus(target);
 }

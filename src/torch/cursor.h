@@ -56,3 +56,17 @@ struct hs_torch {
         struct hs_class *class;
     } recent[HS_RECENT_CLASSES];
 };
+
+/* Another thread's cursor. One that visits nodes has a `worklist` to free. */
+static inline struct hs_torch hs_torch_new_cursor(const struct hs_torch *torch, struct hs_python *python)
+{
+    return (struct hs_torch){.cursor.memory = &torch->target->memory,
+                             .target = torch->target,
+                             .python = python,
+                             .library = torch->library,
+                             .fields = torch->fields,
+                             .cache = torch->cache,
+                             .graph = torch->graph,
+                             .memo = torch->memo,
+                             .walk = torch->walk};
+}

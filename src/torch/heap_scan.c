@@ -7,7 +7,6 @@
 #include "torch/check.h"
 #include "torch/nodes.h"
 #include "torch/objects.h"
-#include "torch/torch.h"
 
 #define PIECE_BYTES (4 * HS_MIB)
 #define MOST_SAMPLED_BYTES (128 * HS_MIB)
@@ -18,6 +17,9 @@
 enum {
     ENOUGH_SAMPLES = 16,
     PIECES_PER_TICK = 256,
+    SHARED_COUNTS_BYTES = 16,
+    /* A larger block may be an arena, with many objects. */
+    LARGEST_SKIPPED_OBJECT = 2048,
 };
 
 typedef HS_VEC(hs_addr) addresses;
@@ -166,28 +168,52 @@ static void list_pieces(const struct hs_target *target, const hs_ranges *skipped
 
 struct piece_search {
     struct search search;
+    const struct hs_block_list *blocks;
     const struct hs_range *pieces;
     addresses found[PIECES_PER_TICK];
-    struct hs_torch *clones[HS_MOST_WORKERS];
 };
+
+/* Whether the walk has found an object at the start of `data`, or after a shared pointer's counts there. */
+static bool is_walked(const struct hs_graph *graph, struct hs_range data)
+{
+    return hs_graph_find(graph, data.start) != HS_NO_NODE ||
+           (hs_range_size(data) > SHARED_COUNTS_BYTES &&
+            hs_graph_find(graph, data.start + SHARED_COUNTS_BYTES) != HS_NO_NODE);
+}
+
+/* Each object has an allocation to itself. Where graphs are kept, most of the heap is in known ones. */
+static void scan_between_walked(const struct search *search, const struct hs_block_list *blocks,
+                                struct hs_range rest)
+{
+    for (size_t block = hs_block_find(blocks, rest.start, HS_NO_BLOCK);
+         block < hs_block_count(blocks) && hs_block_range(blocks, block).end <= rest.end; block++) {
+        struct hs_range range = hs_block_range(blocks, block);
+        if (hs_block_is_live(blocks, block) && hs_range_size(range) <= LARGEST_SKIPPED_OBJECT &&
+            is_walked(search->torch->graph, hs_block_data(blocks, block))) {
+            scan(search, (struct hs_range){rest.start, range.start});
+            rest.start = range.end;
+        }
+    }
+    scan(search, rest);
+}
 
 static void search_piece(void *context, size_t index, size_t worker)
 {
+    (void)worker;
     struct piece_search *pieces = context;
     struct search search = pieces->search;
-    if (!pieces->clones[worker])
-        pieces->clones[worker] = hs_torch_clone(search.torch, NULL);
-    search.torch = pieces->clones[worker];
+    struct hs_torch own = hs_torch_new_cursor(search.torch, NULL);
+    search.torch = &own;
     search.candidates = &pieces->found[index];
-    if (search.torch)
-        scan(&search, pieces->pieces[index]);
+    scan_between_walked(&search, pieces->blocks, pieces->pieces[index]);
 }
 
 /* Lists, in order, what may be objects that have no node. */
-static struct hs_error *find_candidates(struct hs_torch *torch, const hs_ranges *skipped,
-                                        const struct hs_progress *progress, addresses *candidates)
+static struct hs_error *find_candidates(struct hs_torch *torch, const struct hs_block_list *blocks,
+                                        const hs_ranges *skipped, const struct hs_progress *progress,
+                                        addresses *candidates)
 {
-    struct piece_search search = {.search.torch = torch};
+    struct piece_search search = {.search.torch = torch, .blocks = blocks};
     if (!make_filter(&search.search))
         return hs_error_no_memory();
     HS_AUTO_FREE __attribute__((unused)) struct hs_scan_filter *filter = search.search.filter;
@@ -197,10 +223,6 @@ static struct hs_error *find_candidates(struct hs_torch *torch, const hs_ranges 
         HS_TRY(hs_progress_tick(progress, STAGE));
         search.pieces = pieces.items + first;
         hs_parallel(HS_MIN(pieces.count - first, PIECES_PER_TICK), search_piece, &search);
-        for (size_t worker = 0; worker < HS_MOST_WORKERS; worker++) {
-            hs_torch_destroy(search.clones[worker]);
-            search.clones[worker] = NULL;
-        }
         for (addresses *found = search.found; found < search.found + PIECES_PER_TICK; found++) {
             hs_vec_append(candidates, found);
             hs_vec_deinit(found);
@@ -209,8 +231,8 @@ static struct hs_error *find_candidates(struct hs_torch *torch, const hs_ranges 
     return NULL;
 }
 
-struct hs_error *hs_torch_scan_heap(struct hs_torch *torch, const hs_ranges *pools,
-                                    const struct hs_progress *progress)
+struct hs_error *hs_torch_scan_heap(struct hs_torch *torch, const struct hs_block_list *blocks,
+                                    const hs_ranges *pools, const struct hs_progress *progress)
 {
     hs_ranges *data = &torch->walk->large_data;
     hs_vec_each (block, &torch->graph->blocks)
@@ -221,7 +243,7 @@ struct hs_error *hs_torch_scan_heap(struct hs_torch *torch, const hs_ranges *poo
     HS_AUTO_VEC addresses candidates = {0};
     hs_ranges_unite(&skipped, data);
     hs_ranges_unite(&skipped, pools);
-    HS_TRY(find_candidates(torch, &skipped, progress, &candidates));
+    HS_TRY(find_candidates(torch, blocks, &skipped, progress, &candidates));
     /* What turns up is walked soon, so that the data of those storages is left out in turn. */
     hs_addr walked = 0;
     hs_vec_each (object, &candidates) {

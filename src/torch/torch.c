@@ -183,15 +183,7 @@ struct hs_torch *hs_torch_clone(const struct hs_torch *torch, struct hs_python *
     struct handle *handle = hs_alloc(1, sizeof(*handle));
     if (!handle)
         return NULL;
-    handle->torch = (struct hs_torch){.cursor.memory = &torch->target->memory,
-                                      .target = torch->target,
-                                      .python = python,
-                                      .library = torch->library,
-                                      .fields = torch->fields,
-                                      .cache = torch->cache,
-                                      .graph = torch->graph,
-                                      .memo = torch->memo,
-                                      .walk = torch->walk};
+    handle->torch = hs_torch_new_cursor(torch, python);
     return &handle->torch;
 }
 
@@ -224,10 +216,10 @@ const struct hs_layout *hs_torch_layout(const struct hs_torch *torch)
     return torch->library->layout;
 }
 
-struct hs_error *hs_torch_finish(struct hs_torch *torch, const hs_ranges *pools,
-                                 const struct hs_progress *progress)
+struct hs_error *hs_torch_finish(struct hs_torch *torch, const struct hs_block_list *blocks,
+                                 const hs_ranges *pools, const struct hs_progress *progress)
 {
-    HS_TRY(hs_torch_scan_heap(torch, pools, progress));
+    HS_TRY(hs_torch_scan_heap(torch, blocks, pools, progress));
     struct hs_error *misfit = hs_torch_judge_samples(torch);
     if (!misfit) {
         hs_torch_settle_payloads(torch);

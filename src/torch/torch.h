@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "allocator/blocks.h"
 #include "python/python.h"
 #include "torch/facts.h"
 
@@ -30,5 +31,5 @@ struct hs_error *hs_torch_begin(struct hs_torch *torch, struct hs_graph *graph);
 /* Makes a clone the walker of torch's objects at `desk`. */
 void hs_torch_join_walk(struct hs_torch *clone, struct hs_graph *desk);
 /* The ordered set `pools` has Python's own objects, and is not searched. */
-struct hs_error *hs_torch_finish(struct hs_torch *torch, const hs_ranges *pools,
-                                 const struct hs_progress *progress);
+struct hs_error *hs_torch_finish(struct hs_torch *torch, const struct hs_block_list *blocks,
+                                 const hs_ranges *pools, const struct hs_progress *progress);

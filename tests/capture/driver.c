@@ -94,7 +94,8 @@ static void obey(const char *command, const char *first, const char *second)
         if (error)
             answer(json_pack("{ss ss?}", "error", error->message, "remedy", error->remedy));
         else
-            answer(target ? target_json() : json_pack("{so}", "objects", ranges_json(&plan.objects)));
+            answer(target ? target_json()
+                          : json_pack("{so}", "objects", ranges_json(&plan.estimate.objects)));
         hs_error_destroy(error);
     }
 }

@@ -29,7 +29,9 @@ print(f"CPython {platform.python_version()}, torch {importlib.metadata.version('
 
 def parse_options(groups: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/bench/run", description=__doc__)
-    parser.add_argument("--rows", nargs="+", choices=groups, default=USUAL_GROUPS, help="default: %(default)s")
+    parser.add_argument(
+        "--rows", nargs="+", choices=groups, default=USUAL_GROUPS, help="default: %(default)s"
+    )
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--heapscope", required=True, help="the program to time")
     parser.add_argument(

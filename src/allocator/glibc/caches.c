@@ -53,7 +53,7 @@ static bool mark_list(struct lists *lists, struct list list)
     for (hs_addr link = list.first; link;) {
         hs_addr address = link - list.link_offset;
         hs_addr data = address + HS_CHUNK_HEADER;
-        chunk = hs_block_find(lists->blocks, address, chunk);
+        chunk = link % HS_MALLOC_ALIGNMENT ? HS_NO_BLOCK : hs_block_find(lists->blocks, address, chunk);
         if (chunk == HS_NO_BLOCK || hs_block_state(lists->blocks, chunk) != HS_BLOCK_LIVE)
             return false;
         struct hs_range range = hs_block_range(lists->blocks, chunk);
@@ -80,13 +80,32 @@ static bool mark_fastbin(struct lists *lists, hs_addr fastbins, size_t bin)
     return mark_list(lists, list);
 }
 
+static uint16_t count_in(const uint8_t *tcache, const struct tcache_shape *shape, size_t bin)
+{
+    uint16_t count = 0;
+    memcpy(&count, tcache + bin * shape->count_bytes, shape->count_bytes);
+    return count;
+}
+
+/* Autograd nodes have a tcache's size too. This rules out nearly all without following a pointer. */
+static bool has_counted_empty_bin(const uint8_t *tcache, const struct tcache_shape *shape)
+{
+    for (size_t bin = 0; bin < shape->bins && !shape->counts_room; bin++)
+        if (count_in(tcache, shape, bin) > 1 &&
+            !hs_word(tcache, shape->bins * shape->count_bytes + bin * sizeof(hs_addr)))
+            return true;
+    return false;
+}
+
 /* No symbol leads to a tcache, but nothing else has a list of just the right chunks in every bin. */
 static bool mark_tcache(struct lists *lists, hs_addr data, const struct tcache_shape *shape)
 {
     uint8_t scratch[MOST_TCACHE_BINS * (sizeof(uint16_t) + sizeof(hs_addr))];
     size_t entries = shape->bins * shape->count_bytes;
     const uint8_t *bytes = hs_peek(lists->memory, data, entries + shape->bins * sizeof(hs_addr), scratch);
-    for (size_t bin = 0; bytes && bin < shape->bins; bin++) {
+    if (!bytes || has_counted_empty_bin(bytes, shape))
+        return false;
+    for (size_t bin = 0; bin < shape->bins; bin++) {
         struct list list = {
             .first = hs_word(bytes, entries + bin * sizeof(hs_addr)),
             .link_offset = HS_CHUNK_HEADER,
@@ -94,8 +113,7 @@ static bool mark_tcache(struct lists *lists, hs_addr data, const struct tcache_s
             .is_safe_linked = shape->is_safe_linked,
             .state = HS_BLOCK_FREE_CACHED,
         };
-        uint16_t count = 0;
-        memcpy(&count, bytes + bin * shape->count_bytes, shape->count_bytes);
+        uint16_t count = count_in(bytes, shape, bin);
         size_t before = lists->marked.count;
         if (!mark_list(lists, list))
             return false;
@@ -104,7 +122,7 @@ static bool mark_tcache(struct lists *lists, hs_addr data, const struct tcache_s
         if (shape->counts_room ? length > MOST_IN_TCACHE_BIN : length > count + 1U || count > length + 1)
             return false;
     }
-    return bytes;
+    return true;
 }
 
 static void mark_tcaches(struct lists *lists)

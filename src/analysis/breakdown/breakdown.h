@@ -7,8 +7,8 @@
 struct hs_breakdown;
 
 /*
- * Assigns every byte to a part. Of the heap it reads only the blocks and payloads, so it can run while the
- * graph is settled. Call hs_breakdown_destroy whatever it gives.
+ * Assigns every byte to a part. Of the heap it reads only the blocks and payloads, so it can run beside
+ * hs_heap_trace_native. Call hs_breakdown_destroy whatever it gives.
  */
 struct hs_error *hs_breakdown_create(struct hs_heap *heap, const struct hs_progress *progress,
                                      struct hs_report *report, struct hs_breakdown **breakdown);

@@ -65,7 +65,7 @@ static struct hs_error *look_at(struct search *search, struct hs_moment moment)
 {
     HS_TRY(hs_copy_plan_update(&search->plan, search->options->progress));
     /* Which of the payloads' pages are resident changes during the wait, so the pause itself must look. */
-    search->plan.payloads.count = 0;
+    search->plan.estimate.payloads.count = 0;
     search->moment = moment;
     HS_CLEANUP(hs_pause_deinit)
     struct hs_pause pause = {

@@ -1,5 +1,6 @@
 #include "capture/snapshot/copy.h"
 
+#include "base/parallel.h"
 #include "base/units.h"
 #include "capture/snapshot/gpu.h"
 #include "capture/snapshot/pause.h"
@@ -10,13 +11,10 @@
 #include "target/proc/maps.h"
 #include "target/proc/proc.h"
 
-/* Room for what the process allocates between the plan and the pause. */
-#define SPARE_BYTES (8 * HS_MIB)
 /* An inaccessible mapping that is larger is a reservation, such as CUDA's, with nothing in it. */
 #define LARGEST_GUARDED HS_GIB
 
 enum {
-    SPARE_SHARE = 32,
     /* Scanning the copy for new owners costs about as much as copying one part in this many of it. */
     SCAN_SHARE = 4,
 };
@@ -60,8 +58,8 @@ static void look_ahead(struct hs_copy *copy, const struct hs_copy_plan *plan)
     if (copy->live.remote.pagemap < 0 || !hs_pages_read_mappings(&copy->live.remote, &names, &mappings))
         return;
     hs_mappings_select(&mappings, is_only_counted, &where);
-    hs_ranges_unite(&where, &plan->payloads);
-    hs_ranges_unite(&where, &plan->constants);
+    hs_ranges_unite(&where, &plan->estimate.payloads);
+    hs_ranges_unite(&where, &plan->estimate.constants);
     hs_pages_add(&copy->before, &copy->live.remote, &mappings, &where);
 }
 
@@ -77,7 +75,10 @@ static struct hs_error *prepare(struct hs_copy *copy, const struct hs_copy_plan 
         hs_vec_push(&target->modules, *module);
         hs_live_files_keep(&copy->live.files, hs_target_mapping_at(plan->target, module->range.start));
     }
-    hs_store_reserve(&copy->store, plan->expected_bytes + plan->expected_bytes / SPARE_SHARE + SPARE_BYTES);
+    /* Later, the copy itself would count as memory in use. */
+    hs_job_survey_limit(&target->process);
+    copy->store.spare = plan->spare;
+    hs_store_reserve(&copy->store, plan->estimate.expected_bytes + hs_copy_spare_bytes(&plan->estimate));
     look_ahead(copy, plan);
     return NULL;
 }
@@ -159,14 +160,14 @@ static void withhold_new_payloads(struct hs_copy *copy, const struct hs_copy_pla
 static void withhold_plain_blocks(struct hs_copy *copy, const struct hs_copy_plan *plan,
                                   hs_ranges *live_blocks)
 {
-    if (!plan->plain_blocks.count)
+    if (!plan->estimate.plain_blocks.count)
         return;
     struct hs_target *target = copy->live.target;
     HS_AUTO_VEC hs_ranges written = {0};
     HS_AUTO_VEC hs_ranges blocks = {0};
     hs_ranges_unite(&written, &copy->pages.written);
     hs_ranges_unite(&written, &copy->before.written);
-    hs_vec_each (block, &plan->plain_blocks)
+    hs_vec_each (block, &plan->estimate.plain_blocks)
         hs_vec_push(&blocks, *block);
     struct hs_plain_search search = {&copy->live.remote, plan->kinds.allocators, &target->mappings, &written,
                                      target->page_size};
@@ -180,7 +181,7 @@ static void list_changeable(const struct hs_copy *copy, const struct hs_copy_pla
     hs_vec_each (mapping, &copy->live.target->mappings) {
         bool is_constant =
             (mapping->flags & (HS_MAPPING_FILE | HS_MAPPING_WRITE)) == HS_MAPPING_FILE &&
-            hs_ranges_overlap(&plan->constants, mapping->range) == hs_range_size(mapping->range) &&
+            hs_ranges_overlap(&plan->estimate.constants, mapping->range) == hs_range_size(mapping->range) &&
             !hs_ranges_overlap(&copy->before.written, mapping->range);
         if (hs_mapping_is_private(mapping) && !is_constant)
             hs_ranges_append(ranges, mapping->range);
@@ -192,15 +193,15 @@ static bool copy_memory(struct hs_copy *copy, const struct hs_copy_plan *plan, d
     struct hs_target *target = copy->live.target;
     HS_AUTO_VEC hs_ranges pages = {0};
     list_changeable(copy, plan, &pages);
-    hs_ranges_subtract(&pages, &plan->payloads);
+    hs_ranges_subtract(&pages, &plan->estimate.payloads);
     if (!examine(copy, &pages))
         return false;
     list_pending(copy, &pages);
-    hs_ranges_intersect(&pages, &plan->objects);
+    hs_ranges_intersect(&pages, &plan->estimate.objects);
     fetch(copy, &pages, deadline);
 
     /* From here on, only the still process is believed. */
-    hs_payloads_confirmed(&plan->owners, &plan->kinds, target, &copy->withheld);
+    hs_payloads_confirmed(&plan->estimate.owners, &plan->kinds, target, &copy->withheld);
     hs_copy_plan_unrelated_data(plan, &target->mappings, &copy->withheld);
     struct hs_heap_view view = {&target->memory, &target->mappings, &copy->pages.written};
     HS_AUTO_VEC hs_ranges live_blocks = {0};
@@ -261,21 +262,24 @@ static bool starts_as_zeros(const struct hs_mapping *mapping)
     return hs_mapping_is_private(mapping) && hs_mapping_is_anonymous(mapping);
 }
 
-static void read_shares(struct hs_process *process, int64_t thread)
+struct finishing {
+    struct hs_copy *copy;
+    int64_t thread;
+    struct hs_error *error;
+    struct hs_process_usage usage;
+};
+
+static void read_usage(void *context)
 {
-    HS_AUTO_TEXT struct hs_text text = {0};
-    if (!hs_proc_read(thread, "smaps_rollup", &text))
-        return;
-    int64_t clean = hs_proc_field(hs_text_string(&text), text.count, "Private_Clean");
-    int64_t dirty = hs_proc_field(hs_text_string(&text), text.count, "Private_Dirty");
-    process->pss = hs_proc_field(hs_text_string(&text), text.count, "Pss");
-    process->uss = clean == HS_UNKNOWN || dirty == HS_UNKNOWN ? HS_UNKNOWN : clean + dirty;
+    struct finishing *finishing = context;
+    finishing->usage = hs_job_usage(finishing->thread);
 }
 
-struct hs_error *hs_copy_finish(struct hs_copy *copy)
+static void complete_target(void *context)
 {
+    struct finishing *finishing = context;
+    struct hs_copy *copy = finishing->copy;
     struct hs_target *target = copy->live.target;
-    uint64_t failures = hs_alloc_failures();
     hs_store_finish(&copy->store);
     hs_live_forget(&copy->live);
     hs_vec_each (extent, &copy->store.extents)
@@ -288,11 +292,20 @@ struct hs_error *hs_copy_finish(struct hs_copy *copy)
                 "%s of the process's memory could not be read, so every figure may be too low.",
                 hs_bytes_label(target->missing_bytes).text);
     hs_copy_count_resident(copy);
-    HS_TRY(hs_modules_discover(target));
-    if (!hs_remote_is_gone(&copy->live.remote)) {
-        read_shares(&target->process, copy->live.remote.thread);
+    finishing->error = hs_modules_discover(target);
+    if (!finishing->error && !hs_remote_is_gone(&copy->live.remote)) {
         hs_job_survey(target);
         hs_gpu_mark_outdated(target, &copy->live.remote);
     }
+}
+
+struct hs_error *hs_copy_finish(struct hs_copy *copy)
+{
+    uint64_t failures = hs_alloc_failures();
+    struct finishing finishing = {.copy = copy, .thread = copy->live.remote.thread};
+    hs_parallel_pair(complete_target, read_usage, &finishing);
+    HS_TRY(finishing.error);
+    copy->live.target->process.pss = finishing.usage.pss;
+    copy->live.target->process.uss = finishing.usage.uss;
     return failures == hs_alloc_failures() ? NULL : hs_error_no_memory();
 }

@@ -56,7 +56,8 @@ static void size_array(const struct hs_payload_kinds *kinds, struct hs_memory *m
                        hs_found_payloads *found)
 {
     struct hs_range data;
-    if (hs_numpy_plain_data(kinds->numpy, memory, array, &data) && hs_range_size(data) >= SMALLEST_PAYLOAD &&
+    if (kinds->numpy && hs_numpy_plain_data(kinds->numpy, memory, array, &data) &&
+        hs_range_size(data) >= SMALLEST_PAYLOAD &&
         !hs_allocation_has_free_mark(kinds->allocators, memory, array))
         hs_vec_push(found, (struct hs_found_payload){array, data});
 }

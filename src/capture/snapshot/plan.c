@@ -72,98 +72,127 @@ bool hs_copy_plan_is_void(const struct hs_copy_plan *plan)
 
 static void find_constants(struct hs_copy_plan *plan, const hs_mappings *mappings, const hs_ranges *written)
 {
-    plan->constants.count = 0;
+    plan->estimate.constants.count = 0;
     hs_vec_each (mapping, mappings)
         if ((mapping->flags & (HS_MAPPING_FILE | HS_MAPPING_WRITE)) == HS_MAPPING_FILE &&
             !hs_ranges_overlap(written, mapping->range))
-            hs_ranges_append(&plan->constants, mapping->range);
+            hs_ranges_append(&plan->estimate.constants, mapping->range);
 }
 
-static void find_globals(struct hs_copy_plan *plan, const hs_mappings *mappings, const hs_ranges *written)
+static struct hs_error *read_mappings(struct hs_copy_plan *plan, struct hs_arena *names,
+                                      hs_mappings *mappings)
 {
+    struct hs_live *live = live_of(plan);
+    hs_live_forget(live);
+    live->remote.thread = hs_proc_living_thread(live->remote.pid);
+    return hs_pages_read_mappings(&live->remote, names, mappings) ? NULL : hs_pause_exited(live->remote.pid);
+}
+
+/* Unlike the estimate, these decide what a copy holds, so they are never taken over from an earlier plan. */
+static struct hs_error *find_globals(struct hs_copy_plan *plan)
+{
+    const struct hs_remote *remote = &live_of(plan)->remote;
+    HS_CLEANUP(hs_arena_deinit) struct hs_arena names = {0};
+    HS_AUTO_VEC hs_mappings mappings = {0};
     HS_AUTO_VEC hs_ranges heap = {0};
-    HS_AUTO_VEC hs_ranges pages = {0};
-    hs_heap_ranges(plan->target, mappings, &heap);
-    hs_copy_plan_unrelated_data(plan, mappings, &pages);
-    hs_ranges_intersect(&pages, written);
-    hs_keep_pages_pointing_into(&live_of(plan)->remote, plan->target->page_size, &heap, &pages);
-    hs_ranges_unite(&plan->globals, &pages);
+    HS_AUTO_VEC hs_ranges data = {0};
+    HS_CLEANUP(hs_pages_deinit) struct hs_pages pages = {0};
+    HS_TRY(read_mappings(plan, &names, &mappings));
+    hs_heap_ranges(plan->target, &mappings, &heap);
+    hs_copy_plan_unrelated_data(plan, &mappings, &data);
+    if (!hs_pages_add(&pages, remote, &mappings, &data))
+        return hs_pause_exited(remote->pid);
+    hs_keep_pages_pointing_into(remote, plan->target->page_size, &heap, &pages.written);
+    hs_ranges_unite(&plan->globals, &pages.written);
+    return NULL;
 }
 
 /* `unclaimed` gets the large blocks that are no payload. */
-static struct hs_error *survey_once(struct hs_copy_plan *plan, bool is_first, hs_ranges *unclaimed)
+static struct hs_error *survey_once(struct hs_copy_plan *plan, hs_ranges *unclaimed)
 {
     struct hs_live *live = live_of(plan);
+    struct hs_copy_estimate *estimate = &plan->estimate;
     HS_CLEANUP(hs_arena_deinit) struct hs_arena names = {0};
     HS_AUTO_VEC hs_mappings mappings = {0};
     HS_AUTO_VEC hs_ranges private = {0};
     HS_CLEANUP(hs_pages_deinit) struct hs_pages pages = {0};
-    hs_live_forget(live);
-    live->remote.thread = hs_proc_living_thread(live->remote.pid);
-    if (!hs_pages_read_mappings(&live->remote, &names, &mappings))
-        return hs_pause_exited(live->remote.pid);
+    HS_TRY(read_mappings(plan, &names, &mappings));
     hs_mappings_select(&mappings, hs_mapping_is_private, &private);
     if (!hs_pages_add(&pages, &live->remote, &mappings, &private))
         return hs_pause_exited(live->remote.pid);
     find_constants(plan, &mappings, &pages.written);
-    if (is_first)
-        find_globals(plan, &mappings, &pages.written);
 
-    plan->payloads.count = plan->plain_blocks.count = 0;
-    hs_copy_plan_unrelated_data(plan, &mappings, &plan->payloads);
+    estimate->payloads.count = estimate->plain_blocks.count = 0;
+    hs_copy_plan_unrelated_data(plan, &mappings, &estimate->payloads);
     struct hs_heap_view view = {&plan->target->memory, &mappings, &pages.written};
-    hs_payloads_free_blocks(&plan->kinds, &view, plan->target->page_size, &plan->payloads,
-                            &plan->plain_blocks);
-    hs_ranges_subtract(&pages.written, &plan->payloads);
-    struct hs_survey survey = {&live->remote, &mappings, &plan->target->memory, plan->target->page_size,
-                               &plan->kinds,  0,         &plan->plain_blocks};
-    hs_survey_run(&survey, &pages.written, &plan->owners, unclaimed);
-    hs_payloads_seen(&plan->owners, plan->target->page_size, &plan->payloads);
+    hs_payloads_free_blocks(&plan->kinds, &view, plan->target->page_size, &estimate->payloads,
+                            &estimate->plain_blocks);
+    hs_ranges_subtract(&pages.written, &estimate->payloads);
+    struct hs_survey survey = {&live->remote, &mappings, &plan->target->memory,  plan->target->page_size,
+                               &plan->kinds,  0,         &estimate->plain_blocks};
+    hs_survey_run(&survey, &pages.written, &estimate->owners, unclaimed);
+    hs_payloads_seen(&estimate->owners, plan->target->page_size, &estimate->payloads);
     hs_live_forget(live);
     struct hs_plain_search plain = {&live->remote, plan->kinds.allocators, &mappings, &pages.written,
                                     plan->target->page_size};
-    hs_plain_blocks_pick(&plain, &plan->payloads, &plan->plain_blocks);
-    hs_plain_blocks_pages(&plan->plain_blocks, plan->target->page_size, &plan->payloads);
+    hs_plain_blocks_pick(&plain, &estimate->payloads, &estimate->plain_blocks);
+    hs_plain_blocks_pages(&estimate->plain_blocks, plan->target->page_size, &estimate->payloads);
 
-    hs_ranges_subtract(unclaimed, &plan->payloads);
-    hs_ranges_subtract(&pages.written, &plan->payloads);
+    hs_ranges_subtract(unclaimed, &estimate->payloads);
+    hs_ranges_subtract(&pages.written, &estimate->payloads);
     hs_ranges_subtract(&pages.written, unclaimed);
-    plan->objects.count = 0;
-    hs_ranges_unite(&plan->objects, &pages.written);
+    estimate->objects.count = 0;
+    hs_ranges_unite(&estimate->objects, &pages.written);
     return NULL;
 }
 
 struct hs_error *hs_copy_plan_update(struct hs_copy_plan *plan, const struct hs_progress *progress)
 {
-    hs_owners_deinit(&plan->owners);
+    hs_owners_deinit(&plan->estimate.owners);
     if (!plan->cuda_devices.count)
         hs_cuda_find_counters(plan->target, &plan->cuda_devices);
+    HS_TRY(find_globals(plan));
     HS_AUTO_VEC hs_ranges lasting = {0};
     hs_ranges_append(&lasting, (struct hs_range){0, HS_ADDRESS_LIMIT});
     for (int count = 0; count < MOST_SURVEYS; count++) {
         HS_TRY(hs_progress_tick(progress, "planning the copy"));
         HS_AUTO_VEC hs_ranges unclaimed = {0};
-        HS_TRY(survey_once(plan, count == 0, &unclaimed));
+        HS_TRY(survey_once(plan, &unclaimed));
         uint64_t before = hs_ranges_size(&lasting);
         hs_ranges_intersect(&lasting, &unclaimed);
         uint64_t after = hs_ranges_size(&lasting);
-        plan->expected_bytes = hs_ranges_size(&plan->objects) + after;
-        if (after < HS_MAX(SUSPICIOUS_BYTES, plan->expected_bytes / 4) || before == after)
+        plan->estimate.expected_bytes = hs_ranges_size(&plan->estimate.objects) + after;
+        if (after < HS_MAX(SUSPICIOUS_BYTES, plan->estimate.expected_bytes / 4) || before == after)
             break;
     }
     return NULL;
 }
 
+struct hs_error *hs_copy_plan_inherit(struct hs_copy_plan *plan, struct hs_copy_estimate *estimate)
+{
+    hs_copy_estimate_deinit(&plan->estimate);
+    plan->estimate = *estimate;
+    *estimate = (struct hs_copy_estimate){0};
+    hs_cuda_find_counters(plan->target, &plan->cuda_devices);
+    return find_globals(plan);
+}
+
+void hs_copy_estimate_deinit(struct hs_copy_estimate *estimate)
+{
+    hs_owners_deinit(&estimate->owners);
+    hs_vec_deinit(&estimate->objects);
+    hs_vec_deinit(&estimate->payloads);
+    hs_vec_deinit(&estimate->plain_blocks);
+    hs_vec_deinit(&estimate->constants);
+    estimate->expected_bytes = 0;
+}
+
 void hs_copy_plan_deinit(struct hs_copy_plan *plan)
 {
-    hs_owners_deinit(&plan->owners);
+    hs_copy_estimate_deinit(&plan->estimate);
     hs_vec_deinit(&plan->unrelated);
     hs_vec_deinit(&plan->globals);
-    hs_vec_deinit(&plan->objects);
     hs_vec_deinit(&plan->cuda_devices);
-    hs_vec_deinit(&plan->payloads);
-    hs_vec_deinit(&plan->plain_blocks);
-    hs_vec_deinit(&plan->constants);
     hs_payload_kinds_deinit(&plan->kinds);
     hs_target_destroy(plan->target);
     *plan = (struct hs_copy_plan){0};

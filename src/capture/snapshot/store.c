@@ -11,7 +11,8 @@
 static struct hs_store_block *add_block(struct hs_store *store, uint64_t size)
 {
     struct hs_store_block block = {.size = hs_align_up(size, HS_ALLOC_LARGE)};
-    block.bytes = hs_alloc(block.size, 1);
+    bool is_spare = store->spare && !store->blocks.count;
+    block.bytes = is_spare ? hs_spare_block_take(store->spare, block.size) : hs_alloc(block.size, 1);
     if (block.bytes && hs_vec_push(&store->blocks, block))
         return hs_vec_last(&store->blocks);
     hs_free(block.bytes);
@@ -137,8 +138,12 @@ void hs_store_finish(struct hs_store *store)
 
 void hs_store_deinit(struct hs_store *store)
 {
-    hs_vec_each (block, &store->blocks)
-        hs_free(block->bytes);
+    hs_vec_each (block, &store->blocks) {
+        if (store->spare && block == store->blocks.items)
+            hs_spare_block_give(store->spare, block->bytes);
+        else
+            hs_free(block->bytes);
+    }
     hs_vec_deinit(&store->blocks);
     hs_vec_deinit(&store->extents);
 }

@@ -17,6 +17,7 @@ struct hs_store_block {
 struct hs_store {
     HS_VEC(struct hs_store_block) blocks;
     HS_VEC(struct hs_extent) extents; /* sorted and disjoint */
+    struct hs_spare_block *spare; /* borrowed, or NULL: the first block comes from it, and returns to it */
 };
 
 /* Sets room aside and faults it in, which takes several times as long as filling it. */

@@ -4,6 +4,9 @@
  * Reachability alone would not do. One stale pointer joins a variable's blocks to a library's, and a
  * library's registry points to blocks that it does not own. But a block's true owner is nearly always the
  * nearer one, so this is a shortest-path search in which the more likely pointers cost less.
+ *
+ * Of equally near sources the first wins. Objects come in the order of their addresses, since the numbers of
+ * their nodes depend on whether records are folded.
  */
 #pragma once
 
@@ -29,6 +32,7 @@ struct hs_pointer_source {
     };
     struct hs_pointer_run run;
     bool is_often_unset; /* a field that most objects of the type leave as they found it */
+    bool is_understood;  /* a walker knows the object, so what it did not follow is seldom a reference */
 };
 
 #define HS_NO_SOURCE UINT32_MAX

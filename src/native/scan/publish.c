@@ -39,13 +39,17 @@ static bool is_in_free_array(const struct hs_block_owners *owners, const struct 
 }
 
 static void mark_nodes(const struct hs_block_owners *owners, const hs_node *node_of,
-                       hs_node_pointers *from_objects, struct hs_native *native)
+                       hs_node_pointers *from_objects, hs_node_pointers *from_understood,
+                       struct hs_native *native)
 {
     hs_vec_each (pointer, &owners->pointers->to_nodes) {
         bool is_in_block = pointer->from != HS_NO_NATIVE;
         bool is_reached = !is_in_block || owners->routes[pointer->from].is_settled;
-        if (is_in_block && is_reached && hs_block_source(owners, pointer->from)->kind == HS_FROM_OBJECT)
-            hs_vec_push(from_objects, (struct hs_node_pointer){node_of[pointer->from], pointer->node});
+        const struct hs_pointer_source *source =
+            is_in_block && is_reached ? hs_block_source(owners, pointer->from) : NULL;
+        if (source && source->kind == HS_FROM_OBJECT)
+            hs_vec_push(source->is_understood ? from_understood : from_objects,
+                        (struct hs_node_pointer){node_of[pointer->from], pointer->node});
         else if ((is_reached || !native->is_swept) &&
                  !(is_in_block && is_dead_object(owners, pointer->from)) &&
                  !is_in_free_array(owners, pointer))
@@ -53,11 +57,19 @@ static void mark_nodes(const struct hs_block_owners *owners, const hs_node *node
     }
 }
 
-static int compare_edges(const void *left, const void *right)
+/* Of several scanned edges to a node, the first may be the one that is kept. Only a node for native blocks
+ * has no address. */
+static int compare_nodes(const struct hs_graph *graph, hs_node a, hs_node b)
+{
+    int order = HS_ORDER(hs_graph_address(graph, a), hs_graph_address(graph, b));
+    return order ? order : HS_ORDER(a, b);
+}
+
+static int compare_edges(const void *left, const void *right, void *graph)
 {
     const struct hs_new_edge *a = left;
     const struct hs_new_edge *b = right;
-    return a->from != b->from ? HS_ORDER(a->from, b->from) : HS_ORDER(a->to, b->to);
+    return a->from != b->from ? compare_nodes(graph, a->from, b->from) : compare_nodes(graph, a->to, b->to);
 }
 
 static bool has_edge(const struct hs_graph *graph, hs_node from, hs_node to)
@@ -77,7 +89,16 @@ void hs_publish_edges(const struct hs_block_owners *owners, const hs_node *node_
                       hs_node_pointers *from_objects, hs_new_edges *edges, struct hs_graph *graph,
                       struct hs_native *native)
 {
-    mark_nodes(owners, node_of, from_objects, native);
+    HS_AUTO_VEC hs_node_pointers from_understood = {0};
+    mark_nodes(owners, node_of, from_objects, &from_understood, native);
+    hs_vec_each (pointer, from_objects)
+        native->is_pointed_to[pointer->node] |=
+            pointer->from != pointer->node && pointer->from != HS_NO_NODE ? POINTED_TO_BY_OBJECTS : 0;
+    /* A code object's spare frame, for one, still points to the locals of its last call. */
+    hs_vec_each (pointer, &from_understood)
+        if (!(native->is_pointed_to[pointer->node] & POINTED_TO_BY_OBJECTS) ||
+            graph->nodes.items[pointer->node].references > 1)
+            hs_vec_push(from_objects, *pointer);
     hs_vec_each (pointer, from_objects) {
         enum hs_role role = hs_graph_role(graph, pointer->node);
         uint8_t *marks = &native->is_pointed_to[pointer->node];
@@ -90,9 +111,9 @@ void hs_publish_edges(const struct hs_block_owners *owners, const hs_node *node_
             hs_vec_push(edges, (struct hs_new_edge){pointer->from, pointer->node, .is_scanned = true});
     }
     /* The graph adds edges quickly only while they leave one node. */
-    hs_vec_sort(edges, compare_edges);
+    hs_vec_sort_with(edges, compare_edges, graph);
     hs_vec_each (edge, edges)
-        if (edge->from != edge->to && (edge == edges->items || compare_edges(edge - 1, edge)))
+        if (edge->from != edge->to && (edge == edges->items || compare_edges(edge - 1, edge, graph)))
             hs_graph_add_edge(graph, edge->from, edge->to,
                               edge->is_scanned ? hs_edge(HS_EDGE_MEMBER, 0) | HS_EDGE_SCANNED
                                                : hs_edge(HS_EDGE_HIDDEN, 0) | HS_EDGE_UNCOUNTED);

@@ -57,13 +57,15 @@ static void list_crossings_in(struct sharing *sharing, struct hs_pointer_run run
     }
 }
 
-static int compare_crossings(const void *left, const void *right)
+static int compare_crossings(const void *left, const void *right, void *graph)
 {
     const struct crossing *a = left;
     const struct crossing *b = right;
     if (a->to != b->to)
         return HS_ORDER(a->to, b->to);
-    return a->distance != b->distance ? HS_ORDER(a->distance, b->distance) : HS_ORDER(a->object, b->object);
+    return a->distance != b->distance
+               ? HS_ORDER(a->distance, b->distance)
+               : HS_ORDER(hs_graph_address(graph, a->object), hs_graph_address(graph, b->object));
 }
 
 static void list_crossings(struct sharing *sharing)
@@ -77,7 +79,7 @@ static void list_crossings(struct sharing *sharing)
         list_crossings_in(sharing, owners->pointers->of_block[*block],
                           (struct crossing){0, owners->routes[*block].distance + HS_COST_OF_A_STEP, *block,
                                             sharing->node_of[*block]});
-    hs_vec_sort(&sharing->crossings, compare_crossings);
+    hs_vec_sort_with(&sharing->crossings, compare_crossings, sharing->graph);
 }
 
 /* Keeps those as near as the block's first owner, and as many of the next nearest as its count has room for.

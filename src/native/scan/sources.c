@@ -105,10 +105,17 @@ static void add_fields(struct hs_block_owners *owners, hs_node object, struct hs
     /* It must not count as a rival of the pointer that the block's true owner has. */
     if (is_often_unset && run.count && pointers->list.items[run.first].grade < HS_POINTER_INTERIOR)
         pointers->list.items[run.first].grade = HS_POINTER_INTERIOR;
-    add_source(owners, (struct hs_pointer_source){HS_FROM_OBJECT, {object}, run, is_often_unset});
+    add_source(owners,
+               (struct hs_pointer_source){
+                   .kind = HS_FROM_OBJECT, .node = object, .run = run, .is_often_unset = is_often_unset});
     for (size_t index = known; index < pointers->to_nodes.count; index++)
         hs_vec_push(from_objects, (struct hs_node_pointer){object, pointers->to_nodes.items[index].node});
     pointers->to_nodes.count = known;
+}
+
+static int compare_opaque(const void *left, const void *right)
+{
+    return HS_ORDER(((const struct hs_opaque *)left)->address, ((const struct hs_opaque *)right)->address);
 }
 
 static void add_opaque_objects(struct hs_block_owners *owners, hs_node_pointers *from_objects)
@@ -116,7 +123,10 @@ static void add_opaque_objects(struct hs_block_owners *owners, hs_node_pointers 
     const struct hs_graph *graph = owners->pointers->graph;
     HS_CLEANUP(hs_unset_fields_deinit) struct hs_unset_fields unset = {0};
     hs_unset_fields_find(&unset, owners->pointers);
-    hs_vec_each (opaque, &graph->opaque) {
+    HS_AUTO_VEC HS_VEC(struct hs_opaque) ordered = {0};
+    hs_vec_append(&ordered, &graph->opaque);
+    hs_vec_sort(&ordered, compare_opaque);
+    hs_vec_each (opaque, &ordered) {
         struct hs_range rest = {opaque->address, opaque->address + opaque->size};
         for (uint64_t bits = hs_unset_fields_of(&unset, graph, opaque); bits; bits &= bits - 1) {
             hs_addr word = opaque->address + (hs_addr)__builtin_ctzll(bits) * sizeof(word);
@@ -147,10 +157,21 @@ static bool may_own_blocks(const struct hs_graph *graph, const struct hs_block *
             (block->size < HS_GRANULE || role != HS_ROLE_OTHER));
 }
 
+typedef HS_VEC(struct swept_source {
+    hs_addr address;
+    struct hs_pointer_source source;
+}) swept_sources;
+
+static int compare_swept(const void *left, const void *right)
+{
+    return HS_ORDER(((const struct swept_source *)left)->address,
+                    ((const struct swept_source *)right)->address);
+}
+
 /* What one slice of the graph's blocks points to, of the native blocks that have no owner yet. */
 struct swept {
     struct hs_pointers found;
-    HS_VEC(struct hs_pointer_source) sources;
+    swept_sources sources;
 };
 
 struct sweep {
@@ -179,8 +200,11 @@ static void sweep_slice(void *context, struct hs_slice slice)
                 found->list.items[found->list.count++] = found->list.items[index];
         run.count = (uint32_t)found->list.count - run.first;
         if (run.count)
-            hs_vec_push(&swept.sources,
-                        (struct hs_pointer_source){.kind = HS_FROM_OBJECT, .node = block->owner, .run = run});
+            hs_vec_push(
+                &swept.sources,
+                (struct swept_source){
+                    block->address,
+                    {.kind = HS_FROM_OBJECT, .node = block->owner, .run = run, .is_understood = true}});
     }
     sweep->slices[slice.index] = swept;
 }
@@ -194,17 +218,21 @@ void hs_sources_add_walked_objects(struct hs_block_owners *owners)
         return;
     hs_parallel_slices(pointers->graph->blocks.count, BLOCKS_PER_SLICE, sweep_slice,
                        &(struct sweep){owners, slices});
+    HS_AUTO_VEC swept_sources all = {0};
     for (struct swept *swept = slices; swept < slices + count; swept++) {
         size_t first = pointers->list.count;
         if (first + swept->found.list.count < UINT32_MAX &&
             hs_vec_append(&pointers->list, &swept->found.list))
-            hs_vec_each (source, &swept->sources) {
-                source->run.first += (uint32_t)first;
-                add_source(owners, *source);
+            hs_vec_each (entry, &swept->sources) {
+                entry->source.run.first += (uint32_t)first;
+                hs_vec_push(&all, *entry);
             }
         hs_vec_deinit(&swept->sources);
         hs_pointers_deinit(&swept->found);
     }
+    hs_vec_sort(&all, compare_swept);
+    hs_vec_each (entry, &all)
+        add_source(owners, entry->source);
 }
 
 void hs_sources_add_mappings(struct hs_block_owners *owners, const hs_ranges *known)

@@ -1,3 +1,4 @@
+#include "python/items.h"
 #include "python/objects/visitors.h"
 #include "python/values.h"
 #include "python/walk.h"

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "target/job.h"
 #include "target/live/access.h"
 #include "target/live/source.h"
 #include "target/modules.h"
@@ -181,6 +182,9 @@ struct hs_error *hs_live_open(int64_t pid, struct hs_target **target)
     if (error) {
         hs_target_destroy(*target);
         *target = NULL;
+        return error;
     }
-    return error;
+    /* Finding a layout may take a compiler, which must fit beside the job. */
+    hs_job_survey_limit(&(*target)->process);
+    return NULL;
 }
