@@ -341,9 +341,7 @@ void hs_rule_growth(struct hs_judge *judge)
         return;
     hs_vec_each (row, &growth->rows)
         row->is_steady = is_steady(judge, row);
-    if (growth->rows.count)
-        qsort_r(growth->rows.items, growth->rows.count, sizeof(struct hs_holder), compare_rows,
-                judge->report);
+    hs_vec_sort_with(&growth->rows, compare_rows, judge->report);
     forecast_first_limit(judge);
     judge->most_findings = MOST_FINDINGS;
     hs_vec_each (row, &growth->rows)

@@ -19,7 +19,7 @@ void hs_py_folding_begin(struct hs_py_folding *folding, const struct hs_python *
         part->first >= KEPT_AT_EACH_END && part->first + part->count + KEPT_AT_EACH_END <= part->end;
     folding->owner = part->node;
     folding->failures =
-        is_inner && python->walk->folds_records && python->walk->sums_pooled_blocks ? 0 : MOST_FAILURES;
+        is_inner && python->walk->defers_records && python->walk->sums_pooled_blocks ? 0 : MOST_FAILURES;
     memset(folding->tallies, 0, sizeof(folding->tallies));
     memset(folding->leaves, 0, sizeof(folding->leaves));
 }
@@ -132,16 +132,18 @@ void hs_py_folding_end(struct hs_py_folding *folding, struct hs_python *python)
 void hs_python_fold_records(struct hs_python *python, const struct hs_starts *starts)
 {
     python->walk->starts = starts;
-    python->walk->folds_records = python->walk->sums_pooled_blocks = true;
+    python->walk->defers_records = true;
+    python->walk->sums_pooled_blocks = starts;
 }
 
 void hs_python_stop_folding(struct hs_python *python)
 {
     struct hs_py_walk *walk = python->walk;
     struct hs_graph *graph = python->graph;
-    walk->folds_records = false;
+    walk->defers_records = false;
     hs_vec_each (object, &walk->unqueued)
-        if (!hs_starts_is_folded(walk->starts, *object) && hs_graph_find(graph, *object) == HS_NO_NODE)
+        if (!(walk->starts && hs_starts_is_folded(walk->starts, *object)) &&
+            hs_graph_find(graph, *object) == HS_NO_NODE)
             hs_py_node(python, *object);
     hs_vec_deinit(&walk->unqueued);
     hs_vec_each (edge, &graph->late_edges)

@@ -21,7 +21,7 @@ static bool queue_tracked(struct hs_python *python, hs_addr object)
 {
     uint32_t references = 0;
     const struct hs_py_type *info = hs_py_inspect(python, object, &references);
-    if (info && python->walk->folds_records && hs_py_may_be_record(info, references))
+    if (info && python->walk->defers_records && hs_py_may_be_record(info, references))
         return hs_vec_push(&python->walk->unqueued, object);
     size_t known = python->graph->nodes.count;
     hs_py_node(python, object);

@@ -284,9 +284,9 @@ static void link_from_record(struct hs_python *python, hs_addr object, hs_node n
 static bool may_be_folded(struct hs_python *python, struct hs_late_edge edge)
 {
     const struct hs_py_walk *walk = python->walk;
-    if (walk->folds_records)
+    if (walk->defers_records)
         hs_vec_push(&python->graph->late_edges, edge);
-    return walk->folds_records || (walk->starts && hs_starts_is_folded(walk->starts, edge.to));
+    return walk->defers_records || (walk->starts && hs_starts_is_folded(walk->starts, edge.to));
 }
 
 /* `node` is the object's, or HS_NO_NODE. */

@@ -8,7 +8,7 @@
 struct hs_py_walk {
     uint32_t frame_type;            /* in the graph, of running frames */
     const struct hs_starts *starts; /* or NULL; see hs_python_fold_records */
-    bool folds_records, sums_pooled_blocks;
+    bool defers_records, sums_pooled_blocks;
     HS_VEC(hs_addr) unqueued;     /* the objects on the collector's lists that may be records */
     struct hs_map module_dicts;   /* the dicts of the modules in sys.modules */
     struct hs_map running_frames; /* the frames on a thread's stack */

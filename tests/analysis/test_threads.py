@@ -66,15 +66,15 @@ def test_reports_are_the_same_bytes_with_1_2_and_8_threads(heapscope, dump, form
 
 
 def test_folded_records_have_the_figures_that_they_have_as_nodes(heapscope, dump):
+    """`query` folds nothing, since any question may follow."""
     report = heapscope.json("core", dump)
+    question = json.dumps(["report", "--format", "json", "--top", "0"])
+    unfolded = json.loads(heapscope.run("query", dump, input=f"{question}\n").stdout.split("\n", 1)[1])
     assert not report["warnings"]
     for name in "records", "by_name":
-        rows = [row for row in report["holders"] if row["path"] == f"__main__.{name}"]
-        unfolded = heapscope.json("show", dump, name)
-        assert sum(row["host_bytes"] for row in rows) == unfolded["inspection"]["host_bytes"] > RECORDS * 100
-        assert rows[0]["summary"] == unfolded["inspection"]["summary"]
-    assert report["totals"] == unfolded["totals"]
+        assert sum(row["host_bytes"] for row in rows_naming(report, name)) > RECORDS * 100
     assert rows_naming(report, "native list")
+    assert report == unfolded
 
 
 def test_why_finds_a_record_that_a_report_folds(heapscope, job, dump):
