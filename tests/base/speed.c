@@ -44,6 +44,23 @@ HS_TEST(parallel, keeps_to_a_quota_unless_told_a_number)
     hs_parallel_set_quota(0);
 }
 
+HS_TEST(alloc, a_spare_block_counts_against_the_budget_only_while_it_is_in_use)
+{
+    struct hs_spare_block spare = {0};
+    hs_alloc_set_budget(20 * HS_MIB, NULL);
+    hs_spare_block_give(&spare, hs_spare_block_take(&spare, 12 * HS_MIB));
+    void *other = hs_alloc(12 * HS_MIB, 1);
+    ck_assert_ptr_nonnull(other);
+    ck_assert_ptr_null(hs_spare_block_take(&spare, 12 * HS_MIB));
+    hs_spare_block_give(&spare, other);
+    uint8_t *larger = hs_spare_block_take(&spare, 16 * HS_MIB);
+    ck_assert_ptr_nonnull(larger);
+    memset(larger, 1, 16 * HS_MIB);
+    ck_assert_ptr_null(hs_alloc(12 * HS_MIB, 1));
+    hs_free(larger);
+    hs_alloc_set_budget(0, NULL);
+}
+
 static void fill_and_check(void *context)
 {
     HS_AUTO_VEC HS_VEC(uint64_t) numbers = {0};

@@ -5,6 +5,8 @@
  *     plan PID            makes a plan, and gives the pages that it takes for objects
  *     copy 0              takes a snapshot by that plan, however stale it is
  *     snapshot PID [MS]   takes one from scratch, with a limit on the pause
+ *     look PID            takes one as a watch does, with what earlier looks have left
+ *     close 0             closes the snapshot, and gives how many surveys all the looks have made
  *     live PID            opens the process without a pause
  *     symbol NAME [IN]    gives a symbol's address, in the module whose name starts with IN
  *     read ADDRESS SIZE   gives whether it can be read, and then the raw bytes
@@ -14,13 +16,23 @@
 
 #include "capture/budget.h"
 #include "capture/snapshot.h"
+#include "capture/snapshot/cache.h"
 #include "capture/snapshot/pause.h"
 #include "capture/snapshot/plan.h"
 #include "target/live.h"
 #include "target/modules.h"
 
 static struct hs_copy_plan plan;
+static struct hs_snapshot_cache cache;
 static struct hs_target *target;
+static json_int_t surveys;
+
+static bool count_surveys(void *context, const char *stage)
+{
+    (void)context;
+    surveys += strcmp(stage, "planning the copy") == 0;
+    return true;
+}
 
 static void answer(json_t *value)
 {
@@ -62,6 +74,11 @@ static struct hs_error *open_target(const char *command, int64_t pid, double mos
     if (strcmp(command, "snapshot") == 0)
         return hs_snapshot_take(pid, &(struct hs_snapshot_options){.max_pause_seconds = most_seconds},
                                 &target);
+    if (strcmp(command, "look") == 0) {
+        static const struct hs_progress progress = {.tick = count_surveys};
+        return hs_snapshot_take(pid, &(struct hs_snapshot_options){.progress = &progress, .cache = &cache},
+                                &target);
+    }
     if (strcmp(command, "plan") == 0) {
         hs_copy_plan_deinit(&plan);
         HS_TRY(hs_copy_plan_init(&plan, pid, NULL));
@@ -85,6 +102,10 @@ static void obey(const char *command, const char *first, const char *second)
 {
     if (strcmp(command, "read") == 0) {
         read_bytes(strtoull(first, NULL, 10), strtoull(second, NULL, 10));
+    } else if (strcmp(command, "close") == 0) {
+        hs_target_destroy(target);
+        target = NULL;
+        answer(json_pack("{sI}", "surveys", surveys));
     } else if (strcmp(command, "symbol") == 0) {
         hs_addr address = *second ? hs_module_symbol(target, hs_module_named(target, second), first)
                                   : hs_target_symbol(target, first, NULL);
@@ -111,5 +132,6 @@ int main(void)
     }
     hs_target_destroy(target);
     hs_copy_plan_deinit(&plan);
+    hs_snapshot_cache_deinit(&cache);
     return 0;
 }

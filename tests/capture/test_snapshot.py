@@ -123,6 +123,32 @@ def test_payloads_made_after_the_plan_are_left_out(driver, torch_job):
     assert sum(overlap(snapshot["copied"], *inner_pages(*span)) for span in spans) == 0
 
 
+def test_a_later_look_surveys_only_a_job_that_has_grown_and_is_exact_either_way(driver, torch_job):
+    torch_job.run("tensors = [torch.ones(2**14) for _ in range(40)]")
+    assert_exact(driver, torch_job, "look", torch_job.pid)
+    surveys = driver.do("close", 0)["surveys"]
+    torch_job.run("del tensors; tables = [pointers(2**16) for _ in range(40)]")
+    assert_exact(driver, torch_job, "look", torch_job.pid)
+    assert_has_tables(driver, torch_job)
+    assert driver.do("close", 0)["surveys"] == surveys
+
+    torch_job.run("tensors = [torch.ones(2**18) for _ in range(40)]; tables.append(pointers(2**26))")
+    snapshot = assert_exact(driver, torch_job, "look", torch_job.pid)
+    assert_has_tables(driver, torch_job)
+    assert driver.do("close", 0)["surveys"] > surveys
+    spans = torch_job.eval("spans(tensors)")
+    torch_job.run("del tensors, tables")
+    assert sum(overlap(snapshot["copied"], *inner_pages(*span)) for span in spans) == 0
+
+
+def test_between_looks_the_kernel_may_take_the_copys_memory(driver, job):
+    job.run("tables = [pointers(2**27)]")
+    for _ in range(2):
+        assert_exact(driver, job, "look", job.pid)
+        driver.do("close", 0)
+        assert proc_bytes(driver.pid, "Anonymous") - proc_bytes(driver.pid, "LazyFree") < 2**25
+
+
 SPARSE = """
     sparse = mmap.mmap(-1, 2**26, flags=mmap.MAP_PRIVATE)
     sparse.madvise(mmap.MADV_NOHUGEPAGE)

@@ -1,11 +1,12 @@
 /* Limits read from a folder that stands in for /proc and the cgroup mounts. */
 #include <ftw.h>
 #include <stdio.h>
-#include <sys/stat.h>
-
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "support/unit.h"
+#include "target/live.h"
 #include "target/memory_limit.h"
 
 struct fake_file {
@@ -174,4 +175,13 @@ HS_TEST(cgroups, the_tightest_quota_gives_the_cores)
         {"cpu/job/cpu.cfs_period_us", "100000\n"},
         {0}};
     ck_assert_uint_eq(cores_allowed(first), 1);
+}
+
+HS_TEST(memory_limit, is_known_of_a_live_target_before_any_layout_is_compiled)
+{
+    struct hs_target *target = NULL;
+    ck_assert_ptr_null(hs_live_open(getpid(), &target));
+    ck_assert_int_gt(target->process.memory_used, 0);
+    ck_assert_int_ge(target->process.memory_limit, target->process.memory_used);
+    hs_target_destroy(target);
 }

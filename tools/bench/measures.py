@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import os
 import select
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -20,6 +22,7 @@ from bench.targets import HERE, NotMeasuredError, Target, proc_bytes
 
 Figures = dict[str, float]
 MAX_MEMORY = "256M"
+INTERRUPTIONS = 10
 POLL_SECONDS = 0.01
 NOTABLE_BYTES = 1 << 20
 
@@ -89,6 +92,19 @@ class Measures:
         first = self.attach()["seconds"]
         figures = self._report("attach", self.target.pid, "--for", "0.01s")
         return {"first": first, "seconds": (figures["seconds"] - first) / (figures["looks"] - 1)}
+
+    def interrupted(self) -> Figures:
+        """The longest that it takes to end, when it is told to at moments all through a report."""
+        whole = self.attach()["seconds"]
+        command = [self.heapscope, "attach", str(self.target.pid)]
+        longest = 0.0
+        for moment, kind in zip(range(INTERRUPTIONS), itertools.cycle([signal.SIGINT, signal.SIGTERM])):
+            with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+                time.sleep(whole * (moment + 0.5) / INTERRUPTIONS)
+                start = time.perf_counter()
+                process.send_signal(kind)
+            longest = max(longest, time.perf_counter() - start)
+        return {"seconds": longest}
 
     def unspooled(self) -> Figures:
         """Left to itself, heapscope would spool once it needed half of the free memory."""

@@ -105,6 +105,7 @@ def reference_rows() -> Iterator[Row]:
         ("pause", pause, Figure(job, "release", "pause"), RELEASE, 1),
         ("a later look of a watch", Figure(job, "watch"), Figure(job, "watch", "first"), "the first", 0.7),
         ("on one core alone", Figure(job, "attach", "alone"), 1, "all of the time", 0.15),
+        ("end after Ctrl-C or SIGTERM", Figure(job, "interrupted"), 1, "1 s", 1),
     ]
     for title, own, other, other_title, most in comparisons:
         yield Row("reference", f"reference: {title}", own, other, other_title, most)

@@ -1,11 +1,15 @@
 /* Fastbins and tcaches: singly linked lists of chunks that are free, although their headers say otherwise. */
 #include "allocator/glibc/heap.h"
 
+#include "base/prefetch.h"
+
 enum {
     FASTBIN_COUNT = 10,
     SMALL_TCACHE_BINS = 64,
     MOST_TCACHE_BINS = 76,
     MOST_IN_TCACHE_BIN = UINT16_MAX,
+    PREFETCH_DISTANCE = 64,
+    FIRST_ENTRIES = HS_CHUNK_HEADER + 2 * SMALL_TCACHE_BINS, /* about where they lie in the chunk */
 };
 
 /* A thread's tcache is itself a chunk: a count for each bin, then each bin's first entry. */
@@ -53,7 +57,7 @@ static bool mark_list(struct lists *lists, struct list list)
     for (hs_addr link = list.first; link;) {
         hs_addr address = link - list.link_offset;
         hs_addr data = address + HS_CHUNK_HEADER;
-        chunk = link % HS_MALLOC_ALIGNMENT ? HS_NO_BLOCK : hs_block_find(lists->blocks, address, chunk);
+        chunk = hs_block_find(lists->blocks, address, chunk);
         if (chunk == HS_NO_BLOCK || hs_block_state(lists->blocks, chunk) != HS_BLOCK_LIVE)
             return false;
         struct hs_range range = hs_block_range(lists->blocks, chunk);
@@ -80,21 +84,15 @@ static bool mark_fastbin(struct lists *lists, hs_addr fastbins, size_t bin)
     return mark_list(lists, list);
 }
 
-static uint16_t count_in(const uint8_t *tcache, const struct tcache_shape *shape, size_t bin)
-{
-    uint16_t count = 0;
-    memcpy(&count, tcache + bin * shape->count_bytes, shape->count_bytes);
-    return count;
-}
-
 /* Autograd nodes have a tcache's size too. This rules out nearly all without following a pointer. */
-static bool has_counted_empty_bin(const uint8_t *tcache, const struct tcache_shape *shape)
+static bool are_links(const uint8_t *entries, size_t count)
 {
-    for (size_t bin = 0; bin < shape->bins && !shape->counts_room; bin++)
-        if (count_in(tcache, shape, bin) > 1 &&
-            !hs_word(tcache, shape->bins * shape->count_bytes + bin * sizeof(hs_addr)))
-            return true;
-    return false;
+    for (size_t bin = 0; bin < count; bin++) {
+        hs_addr link = hs_word(entries, bin * sizeof(link));
+        if (link % HS_MALLOC_ALIGNMENT || link >= HS_ADDRESS_LIMIT)
+            return false;
+    }
+    return true;
 }
 
 /* No symbol leads to a tcache, but nothing else has a list of just the right chunks in every bin. */
@@ -103,7 +101,7 @@ static bool mark_tcache(struct lists *lists, hs_addr data, const struct tcache_s
     uint8_t scratch[MOST_TCACHE_BINS * (sizeof(uint16_t) + sizeof(hs_addr))];
     size_t entries = shape->bins * shape->count_bytes;
     const uint8_t *bytes = hs_peek(lists->memory, data, entries + shape->bins * sizeof(hs_addr), scratch);
-    if (!bytes || has_counted_empty_bin(bytes, shape))
+    if (!bytes || !are_links(bytes + entries, shape->bins))
         return false;
     for (size_t bin = 0; bin < shape->bins; bin++) {
         struct list list = {
@@ -113,7 +111,8 @@ static bool mark_tcache(struct lists *lists, hs_addr data, const struct tcache_s
             .is_safe_linked = shape->is_safe_linked,
             .state = HS_BLOCK_FREE_CACHED,
         };
-        uint16_t count = count_in(bytes, shape, bin);
+        uint16_t count = 0;
+        memcpy(&count, bytes + bin * shape->count_bytes, shape->count_bytes);
         size_t before = lists->marked.count;
         if (!mark_list(lists, list))
             return false;
@@ -125,13 +124,23 @@ static bool mark_tcache(struct lists *lists, hs_addr data, const struct tcache_s
     return true;
 }
 
+static bool may_be_tcache(const struct hs_block_list *blocks, size_t chunk)
+{
+    return chunk < hs_block_count(blocks) && hs_block_state(blocks, chunk) == HS_BLOCK_LIVE &&
+           hs_range_size(hs_block_range(blocks, chunk)) >= TCACHE_SHAPES[0].chunk_size;
+}
+
 static void mark_tcaches(struct lists *lists)
 {
     for (size_t chunk = 0; chunk < hs_block_count(lists->blocks); chunk++) {
-        struct hs_range range = hs_block_range(lists->blocks, chunk);
-        if (range.end - range.start < TCACHE_SHAPES[0].chunk_size ||
-            hs_block_state(lists->blocks, chunk) != HS_BLOCK_LIVE)
+        if (may_be_tcache(lists->blocks, chunk + PREFETCH_DISTANCE))
+            hs_prefetch(hs_memory_loaded(lists->memory,
+                                         hs_block_range(lists->blocks, chunk + PREFETCH_DISTANCE).start +
+                                             FIRST_ENTRIES),
+                        2 * HS_CACHE_LINE);
+        if (!may_be_tcache(lists->blocks, chunk))
             continue;
+        struct hs_range range = hs_block_range(lists->blocks, chunk);
         for (const struct tcache_shape *shape = TCACHE_SHAPES;
              shape < TCACHE_SHAPES + HS_COUNT(TCACHE_SHAPES); shape++) {
             /* malloc hands out a whole free chunk when the remainder would be too small to keep. */
