@@ -147,7 +147,10 @@ static struct hs_error *build(struct hs_heap *heap, const struct hs_progress *pr
     HS_TRY(hs_torch_open(heap->target, heap->python, progress, &heap->torch));
     HS_TRY(hs_numpy_open(heap->target, heap->python, &heap->graph, &heap->numpy));
     hs_allocators_of(heap->target);
-    hs_python_fold_records(heap->python, heap->is_folded ? &heap->native.allocations.starts : NULL);
+    if (heap->is_folded)
+        hs_python_fold_records(heap->python, &heap->native.allocations.starts);
+    else
+        hs_python_defer_records(heap->python);
     struct beginning beginning = {.heap = heap};
     hs_parallel_pair(queue_roots, list_allocations, &beginning);
     HS_TRY(beginning.error);

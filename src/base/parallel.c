@@ -33,12 +33,17 @@ static void *run_worker(void *argument)
     return NULL;
 }
 
-static _Thread_local bool is_confined;
+static _Thread_local bool is_confined, is_paused;
 static atomic_size_t quota;
 
 void hs_parallel_confine(bool confines)
 {
     is_confined = confines;
+}
+
+void hs_parallel_set_paused(bool paused)
+{
+    is_paused = paused;
 }
 
 void hs_parallel_set_quota(size_t cores)
@@ -60,7 +65,7 @@ static size_t allowed_cores(void)
     return most ? HS_MIN(cores, most) : cores;
 }
 
-static size_t count_workers(bool is_paused)
+size_t hs_parallel_workers(void)
 {
     if (is_confined)
         return 1;
@@ -69,11 +74,6 @@ static size_t count_workers(bool is_paused)
     if (count <= 0)
         count = (long)(is_paused ? allowed_cores() : hs_parallel_share(allowed_cores()));
     return (size_t)HS_MIN(count, HS_MOST_WORKERS);
-}
-
-size_t hs_parallel_workers(void)
-{
-    return count_workers(false);
 }
 
 /* Workers block signals, so that the host's own threads get them, as gdb requires. Faults cannot be
@@ -104,12 +104,7 @@ static void spread(struct work *work, size_t workers)
 
 void hs_parallel(size_t count, hs_task *task, void *context)
 {
-    spread(&(struct work){.task = task, .context = context, .count = count}, count_workers(false));
-}
-
-void hs_parallel_in_pause(size_t count, hs_task *task, void *context)
-{
-    spread(&(struct work){.task = task, .context = context, .count = count}, count_workers(true));
+    spread(&(struct work){.task = task, .context = context, .count = count}, hs_parallel_workers());
 }
 
 struct slicing {

@@ -22,8 +22,6 @@ typedef void hs_task(void *context, size_t index, size_t worker);
 /* Runs `task` for each index below `count`, and waits. The caller is worker 0. Where no thread can be
  * started, it does it all. */
 void hs_parallel(size_t count, hs_task *task, void *context);
-/* The same while the job is paused, and so needs no core of its own. */
-void hs_parallel_in_pause(size_t count, hs_task *task, void *context);
 
 /* The items from `first` to before `end`, which are piece number `index`. */
 struct hs_slice {
@@ -49,6 +47,8 @@ void hs_parallel_pair(hs_job *here, hs_job *beside, void *context);
 size_t hs_parallel_workers(void);
 /* How many of `cores` heapscope takes while the job runs. */
 size_t hs_parallel_share(size_t cores);
+/* While this is set, the work that this thread starts leaves no core to the job. */
+void hs_parallel_set_paused(bool paused);
 /* Tells of a cgroup's quota, in whole cores; 0 for none. */
 void hs_parallel_set_quota(size_t cores);
 /* While this is set, the work that this thread starts runs on it alone. gdb can be called from no other. */

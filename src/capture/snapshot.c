@@ -69,12 +69,13 @@ static struct hs_error *attempt(int64_t pid, struct hs_snapshot_cache *cache, st
                                 struct hs_pause *pause, struct hs_target **target)
 {
     HS_TRY(hs_copy_plan_init(plan, pid, pause->progress));
-    HS_TRY(cache ? hs_snapshot_cache_plan(cache, plan, pause->progress)
-                 : hs_copy_plan_update(plan, pause->progress));
+    if (cache)
+        hs_snapshot_cache_lend(cache, plan);
+    HS_TRY(hs_copy_plan_update(plan, pause->progress));
     pause->orders.pid = plan->target->process.pid;
     HS_TRY(hs_snapshot_take_planned(plan, pause, target));
     if (cache)
-        hs_snapshot_cache_keep(cache, plan, *target);
+        hs_snapshot_cache_keep(cache, plan);
     return NULL;
 }
 

@@ -82,7 +82,7 @@ static struct hs_error *keep_report(const struct hs_arguments *arguments, struct
     if (arguments->for_seconds)
         return hs_reports_collect(&process->looks, inspector, arguments->render.format);
     struct hs_report *report = NULL;
-    HS_TRY(hs_inspector_finish(inspector, arguments->render.format, &report));
+    HS_TRY(hs_inspector_finish_only_look(inspector, arguments->render.format, &report));
     return hs_reports_add(&process->looks, report);
 }
 

@@ -61,7 +61,7 @@ static struct hs_error *add_dump(struct job *job, const char *path, const char *
     HS_TRY(path ? hs_output_check_input(arguments->output, path) : hs_error_no_memory());
     struct hs_error *error = hs_cli_open_file(arguments, path, &inspector);
     if (!error)
-        error = hs_inspector_finish(&inspector, arguments->render.format, &report);
+        error = hs_inspector_finish_only_look(&inspector, arguments->render.format, &report);
     if (!error)
         return keep_latest(&job->reports, report);
     if (error->kind == HS_ERROR_CANCELLED)
@@ -123,7 +123,7 @@ static struct hs_error *run(struct hs_arguments *arguments)
     HS_AUTO_REPORT struct hs_report *report = NULL;
     struct hs_inspector *inspector = NULL;
     HS_TRY(hs_cli_open_file(arguments, arguments->operands[0], &inspector));
-    HS_TRY(hs_inspector_finish(&inspector, arguments->render.format, &report));
+    HS_TRY(hs_inspector_finish_only_look(&inspector, arguments->render.format, &report));
     arguments->render.file = arguments->operands[0];
     return hs_cli_print(arguments, report);
 }

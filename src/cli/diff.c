@@ -8,7 +8,7 @@ static struct hs_error *run(struct hs_arguments *arguments)
     HS_AUTO_REPORT struct hs_report *report = NULL;
     HS_TRY(hs_cli_prepare(arguments));
     HS_TRY(hs_cli_open_series(arguments, &inspector));
-    HS_TRY(hs_inspector_finish(&inspector, arguments->render.format, &report));
+    HS_TRY(hs_inspector_finish_only_look(&inspector, arguments->render.format, &report));
     arguments->render.file = arguments->operands[arguments->operand_count - 1];
     return hs_cli_print(arguments, report);
 }

@@ -76,8 +76,8 @@ static struct hs_error *check_thread_count(void)
     if (!count || !*count || hs_is_number(count))
         return NULL;
     return hs_error_remedy(
-        hs_error_new(HS_ERROR_USAGE, HS_THREADS_VARIABLE " is '%s', which is no whole number", count),
-        "Set it to a number of threads, such as 4, or unset it.");
+        hs_error_new(HS_ERROR_USAGE, HS_THREADS_VARIABLE " is '%s', which is not a number of threads", count),
+        "Set it to a whole number, such as 4, or unset it.");
 }
 
 static struct hs_error *dispatch(int argc, char **argv, struct hs_arguments *arguments)

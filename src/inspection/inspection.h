@@ -57,8 +57,8 @@ struct hs_error *hs_inspector_why(struct hs_inspector *inspector, hs_addr addres
 struct hs_error *hs_inspector_tensors(struct hs_inspector *inspector, struct hs_tensor_list *list);
 
 /* Closes the inspector, even on failure, and gives its report to the caller. A report needs little memory. */
-struct hs_error *hs_inspector_finish(struct hs_inspector **inspector, enum hs_format format,
-                                     struct hs_report **report);
+struct hs_error *hs_inspector_finish_only_look(struct hs_inspector **inspector, enum hs_format format,
+                                               struct hs_report **report);
 /* The same for a report that is to be compared with others. */
 struct hs_error *hs_inspector_finish_look(struct hs_inspector **inspector, enum hs_format format,
                                           struct hs_report **report);

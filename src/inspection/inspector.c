@@ -269,8 +269,8 @@ struct hs_error *hs_inspector_finish_look(struct hs_inspector **inspector, enum 
     return error;
 }
 
-struct hs_error *hs_inspector_finish(struct hs_inspector **inspector, enum hs_format format,
-                                     struct hs_report **report)
+struct hs_error *hs_inspector_finish_only_look(struct hs_inspector **inspector, enum hs_format format,
+                                               struct hs_report **report)
 {
     (*inspector)->is_only_look = true;
     return hs_inspector_finish_look(inspector, format, report);

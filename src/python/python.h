@@ -58,10 +58,11 @@ struct hs_graph *hs_python_graph(const struct hs_python *python);
 /*
  * Makes the walk take less memory, at the price of not knowing whose each small object is. Records are folded
  * (records.h), and a container's blocks in pymalloc's pools are only summed, and marked in `starts`. Call it
- * before hs_python_begin; `starts` must have the pools by the first expansion. Without `starts` nothing is
- * folded, but nodes are made in the same order, so that ties are settled alike.
+ * before hs_python_begin; `starts` must have the pools by the first expansion.
  */
 void hs_python_fold_records(struct hs_python *python, const struct hs_starts *starts);
+/* In its place: folds nothing, but makes nodes in the same order, so that ties are settled alike. */
+void hs_python_defer_records(struct hs_python *python);
 /* After that expansion: queues what might have been a record and was not reached. */
 void hs_python_stop_folding(struct hs_python *python);
 /* Ends the summing too. */

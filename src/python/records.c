@@ -129,11 +129,16 @@ void hs_py_folding_end(struct hs_py_folding *folding, struct hs_python *python)
             hs_vec_push(&python->graph->folded, folding->tallies[index]);
 }
 
+void hs_python_defer_records(struct hs_python *python)
+{
+    python->walk->defers_records = true;
+}
+
 void hs_python_fold_records(struct hs_python *python, const struct hs_starts *starts)
 {
+    hs_python_defer_records(python);
     python->walk->starts = starts;
-    python->walk->defers_records = true;
-    python->walk->sums_pooled_blocks = starts;
+    python->walk->sums_pooled_blocks = true;
 }
 
 void hs_python_stop_folding(struct hs_python *python)

@@ -141,6 +141,23 @@ def test_a_later_look_surveys_only_a_job_that_has_grown_and_is_exact_either_way(
     assert sum(overlap(snapshot["copied"], *inner_pages(*span)) for span in spans) == 0
 
 
+def test_a_later_look_leaves_out_blocks_that_have_replaced_others(driver, job):
+    load = "shard = None; shard = [bytearray(os.urandom(2**20)) * size for size in {}]"
+    for sizes in (40, 50), (45, 45):
+        job.run(load.format(sizes))
+        snapshot = assert_exact(driver, job, "look", job.pid)
+        spans = job.eval("[(address(blob), address(blob) + len(blob)) for blob in shard]")
+        assert sum(overlap(snapshot["copied"], *span) for span in spans) < MIB
+
+
+def test_a_later_look_copies_an_empty_table_that_has_begun_to_fill(driver, job):
+    job.run("table = bytearray(2**25); table[:] = bytes(2**25)")
+    place = job.eval("address(table)") + 2**24 + 2**19 + 2**16
+    assert not overlap(assert_exact(driver, job, "look", job.pid)["copied"], place, place + 8)
+    job.run("start = 2**24 + 2**19 + 2**16; table[start : start + 8] = pointers(8)")
+    assert overlap(assert_exact(driver, job, "look", job.pid)["copied"], place, place + 8)
+
+
 def test_between_looks_the_kernel_may_take_the_copys_memory(driver, job):
     job.run("tables = [pointers(2**27)]")
     for _ in range(2):

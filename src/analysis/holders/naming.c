@@ -70,8 +70,11 @@ static void add_binding(struct hs_places *places, uint32_t place, struct hs_plac
 static const char *nameless_path(struct namer *namer, enum hs_root root, hs_node node, struct hs_text *text)
 {
     enum hs_kind kind = hs_heap_kind(namer->heap, node);
-    hs_text_printf(text, "<%s %s%s>", hs_root_name(root),
-                   kind == HS_KIND_AUTOGRAD ? "autograd graph" : hs_heap_type_name(namer->heap, node),
+    const char *type = kind == HS_KIND_AUTOGRAD ? "autograd graph"
+                       : kind == HS_KIND_SCANNED && root == HS_ROOT_NATIVE
+                           ? "blocks"
+                           : hs_heap_type_name(namer->heap, node);
+    hs_text_printf(text, "<%s %s%s>", hs_root_name(root), type,
                    kind == HS_KIND_TENSOR || kind == HS_KIND_STORAGE ? HS_WITHOUT_OBJECT : "");
     return hs_text_string(text);
 }

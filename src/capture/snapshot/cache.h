@@ -10,15 +10,12 @@ struct hs_snapshot_cache {
     struct hs_spare_block spare;
     HS_VEC(struct hs_cached_estimate {
         int64_t pid;
-        int64_t own_bytes; /* the process's anonymous memory when the estimate was made */
         struct hs_copy_estimate estimate;
     }) processes;
 };
 
-/* In place of hs_copy_plan_update, which it calls only if the process has changed much. */
-struct hs_error *hs_snapshot_cache_plan(struct hs_snapshot_cache *cache, struct hs_copy_plan *plan,
-                                        const struct hs_progress *progress);
-/* Takes the estimate from that plan, if `snapshot` has shown it to be good. */
-void hs_snapshot_cache_keep(struct hs_snapshot_cache *cache, struct hs_copy_plan *plan,
-                            const struct hs_target *snapshot);
+/* Gives a new plan what there is for its process. Call it before the plan's update. */
+void hs_snapshot_cache_lend(struct hs_snapshot_cache *cache, struct hs_copy_plan *plan);
+/* Takes the estimate from a plan that has served. */
+void hs_snapshot_cache_keep(struct hs_snapshot_cache *cache, struct hs_copy_plan *plan);
 void hs_snapshot_cache_deinit(struct hs_snapshot_cache *cache);

@@ -248,8 +248,10 @@ struct hs_error *hs_copy_take(struct hs_copy *copy, const struct hs_copy_plan *p
     target->process.captured_at = hs_wall_seconds();
 
     copy->is_taking = true;
+    hs_parallel_set_paused(true);
     bool copied = hs_pages_read_mappings(remote, &target->arena, &target->mappings) &&
                   copy_memory(copy, plan, deadline);
+    hs_parallel_set_paused(false);
     copy->is_taking = false;
     if (failures != hs_alloc_failures())
         return hs_error_no_memory();

@@ -88,7 +88,6 @@ static struct hs_error *read_mappings(struct hs_copy_plan *plan, struct hs_arena
     return hs_pages_read_mappings(&live->remote, names, mappings) ? NULL : hs_pause_exited(live->remote.pid);
 }
 
-/* Unlike the estimate, these decide what a copy holds, so they are never taken over from an earlier plan. */
 static struct hs_error *find_globals(struct hs_copy_plan *plan)
 {
     const struct hs_remote *remote = &live_of(plan)->remote;
@@ -107,51 +106,102 @@ static struct hs_error *find_globals(struct hs_copy_plan *plan)
     return NULL;
 }
 
-/* `unclaimed` gets the large blocks that are no payload. */
-static struct hs_error *survey_once(struct hs_copy_plan *plan, hs_ranges *unclaimed)
+/* One pass over the running process. */
+struct pass {
+    struct hs_arena names;
+    hs_mappings mappings;
+    struct hs_pages pages; /* `written` loses what needs no copy */
+};
+
+static void pass_deinit(struct pass *pass)
 {
-    struct hs_live *live = live_of(plan);
+    hs_pages_deinit(&pass->pages);
+    hs_vec_deinit(&pass->mappings);
+    hs_arena_deinit(&pass->names);
+}
+
+/* Starts the payloads anew with the free memory, and the plain blocks with those that allocators list. */
+static struct hs_error *begin_pass(struct hs_copy_plan *plan, struct pass *pass)
+{
+    const struct hs_remote *remote = &live_of(plan)->remote;
     struct hs_copy_estimate *estimate = &plan->estimate;
-    HS_CLEANUP(hs_arena_deinit) struct hs_arena names = {0};
-    HS_AUTO_VEC hs_mappings mappings = {0};
     HS_AUTO_VEC hs_ranges private = {0};
-    HS_CLEANUP(hs_pages_deinit) struct hs_pages pages = {0};
-    HS_TRY(read_mappings(plan, &names, &mappings));
-    hs_mappings_select(&mappings, hs_mapping_is_private, &private);
-    if (!hs_pages_add(&pages, &live->remote, &mappings, &private))
-        return hs_pause_exited(live->remote.pid);
-    find_constants(plan, &mappings, &pages.written);
+    HS_TRY(read_mappings(plan, &pass->names, &pass->mappings));
+    hs_mappings_select(&pass->mappings, hs_mapping_is_private, &private);
+    if (!hs_pages_add(&pass->pages, remote, &pass->mappings, &private))
+        return hs_pause_exited(remote->pid);
+    find_constants(plan, &pass->mappings, &pass->pages.written);
 
     estimate->payloads.count = estimate->plain_blocks.count = 0;
-    hs_copy_plan_unrelated_data(plan, &mappings, &estimate->payloads);
-    struct hs_heap_view view = {&plan->target->memory, &mappings, &pages.written};
+    hs_copy_plan_unrelated_data(plan, &pass->mappings, &estimate->payloads);
+    struct hs_heap_view view = {&plan->target->memory, &pass->mappings, &pass->pages.written};
     hs_payloads_free_blocks(&plan->kinds, &view, plan->target->page_size, &estimate->payloads,
                             &estimate->plain_blocks);
-    hs_ranges_subtract(&pages.written, &estimate->payloads);
-    struct hs_survey survey = {&live->remote, &mappings, &plan->target->memory,  plan->target->page_size,
-                               &plan->kinds,  0,         &estimate->plain_blocks};
-    hs_survey_run(&survey, &pages.written, &estimate->owners, unclaimed);
-    hs_payloads_seen(&estimate->owners, plan->target->page_size, &estimate->payloads);
-    hs_live_forget(live);
-    struct hs_plain_search plain = {&live->remote, plan->kinds.allocators, &mappings, &pages.written,
-                                    plan->target->page_size};
-    hs_plain_blocks_pick(&plain, &estimate->payloads, &estimate->plain_blocks);
-    hs_plain_blocks_pages(&estimate->plain_blocks, plan->target->page_size, &estimate->payloads);
-
-    hs_ranges_subtract(unclaimed, &estimate->payloads);
-    hs_ranges_subtract(&pages.written, &estimate->payloads);
-    hs_ranges_subtract(&pages.written, unclaimed);
-    estimate->objects.count = 0;
-    hs_ranges_unite(&estimate->objects, &pages.written);
+    hs_ranges_subtract(&pass->pages.written, &estimate->payloads);
     return NULL;
 }
 
-struct hs_error *hs_copy_plan_update(struct hs_copy_plan *plan, const struct hs_progress *progress)
+static struct hs_plain_search plain_search(const struct hs_copy_plan *plan, const struct pass *pass)
+{
+    return (struct hs_plain_search){&live_of(plan)->remote, plan->kinds.allocators, &pass->mappings,
+                                    &pass->pages.written, plan->target->page_size};
+}
+
+static void end_pass(struct hs_copy_plan *plan, struct pass *pass)
+{
+    struct hs_copy_estimate *estimate = &plan->estimate;
+    hs_live_forget(live_of(plan));
+    struct hs_plain_search plain = plain_search(plan, pass);
+    hs_plain_blocks_pick(&plain, &estimate->payloads, &estimate->plain_blocks);
+    hs_plain_blocks_pages(&estimate->plain_blocks, plan->target->page_size, &estimate->payloads);
+    hs_ranges_subtract(&pass->pages.written, &estimate->payloads);
+}
+
+/* `unclaimed` gets the large blocks that are no payload. */
+static struct hs_error *survey_once(struct hs_copy_plan *plan, hs_ranges *unclaimed)
+{
+    struct hs_copy_estimate *estimate = &plan->estimate;
+    HS_CLEANUP(pass_deinit) struct pass pass = {0};
+    HS_TRY(begin_pass(plan, &pass));
+    struct hs_survey reading = {&live_of(plan)->remote,  &pass.mappings, &plan->target->memory,
+                                plan->target->page_size, &plan->kinds,   0,
+                                &estimate->plain_blocks};
+    hs_survey_run(&reading, &pass.pages.written, &estimate->owners, unclaimed);
+    hs_payloads_seen(&estimate->owners, plan->target->page_size, &estimate->payloads);
+    end_pass(plan, &pass);
+    hs_ranges_subtract(unclaimed, &estimate->payloads);
+    estimate->objects.count = 0;
+    hs_ranges_unite(&estimate->objects, &pass.pages.written);
+    hs_ranges_subtract(&estimate->objects, unclaimed);
+    return NULL;
+}
+
+/*
+ * Checks the owners and blocks of an earlier survey, and looks for no others. `suffices` says whether they
+ * still keep the copy about as small as it was then.
+ */
+static struct hs_error *revise(struct hs_copy_plan *plan, bool *suffices)
+{
+    struct hs_copy_estimate *estimate = &plan->estimate;
+    HS_AUTO_VEC hs_ranges earlier = {0};
+    hs_vec_append(&earlier, &estimate->plain_blocks);
+    HS_CLEANUP(pass_deinit) struct pass pass = {0};
+    HS_TRY(begin_pass(plan, &pass));
+    struct hs_plain_search plain = plain_search(plan, &pass);
+    hs_plain_blocks_confirm(&plain, &estimate->plain_blocks, &earlier);
+    hs_vec_append(&estimate->plain_blocks, &earlier);
+    hs_payloads_confirmed(&estimate->owners, &plan->kinds, plan->target, &estimate->payloads);
+    end_pass(plan, &pass);
+    hs_ranges_subtract(&estimate->objects, &estimate->payloads);
+    /* The other half is for what the process allocates from now on. */
+    *suffices =
+        hs_ranges_size(&pass.pages.written) <= estimate->expected_bytes + hs_copy_spare_bytes(estimate) / 2;
+    return NULL;
+}
+
+static struct hs_error *survey(struct hs_copy_plan *plan, const struct hs_progress *progress)
 {
     hs_owners_deinit(&plan->estimate.owners);
-    if (!plan->cuda_devices.count)
-        hs_cuda_find_counters(plan->target, &plan->cuda_devices);
-    HS_TRY(find_globals(plan));
     HS_AUTO_VEC hs_ranges lasting = {0};
     hs_ranges_append(&lasting, (struct hs_range){0, HS_ADDRESS_LIMIT});
     for (int count = 0; count < MOST_SURVEYS; count++) {
@@ -168,13 +218,15 @@ struct hs_error *hs_copy_plan_update(struct hs_copy_plan *plan, const struct hs_
     return NULL;
 }
 
-struct hs_error *hs_copy_plan_inherit(struct hs_copy_plan *plan, struct hs_copy_estimate *estimate)
+struct hs_error *hs_copy_plan_update(struct hs_copy_plan *plan, const struct hs_progress *progress)
 {
-    hs_copy_estimate_deinit(&plan->estimate);
-    plan->estimate = *estimate;
-    *estimate = (struct hs_copy_estimate){0};
-    hs_cuda_find_counters(plan->target, &plan->cuda_devices);
-    return find_globals(plan);
+    if (!plan->cuda_devices.count)
+        hs_cuda_find_counters(plan->target, &plan->cuda_devices);
+    HS_TRY(find_globals(plan));
+    bool suffices = false;
+    if (plan->may_revise && plan->estimate.expected_bytes)
+        HS_TRY(revise(plan, &suffices));
+    return suffices ? NULL : survey(plan, progress);
 }
 
 void hs_copy_estimate_deinit(struct hs_copy_estimate *estimate)

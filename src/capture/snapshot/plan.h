@@ -34,6 +34,7 @@ struct hs_copy_plan {
     HS_VEC(struct hs_module) unrelated; /* see capture/unrelated.h */
     hs_ranges globals; /* the pages of those libraries' zeroed data that point into the heap; ordered */
     struct hs_copy_estimate estimate;
+    bool may_revise; /* an update may check the estimate, and keep it, in place of reading the heap again */
     hs_cuda_counters_list cuda_devices;
     struct hs_spare_block *spare; /* borrowed, or NULL: where a copy gets its room, and leaves it */
 };
@@ -43,8 +44,6 @@ struct hs_error *hs_copy_plan_init(struct hs_copy_plan *plan, int64_t pid,
                                    const struct hs_progress *progress);
 /* Surveys the process as it is now. It may be called again and again. */
 struct hs_error *hs_copy_plan_update(struct hs_copy_plan *plan, const struct hs_progress *progress);
-/* In place of an update: takes over an earlier plan's estimate, and leaves that empty. */
-struct hs_error *hs_copy_plan_inherit(struct hs_copy_plan *plan, struct hs_copy_estimate *estimate);
 /* Adds to an ordered set the zeroed data of the unrelated libraries that `mappings` still has, less
  * `globals`. */
 void hs_copy_plan_unrelated_data(const struct hs_copy_plan *plan, const hs_mappings *mappings,

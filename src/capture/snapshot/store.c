@@ -86,7 +86,7 @@ void hs_store_copy(struct hs_store *store, const struct hs_remote *remote, const
     if (!count)
         return;
     struct copying copying = {remote, store->extents.items + first, deadline};
-    hs_parallel_in_pause(count, copy_piece, &copying);
+    hs_parallel(count, copy_piece, &copying);
     store->extents.count = first;
     for (size_t index = 0; index < count; index++)
         if (hs_range_size(copying.pieces[index].range))
@@ -139,10 +139,13 @@ void hs_store_finish(struct hs_store *store)
 void hs_store_deinit(struct hs_store *store)
 {
     hs_vec_each (block, &store->blocks) {
-        if (store->spare && block == store->blocks.items)
+        if (store->spare && block == store->blocks.items) {
+            /* After a failed pause the mapping is still in two parts, which could not be resized. */
+            (void)madvise(block->bytes, block->size, MADV_DOFORK);
             hs_spare_block_give(store->spare, block->bytes);
-        else
+        } else {
             hs_free(block->bytes);
+        }
     }
     hs_vec_deinit(&store->blocks);
     hs_vec_deinit(&store->extents);

@@ -159,6 +159,14 @@ static struct hs_error *copy_living(struct work *work)
     }
 }
 
+static int64_t own_bytes(int64_t thread)
+{
+    struct hs_proc_status status;
+    return hs_proc_status(thread, &status) && status.anonymous != HS_UNKNOWN
+               ? status.anonymous + HS_MAX(status.swap, 0)
+               : 0;
+}
+
 /*
  * The OOM reaper, and a killer that calls process_mrelease, unmap the memory of a process that has not yet
  * exited. Its pages then look untouched, or like those of their file. Only that can lower its RSS now.
@@ -171,14 +179,14 @@ static struct hs_error *copy_dying(struct work *work)
     while (hs_proc_living_thread(tracee->pid) != thread &&
            hs_monotonic_seconds() < now + OTHER_THREADS_SECONDS)
         usleep(WAIT_MICROSECONDS);
-    int64_t before = hs_proc_own_bytes(thread);
+    int64_t before = own_bytes(thread);
     HS_AUTO_VEC hs_threads threads = {0};
     hs_vec_push(&threads, tracee->registers);
     struct hs_error *error = prepare(work);
     if (!error)
         error = hs_copy_take(work->copy, work->task->plan, &threads, now + DEATH_SECONDS);
     usleep(REAPER_MICROSECONDS);
-    if (before < RSS_ERROR_BYTES || hs_proc_own_bytes(thread) < before - RSS_ERROR_BYTES) {
+    if (before < RSS_ERROR_BYTES || own_bytes(thread) < before - RSS_ERROR_BYTES) {
         hs_error_destroy(error);
         return hs_error_new(HS_ERROR_NOT_FOUND,
                             "its memory is missing, because the kernel took it back first");

@@ -86,14 +86,6 @@ bool hs_proc_status(int64_t pid, struct hs_proc_status *status)
     return found;
 }
 
-int64_t hs_proc_own_bytes(int64_t pid)
-{
-    struct hs_proc_status status;
-    return hs_proc_status(pid, &status) && status.anonymous != HS_UNKNOWN
-               ? status.anonymous + HS_MAX(status.swap, 0)
-               : 0;
-}
-
 bool hs_proc_stat(int64_t pid, struct hs_proc_stat *stat)
 {
     HS_AUTO_TEXT struct hs_text text = {0};

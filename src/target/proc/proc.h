@@ -42,8 +42,6 @@ struct hs_proc_status {
 
 void hs_proc_parse_status(const char *bytes, size_t length, struct hs_proc_status *status);
 bool hs_proc_status(int64_t pid, struct hs_proc_status *status);
-/* Its anonymous memory, in RAM or in swap; 0 if that is not known. */
-int64_t hs_proc_own_bytes(int64_t pid);
 
 struct hs_proc_stat {
     char state;

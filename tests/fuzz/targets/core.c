@@ -59,7 +59,7 @@ static void use(struct hs_target *target)
     HS_AUTO_REPORT struct hs_report *report = NULL;
     struct hs_inspector *inspector = NULL;
     fuzz_require_success(hs_inspector_open_target(target, NULL, &inspector));
-    if (fuzz_is_refused(hs_inspector_finish(&inspector, HS_FORMAT_TEXT, &report)))
+    if (fuzz_is_refused(hs_inspector_finish_only_look(&inspector, HS_FORMAT_TEXT, &report)))
         report = hs_report_create();
     const struct hs_attachment *timeline = hs_target_attachment(target, HS_NOTE_TIMELINE);
     if (timeline)

@@ -40,7 +40,7 @@ static void add_dump(const char *path)
     fuzz_reads.recorder = &dump->patcher.reads;
     struct hs_inspector *inspector = NULL;
     fuzz_require_success(hs_inspector_open_target(target, NULL, &inspector));
-    fuzz_require_success(hs_inspector_finish(&inspector, HS_FORMAT_HTML, &dump->sound));
+    fuzz_require_success(hs_inspector_finish_only_look(&inspector, HS_FORMAT_HTML, &dump->sound));
     fuzz_reads.recorder = NULL;
     hs_target_destroy(target);
     dump->sound->process.captured_at -= 1;
@@ -94,7 +94,7 @@ static void answer(const struct dump *dump, struct question question, struct hs_
     fuzz_require_success(hs_inspector_open_target(target, NULL, &inspector));
     if (question.kind % KIND_COUNT <= KIND_WHY)
         inspect(dump, question, inspector);
-    if (fuzz_is_refused(hs_inspector_finish(&inspector, HS_FORMAT_HTML, &report)))
+    if (fuzz_is_refused(hs_inspector_finish_only_look(&inspector, HS_FORMAT_HTML, &report)))
         return;
     struct hs_heap_view view = {&target->memory, &target->mappings, &target->copied};
     hs_allocators_free_ranges(hs_allocators_of(target), &view, HS_KIB, &insides, NULL);
