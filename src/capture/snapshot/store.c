@@ -5,8 +5,8 @@
 #include "base/parallel.h"
 #include "base/units.h"
 
-/* The most that one read takes: large enough to hide the call, small enough to share out. */
-#define PIECE_BYTES HS_MIB
+/* One read stays within the reach of one page table, so that two threads seldom wait for the same lock. */
+#define PIECE_BYTES (2 * HS_MIB)
 
 static struct hs_store_block *add_block(struct hs_store *store, uint64_t size)
 {
@@ -63,7 +63,8 @@ static void add_pieces(struct hs_store *store, const hs_ranges *pages)
             struct hs_store_block *block = block_with_room(store, left);
             if (!block)
                 return;
-            uint64_t size = HS_MIN(HS_MIN(range->end - start, PIECE_BYTES), block->size - block->used);
+            uint64_t size = HS_MIN(HS_MIN(range->end - start, PIECE_BYTES - start % PIECE_BYTES),
+                                   block->size - block->used);
             hs_vec_push(&store->extents,
                         (struct hs_extent){{start, start + size}, block->bytes + block->used});
             block->used += size;
