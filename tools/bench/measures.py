@@ -22,6 +22,9 @@ from bench.targets import HERE, NotMeasuredError, Target, proc_bytes
 
 Figures = dict[str, float]
 MAX_MEMORY = "256M"
+# A virtual machine's host takes back freed memory within seconds, and is slow to return it. Without a rest, a
+# run would get some of the last one's memory, by chance.
+REST_SECONDS = 6
 INTERRUPTIONS = 10
 POLL_SECONDS = 0.01
 NOTABLE_BYTES = 1 << 20
@@ -59,6 +62,7 @@ class Measures:
     folder: Path
 
     def _watch(self, *command: object) -> Figures:
+        time.sleep(REST_SECONDS)
         self.target.ask("gap")
         figures = run(*command, env=self.target.environment)
         return {**figures, "pause": self.target.ask("gap")}
@@ -146,12 +150,14 @@ class Measures:
 
     def core(self) -> Figures:
         path = self._core_path()
+        time.sleep(REST_SECONDS)
         figures = run(self.heapscope, "core", path, "--format", "json", env=self.target.environment)
         # Or writing it back to disk would slow whatever is timed next.
         path.unlink()
         return figures
 
     def guppy(self) -> Figures:
+        time.sleep(REST_SECONDS)
         return {"seconds": self.target.ask("guppy")}
 
 
