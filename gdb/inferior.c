@@ -130,7 +130,6 @@ static struct hs_error *open_local(struct hs_gdb_source *source)
     take_over_reads(source);
     struct hs_process *process = &source->target->process;
     hs_job_survey(source->target);
-    hs_job_survey_limit(process);
     /* The shares are worth their time only when there are children to compare with. */
     if (source->target->children.count) {
         struct hs_process_usage usage = hs_job_usage(process->pid);

@@ -91,20 +91,17 @@ static bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument
     return is_started;
 }
 
-static void spread(struct work *work, size_t workers)
-{
-    pthread_t threads[HS_MOST_WORKERS];
-    size_t started = 0;
-    while (started + 1 < HS_MIN(workers, work->count) && start_thread(&threads[started], run_worker, work))
-        started++;
-    work_through(work, 0);
-    while (started)
-        pthread_join(threads[--started], NULL);
-}
-
 void hs_parallel(size_t count, hs_task *task, void *context)
 {
-    spread(&(struct work){.task = task, .context = context, .count = count}, hs_parallel_workers());
+    struct work work = {.task = task, .context = context, .count = count};
+    size_t workers = hs_parallel_workers();
+    pthread_t threads[HS_MOST_WORKERS];
+    size_t started = 0;
+    while (started + 1 < HS_MIN(workers, count) && start_thread(&threads[started], run_worker, &work))
+        started++;
+    work_through(&work, 0);
+    while (started)
+        pthread_join(threads[--started], NULL);
 }
 
 struct slicing {

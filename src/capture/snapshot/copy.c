@@ -167,8 +167,7 @@ static void withhold_plain_blocks(struct hs_copy *copy, const struct hs_copy_pla
     HS_AUTO_VEC hs_ranges blocks = {0};
     hs_ranges_unite(&written, &copy->pages.written);
     hs_ranges_unite(&written, &copy->before.written);
-    hs_vec_each (block, &plan->estimate.plain_blocks)
-        hs_vec_push(&blocks, *block);
+    hs_vec_append(&blocks, &plan->estimate.plain_blocks);
     struct hs_plain_search search = {&copy->live.remote, plan->kinds.allocators, &target->mappings, &written,
                                      target->page_size};
     hs_plain_blocks_confirm(&search, live_blocks, &blocks);
